@@ -1,17 +1,38 @@
-"""Everything that a program can depend on, as plain data. A release adds its own record of this to `surfaces/`."""
+"""Everything that a program can depend on, as plain data. `record.py` writes a release's to `surfaces/`."""
 
 import inspect
 import json
 from pathlib import Path
 
 import click
+import numpy as np
 
 import geomml
 from geomml._cli import commands
-from tests.support import LEARNERS, PAIR_LEARNERS, blobs, index_pairs, plant_table, run
+from tests.support import (
+    ORDER_LEARNERS,
+    PAIR_LEARNERS,
+    ROW_LEARNERS,
+    blobs,
+    index_pairs,
+    index_tuples,
+    plant_table,
+    run,
+)
 
 # Under these keys, the keys are the user's own names.
-USER_KEYS = {"class_sizes", "missing", "set_aside_reasons", "importances", "skipped"}
+USER_KEYS = {"class_sizes", "missing", "set_aside_reasons", "importances", "skipped", "values", "near", "far"}
+MODULES = ["", "pairs", "spd", "plot", "datasets", "retrieval", "metric_learn"]
+# These objects have other attributes too, which the manual does not offer.
+DOCUMENTED = {
+    "table": "describe",
+    "comparison": "baselines fit_model methods recommended to_dict verdict warnings",
+    "model": "add classes classes_ describe estimator explain fit method neighbors novelty predict predict_interval "
+    "predict_proba score transform",
+    "TableEncoder": "categorical categories_ feature_names_in_ fit fit_transform get_feature_names_out get_params "
+    "ignore missing n_features_in_ numeric numeric_ set_aside_ set_output set_params transform",
+    "metric": "__call__",
+}
 
 
 def parameters(function):
@@ -32,8 +53,15 @@ def samples():
     table = geomml.read_table("plants.csv", label="kind")
     comparison = geomml.compare(table, methods=["euclidean", "gmml"], folds=2)
     return {
-        **{kind.__name__: kind().fit(X, y) for kind in LEARNERS},
+        **{kind.__name__: kind().fit(X, y) for kind in ROW_LEARNERS},
+        **{kind.__name__: kind().fit(index_tuples(kind, y, 60), points=X) for kind in ORDER_LEARNERS},
         **{kind.__name__: kind().fit(index, signs, points=X) for kind in PAIR_LEARNERS},
+        **{
+            name: getattr(geomml, name)().fit(X, y) for name in ("MetricClassifier", "MetricRegressor", "NeighborIndex")
+        },
+        "MatchGMML": geomml.pairs.MatchGMML().fit(X, X + 1),
+        "TableEncoder": geomml.TableEncoder().fit(plant_table()[["height", "soil"]]),
+        "table": table,
         "comparison": comparison,
         "result": comparison["gmml"],
         "model": comparison.fit_model("gmml"),
@@ -43,16 +71,16 @@ def samples():
 
 def library():
     names, signatures = [], {}
-    for module in (geomml, geomml.pairs, geomml.spd, geomml.plot, geomml.datasets):
+    for module in [getattr(geomml, name) if name else geomml for name in MODULES]:
         for name in module.__all__:
             names.append(path := f"{module.__name__}.{name}")
             # Users are handed a Comparison, and never make one.
             if callable(value := getattr(module, name)) and name != "Comparison":
                 signatures[path] = parameters(value)
     for label, sample in samples().items():
-        for name in [name for name in dir(sample) if not name.startswith("_") or name == "__call__"]:
+        for name in DOCUMENTED.get(label, "").split() or [name for name in dir(sample) if not name.startswith("_")]:
             # What scikit-learn adds to an estimator changes with its version.
-            if name.endswith("_request") or name in ("get_metadata_routing", "linear_map"):
+            if name.endswith("_request") or name == "get_metadata_routing":
                 continue
             names.append(path := f"{label}.{name}")
             if inspect.ismethod(value := getattr(sample, name)) and value.__module__.startswith("geomml"):
@@ -84,16 +112,35 @@ def output_keys():
         "compare": "compare plants.csv --label kind --methods euclidean,gmml --folds 2 --json --save plants.model",
         "inspect table": "inspect plants.csv --label kind --json",
         "inspect model": "inspect plants.model --json",
+        "compare values": "compare plants.csv --label height --methods gmml --folds 2 --json --save heights.model",
+        "explain": "explain plants.model plants.csv --rows 1 --json",
+        "explain values": "explain heights.model plants.csv --rows 1 --json",
+        "audit": "audit twice.csv --label soil --json",
+        "audit without a label": "audit twice.csv --no-label --json",
+        "adapt": "adapt queries.npy documents.npy -o search.model --json",
     }
     keys = {key for name, line in lines.items() for key in key_paths(json.loads(run(line).stdout), name)}
-    for name in ("predict", "transform", "neighbors"):
-        run(f"{name} plants.model plants.csv -o out.csv")
+    tables = {name: f"{name} plants.model plants.csv" for name in ("predict", "transform", "neighbors")} | {
+        "predict classes": "predict plants.model plants.csv --probabilities --novelty",
+        "predict values": "predict heights.model plants.csv --interval 0.8",
+        "audit": "audit twice.csv --label soil",
+        "audit without a label": "audit twice.csv --no-label",
+    }
+    for name, line in tables.items():
+        run(f"{line} -o out.csv")
         keys |= {f"{name}:{column}" for column in Path("out.csv").read_text().splitlines()[0].split(",")}
-    return sorted(keys)
+    run("export plants.model -o out.npz")
+    with np.load("out.npz") as exported:
+        return sorted(keys | {f"export:{name}" for name in exported})
 
 
 def surface():
     """It writes into the working folder."""
-    plant_table().to_csv("plants.csv", index=False)
+    plants, vectors = plant_table(), blobs(60, 4)[0]
+    plants.to_csv("plants.csv", index=False)
+    with_findings = plants.iloc[[0, *range(60)]].assign(leaves=[*plants["leaves"][:1], *plants["leaves"][:59], 300])
+    with_findings.to_csv("twice.csv", index=False)
+    np.save("queries.npy", vectors)
+    np.save("documents.npy", vectors + 1)
     names, signatures = library()
     return {"names": names, "signatures": signatures, "flags": flags(), "keys": output_keys()}

@@ -3,17 +3,21 @@
 import datetime
 import json
 import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.exceptions import InconsistentVersionWarning
+from sklearn.pipeline import make_pipeline
 
 import geomml
+from tests.release.answers import answers_of, assert_same, rows_for
 
-VERSION_1, PICKLES = Path(__file__).with_name("version_1"), Path(__file__).with_name("pickles")
-ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
+VERSION_1, VERSION_2, PICKLES = (Path(__file__).with_name(name) for name in ("version_1", "version_2", "pickles"))
+ANSWERS, ANSWERS_2 = (json.loads((folder / "answers.json").read_text()) for folder in (VERSION_1, VERSION_2))
 
 
 @pytest.mark.parametrize("name", ANSWERS["estimators"])
@@ -40,11 +44,32 @@ def test_version_1_table_models_open(name):
         assert model.neighbors(VERSION_1 / "new.csv", 1)["neighbor_1"].to_list() == answer["nearest"]
 
 
-@pytest.mark.parametrize("path", sorted(VERSION_1.glob("*.model")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", ANSWERS_2)
+def test_version_2_models_answer_as_they_did(name):
+    assert_same(answers_of(geomml.load(VERSION_2 / f"{name}.model"), rows_for(name)), ANSWERS_2[name])
+
+
+@pytest.mark.parametrize(
+    "path", sorted(VERSION_1.parent.glob("version_*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
+)
 def test_an_upgraded_model_saves_again(path, tmp_path):
-    model = geomml.load(path)
+    model, rows = geomml.load(path), rows_for(path.stem)
     geomml.save(model, tmp_path / "m")
-    assert repr(geomml.load(tmp_path / "m")) == repr(pickle.loads(pickle.dumps(model))) == repr(model)
+    expected = answers_of(model, rows)
+    assert "transform" in expected
+    for again in (geomml.load(tmp_path / "m"), pickle.loads(pickle.dumps(model))):
+        assert repr(again) == repr(model)
+        assert_same(answers_of(again, rows), expected)
+
+
+def test_pickles_of_version_2_load():
+    expected = ANSWERS_2 | json.loads((PICKLES / "31e8910.json").read_text())
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        models = pickle.loads((PICKLES / "31e8910.pickle").read_bytes())
+    assert expected.keys() - models.keys() == {"searched"}  # it holds one of scikit-learn's splitters
+    for name, model in models.items():
+        model = make_pipeline(*model) if isinstance(model, list) else model
+        assert_same(answers_of(model, rows_for(name)), expected[name], name)
 
 
 def test_a_version_1_lmnn_still_refits_to_the_optimum():
@@ -52,7 +77,7 @@ def test_a_version_1_lmnn_still_refits_to_the_optimum():
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-def test_released_pickles_load():
+def test_pickles_of_version_1_load():
     models = pickle.loads((PICKLES / "580efb8.pickle").read_bytes())
     answers = json.loads((PICKLES / "580efb8.json").read_text())
     for name, answer in answers["estimators"].items():
