@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from geomml._workflow.comparison.compare import compare
     from geomml._workflow.comparison.result import Comparison
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GMML",
