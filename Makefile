@@ -23,7 +23,8 @@ test: $(VENV)/.installed-dev
 
 # The layers that call the kernels, on their NumPy twins.
 test-numpy: $(VENV)/.installed-dev
-	GEOMML_KERNEL=numpy $(BIN)/$(PYTEST) tests/core tests/neighbors tests/solvers tests/estimators tests/workflow
+	GEOMML_KERNEL=numpy $(BIN)/$(PYTEST) tests/core tests/neighbors tests/solvers tests/estimators tests/workflow \
+		tests/predictors tests/model tests/release
 
 # The kernels' tests under GCC's address and undefined-behaviour sanitizers, on a copy of the package in build/.
 SANITIZE := -fsanitize=address,undefined -fno-sanitize-recover=all

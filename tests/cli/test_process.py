@@ -4,7 +4,6 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -56,26 +55,27 @@ def test_a_closed_pipe_is_quiet(long_job):
 
 @posix_only
 @pytest.mark.parametrize(("number", "output"), [(signal.SIGINT, "out.csv"), (signal.SIGTERM, "out.parquet")])
-def test_an_interruption_leaves_no_traceback_and_no_file(long_job, number, output):
+def test_an_interruption_leaves_no_traceback_and_no_file(plants, number, output):
+    run("fit plants.csv --label kind --method gmml -o m")
     before = set(os.listdir())
-    # A background job inherits an ignored SIGINT, unless a handler is set when it starts.
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with subprocess.Popen([*long_job, "-o", output], stderr=subprocess.PIPE) as process:
-        signal.signal(signal.SIGINT, inherited)
-        while set(os.listdir()) == before and process.poll() is None:
-            time.sleep(0.01)
-        time.sleep(0.1)
-        process.send_signal(number)
-        assert b"Traceback" not in process.stderr.read()
+    # The signal comes when the draft is written and not yet renamed.
+    code = (
+        "import os, signal; from geomml._cli import main; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        f"os.fsync = lambda _: signal.raise_signal({int(number)}); main()"
+    )
+    process = subprocess.run(
+        [sys.executable, "-c", code, "neighbors", "m", "plants.csv", "-o", output], capture_output=True
+    )
+    assert b"Traceback" not in process.stderr
     assert (process.returncode, set(os.listdir())) == (128 + number, before)
 
 
 @posix_only
 def test_a_progress_bar_shows_at_a_terminal(plants):
     screen, terminal = os.openpty()
-    words, shown = [*GEOMML, "compare", "plants.csv", "--label", "kind"], b""
+    words, shown = [*GEOMML, "compare", "plants.csv", "--label", "kind", "--folds", "2"], b""
     with subprocess.Popen(
-        words, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+        words, stdout=subprocess.PIPE, stderr=terminal, env=os.environ | {"TERM": "xterm", "COLUMNS": "120"}
     ) as process:
         os.close(terminal)
         with suppress(OSError):
@@ -83,4 +83,4 @@ def test_a_progress_bar_shows_at_a_terminal(plants):
                 shown += part
         os.close(screen)
         assert b"\x1b" not in process.stdout.read()
-    assert b"fold 5: local-gmml" in shown
+    assert b"fold 2: local-gmml" in shown

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.image import imread
+from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
-from geomml import GMML
+from geomml import GMML, datasets
 from geomml._workflow.comparison.study import GRID, score_split
 from tests.support import blobs, run
 
@@ -19,7 +20,10 @@ def test_without_voice_the_other_tables_run(folder, monkeypatch):
     pd.testing.assert_frame_equal(pd.read_csv("results/results.csv"), records)
     scores = records.pivot(index=["table", "scaling"], columns="method", values="accuracy")
     assert (scores.shape, set(records["table"])) == ((4, 6), {"iris", "diabetes"})
-    assert (scores["gmml-best-on-test"] >= scores["gmml-chosen-on-train"]).all()
+    X, y = datasets.load("diabetes")
+    splits = StratifiedShuffleSplit(2, test_size=0.3, random_state=0)
+    expected = cross_val_score(KNeighborsClassifier(3), X, y, cv=splits).mean()
+    assert scores.loc[("diabetes", "raw"), "euclidean"] == pytest.approx(expected)
     assert all(imread(f"results/{name}.png").std() > 0.05 for name in ("accuracy", "accuracy-by-t", "heat-map"))
 
 

@@ -60,4 +60,6 @@ def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[str, int, int], 
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
         task = bar.add_task("", total=None)
-        yield lambda text, done, total: bar.update(task, description=text, completed=done, total=total or None)
+        yield lambda text, done, total: bar.update(
+            task, description=text, completed=done, total=total or None, refresh=True
+        )
