@@ -99,7 +99,6 @@ def test_finding_the_label():
         (None, "could be .*'soil', 'kind'"),
         ("knid", "Did you mean 'kind'"),
         (9, "from 1 to 6"),
-        ("height", "like a measurement"),
     ]:
         with pytest.raises(ValueError, match=message):
             read(PLANTS, label)

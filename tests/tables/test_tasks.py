@@ -1,6 +1,7 @@
 """Labels of each type, continuous targets, no label, time order, and labelled rows for an existing model."""
 
 import datetime
+import json
 
 import numpy as np
 import pandas as pd
@@ -8,10 +9,9 @@ import pytest
 
 from geomml import read_table
 from geomml._tables.audit import audit
-from geomml._tables.new_labelled import read_labelled
-from geomml._tables.options import ReadOptions
-from geomml._tables.read import read_files, table_from_arrays
-from tests.support import plant_table
+from geomml._tables.new_labelled import read_new_labelled
+from geomml._tables.read import table_from_arrays
+from tests.support import plant_table, run
 
 PLANTS = plant_table()
 pytestmark = pytest.mark.usefixtures("folder")
@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 
 def read(frame, **options):
     frame.to_csv("t.csv", index=False)
-    return read_files(["t.csv"], ReadOptions(**options), guess_task=True)
+    return read_table("t.csv", **options)
 
 
 @pytest.mark.parametrize("classes", [[3, -1], [True, False], ["0", "1"], ["null", "a"], [2.0, 1.0], [2**63 + 1, 2**63]])
@@ -77,12 +77,20 @@ def test_labelled_rows_under_an_existing_schema():
     new = plant_table(4, seed=1).assign(kind=[9, 6, None, 5], soil="gravel")
     new.to_csv("new.csv", index=False)
     for X, y in (("new.csv", None), (new, None), (new.dropna(subset="kind").drop(columns="kind"), [9, 6, 5])):
-        table = read_labelled(X, y, known.schema, known.classes)
+        table = read_new_labelled(X, y, known.schema, known.classes)
         assert (table.codes.tolist(), table.schema.typed_labels(table.classes).tolist()) == ([2, 3, 0], [5, 7, 9, 6])
         np.testing.assert_array_equal(table.features.numeric[:, 0], new["height"][[0, 1, 3]])
         assert "'gravel'" in table.notices[0]
-    assert read_labelled(new, ["a"] * 4, known.schema, known.classes).schema.label_type == "str"
+    assert read_new_labelled(new, ["a"] * 4, known.schema, known.classes).schema.label_type == "str"
     with pytest.raises(ValueError, match="lacks the label column 'kind'"):
-        read_labelled(new.drop(columns="kind"), None, known.schema, known.classes)
+        read_new_labelled(new.drop(columns="kind"), None, known.schema, known.classes)
     measured = read(PLANTS, label="height")
-    assert read_labelled(pd.read_csv("t.csv"), None, measured.schema, []).targets.tolist() == list(PLANTS["height"])
+    assert read_new_labelled(pd.read_csv("t.csv"), None, measured.schema, []).targets.tolist() == list(PLANTS["height"])
+
+
+@pytest.mark.parametrize("prices", [np.arange(90) % 40 * 50 + 900, np.arange(90) * 1.25])
+def test_python_reads_the_task_as_the_command_does(prices):
+    frame = PLANTS.assign(price=prices)
+    tables = [read(frame, label="price"), read_table(frame, "price")]
+    assert [table.schema.task for table in tables] == ["regression"] * 2
+    assert tables[0].describe() == json.loads(run("inspect t.csv --label price --json").stdout)["data"]

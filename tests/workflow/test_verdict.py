@@ -14,7 +14,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import geomml
-from geomml._tables.read import ReadOptions, read_files
 from geomml._workflow.comparison import evaluation
 from geomml._workflow.comparison.leaks import leak_warnings
 from geomml._workflow.comparison.splits import splits_of
@@ -92,10 +91,7 @@ def test_dates_and_identifiers_that_tell_nothing_are_not_warned_of():
 
 @needs_shared
 def test_no_leak_is_seen_in_public_tables_that_lack_one():
-    tables = {
-        path.name.split(".")[0]: read_files([str(path)], ReadOptions(label="label"))
-        for path in SHARED.glob("data/*.csv*")
-    }
+    tables = {path.name.split(".")[0]: geomml.read_table(path, "label") for path in SHARED.glob("data/*.csv*")}
     warned = [
         name for name, t in tables.items() if leak_warnings(splits_of(t, np.arange(len(t.codes)), 5, 0, None, None))
     ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import notice, progress_bar, say, say_json, say_table
+from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import printable
 
 
@@ -29,11 +29,10 @@ def adapt(
     from geomml._workflow import adapting
 
     flags.check_outputs([output], [queries, documents, corpus])
-    asked, notices = adapting.read_vectors(queries)
+    asked, first = adapting.read_vectors(queries)
     answers, more = adapting.read_vectors(documents, asked.shape[1])
     others, last = (None, []) if corpus is None else adapting.read_vectors(corpus, asked.shape[1])
-    for text in dict.fromkeys([*notices, *more, *last]):
-        notice(text)
+    notices(dict.fromkeys([*first, *more, *last]))
     with progress_bar() as progress:
         result = adapting.adapt(asked, answers, others, n_components, seed, progress)
     save(result.model, output)

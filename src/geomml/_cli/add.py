@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import notice, progress_bar
+from geomml._cli.messages import notice, notices, progress_bar
 from geomml._cli.saving import save_and_announce
 from geomml._tables.options import ReadOptions, counted, listed
 
@@ -21,16 +21,15 @@ def add(model: str, file: str, output: Path, options: ReadOptions) -> None:
     The metric is not fitted again, so `transform` gives what it gave.
     """
     from geomml._storage.model_file import load
-    from geomml._tables.new_labelled import read_labelled
+    from geomml._tables.new_labelled import read_new_labelled
     from geomml._workflow.model.adding import with_rows
     from geomml._workflow.model.table_model import TableModel
 
     flags.check_outputs([output], [model, file, options.labels])
     if not isinstance(old := load(model), TableModel):
         raise ValueError(f"{model} holds a {type(old).__name__}, and add takes a model from `geomml fit`.")
-    table = read_labelled(file, None, old.schema, old.classes, options)
-    for text in table.notices:
-        notice(text)
+    table = read_new_labelled(file, None, old.schema, old.classes, options)
+    notices(table.notices)
     with progress_bar() as progress:
         progress("adding", 0, 0)
         grown = with_rows(old, table)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import notice, progress_bar
+from geomml._cli.messages import notice, notices, progress_bar
 from geomml._cli.saving import open_model
 from geomml._core.runtime.named_errors import errors_naming
 from geomml._core.text import printable
@@ -19,7 +19,7 @@ from geomml._tables.options import ReadOptions, counted
 if TYPE_CHECKING:
     import polars as pl
 
-    from geomml._tables.columns.schema import Features
+    from geomml._tables.features import Features
     from geomml._workflow.model.outputs import Outputs
 
 BATCH_ROWS = 20_000  # between updates of the progress bar
@@ -113,10 +113,8 @@ def _run(
                 sys.stdout.flush()
         else:
             written = write_file(frames(), output)
-    for text in [*rows.notices(), *written]:
-        notice(text)
-    for text in outputs.strangers.notices():
-        notice(text, "Warning")
+    notices([*rows.notices(), *written])
+    notices(outputs.strangers.notices(), "Warning")
     if output is not None:
         order = " It holds no identifiers; its rows are in the input's order." * (output.suffix.lower() == ".npy")
         notice(f"{output}: {counted(done, 'row')}.{order}", "Wrote")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import notice, progress_bar, say, say_json, say_table
+from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._cli.reading import read_and_announce
 from geomml._core.text import shortened
 from geomml._tables.options import UNLABELLED, ReadOptions, counted
@@ -40,13 +40,12 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     flags.check_outputs([output], [file, options.labels])
     if output is not None and output_kind(output) == "npy":
         raise ValueError(f"Findings are a table with text. Write .csv, .tsv or .parquet, not {output.name}.")
-    table = read_and_announce([file], replace(options, task=UNLABELLED) if no_label else options, needs_label=False)
+    table = read_and_announce([file], replace(options, task=UNLABELLED) if no_label else options, label_optional=True)
     with progress_bar() as progress:
         findings = findings_of(table, seed, progress)
     if output is not None:
         frame = as_frame(findings)
-        for text in write_file([frame], output):
-            notice(text)
+        notices(write_file([frame], output))
         notice(f"{output}: {counted(frame.height, 'finding')}.", "Wrote")
     if len(findings["suspects"]) > HARD_TO_TELL * len(table.codes):
         notice(

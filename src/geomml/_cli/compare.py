@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import fail, notice, progress_bar, say, say_json, say_table
+from geomml._cli.messages import fail, notice, notices, progress_bar, say, say_json, say_table
 from geomml._cli.reading import read_and_announce
 from geomml._cli.repeat import fit_line, repeat_lines
 from geomml._cli.saving import save_and_announce
@@ -79,7 +79,7 @@ def compare(
             if settings[name] is not None
         }
         repeated |= {} if settings["baselines"] else {"baselines": False}
-        lines = repeat_lines(file, dataset, options, table.schema.label, table.schema.task, names, repeated)
+        lines = repeat_lines(file, dataset, options, table.schema.label, names, repeated)
         page = render_page(comparison, *lines, next_command)
         with errors_naming(report), atomic_write(report) as output:
             output.write(page.encode())
@@ -99,8 +99,7 @@ def run_comparison(table: "Table", names: list[str], **settings: Any) -> "Compar
 
     with progress_bar() as progress:
         comparison = compare_methods(table, methods=names, progress=progress, **settings)
-    for warning in comparison.warnings:
-        notice(warning, "Warning")
+    notices(comparison.warnings, "Warning")
     return comparison
 
 

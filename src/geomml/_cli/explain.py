@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.messages import notice, progress_bar, say, say_json
+from geomml._cli.messages import notice, notices, progress_bar, say, say_json
 from geomml._cli.saving import open_model
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.runtime.named_errors import errors_naming
@@ -91,8 +91,7 @@ def _explained(
             if len(chosen):
                 entries += explainer(features[chosen], numbers[chosen].tolist(), ids.gather(chosen).to_list())
             seen += len(ids)
-    for text in rows.notices():
-        notice(text)
+    notices(rows.notices())
     return entries, seen
 
 

@@ -7,8 +7,8 @@ import click
 
 from geomml._cli import flags
 from geomml._cli.compare import predict_line, run_comparison, show
-from geomml._cli.messages import notice, progress_bar
-from geomml._cli.reading import announce, read_and_announce
+from geomml._cli.messages import notices, progress_bar
+from geomml._cli.reading import announce_size, read_and_announce
 from geomml._cli.saving import save_and_announce
 from geomml._tables.formats.paths import expanded
 from geomml._tables.options import REGRESSION, ReadOptions
@@ -70,8 +70,7 @@ def fit(
         save_and_announce(model, output)
         show(comparison, "" if metric_only else predict_line(output))
         return
-    for warning in audit(table):
-        notice(warning, "Warning")
+    notices(audit(table), "Warning")
     _announce_score(table.codes if table.classes else None, settings)
     with progress_bar() as progress:
         progress(f"fitting {names[0]}", 0, 0)
@@ -99,17 +98,18 @@ def _candidates(method: str, stream: bool, n_components: int | None, metric_only
 def _announce_score(codes: Any, settings: dict[str, Any]) -> None:
     from geomml._workflow.decisions import checked_scoring
 
-    for text in checked_scoring(settings["scoring"], codes, settings["k"])[1]:
-        if not settings["metric_only"]:
-            notice(text)
+    if not settings["metric_only"]:
+        notices(checked_scoring(settings["scoring"], codes, settings["k"])[1])
 
 
 def _streamed(paths: list[str], method: str, options: ReadOptions, settings: dict[str, Any]) -> "TableModel":
+    from geomml._tables.table import set_aside_notice
     from geomml._workflow.model.streaming import StreamedTable, fit_stream
 
     with progress_bar() as progress:
         table = StreamedTable(paths, options, progress)
         survey, raw = table.survey, table.raw
-        announce(raw.name, survey.schema, sum(survey.class_sizes), len(survey.classes), raw.details, raw.notices)
+        announce_size(raw.name, survey.schema, sum(survey.class_sizes), len(survey.classes), raw.details)
+        notices([*set_aside_notice(survey.schema), *raw.notices])
         _announce_score(table.sample_codes(), settings)
         return fit_stream(table, method, **settings)

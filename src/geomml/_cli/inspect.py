@@ -28,9 +28,9 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
         _inspect_model(path, as_json)
         return
     from geomml._tables.audit import audit
-    from geomml._tables.read import read_files
+    from geomml._tables.read import open_source, read_labelled
 
-    table = read_files([path], options, guess_task=True)
+    table = read_labelled(open_source(path, options), options)
     data, warnings = table.describe(), audit(replace(table, announced=True))
     if as_json:
         say_json({"data": data, "warnings": warnings})

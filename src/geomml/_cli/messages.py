@@ -4,7 +4,7 @@ import json
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, NoReturn
 
@@ -17,6 +17,11 @@ def notice(text: str, kind: str = "Note") -> None:
     colour = {"Warning": "yellow", "Error": "red"}.get(kind)
     # Not click.echo(err=True): this stream is the one that a progress bar keeps clear of itself.
     click.echo(f"{click.style(kind + ':', fg=colour, bold=True)} {printable(text)}", file=sys.stderr)
+
+
+def notices(texts: Iterable[str], kind: str = "Note") -> None:
+    for text in texts:
+        notice(text, kind)
 
 
 def fail(text: str, status: int = 1) -> NoReturn:

@@ -5,7 +5,7 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
-from geomml._tables.options import CLASSES, ReadOptions
+from geomml._tables.options import ReadOptions
 
 
 def repeat_lines(
@@ -13,7 +13,6 @@ def repeat_lines(
     dataset: str | None,
     options: ReadOptions,
     label: str,
-    task: str,
     methods: list[str],
     settings: dict[str, Any],
 ) -> tuple[str, str]:
@@ -22,7 +21,6 @@ def repeat_lines(
         words, source = ["--dataset", str(dataset)], f"X, y = geomml.datasets.load({dataset!r})"
     else:
         words, reading = _reading(file, options, label)
-        reading |= {"task": task} if task != CLASSES else {}
         source = f"table = geomml.read_table({'FILE' if file == '-' else file!r}, {_arguments(reading)})"
     command = shlex.join(["geomml", "compare", *words, "--methods", ",".join(methods), *_flags(settings)])
     call = (

@@ -100,7 +100,7 @@ RECORDS = {
     ),
     "encoder": Record("_tables.columns.encode:Encoder", mean="mean", unit="unit", shares="shares"),
     "encoding": Record("_tables.table_encoder:Encoding", schema="schema", encoder="encoder"),
-    "features": Record("_tables.columns.schema:Features", numeric="numeric", categorical="categorical", wild="wild"),
+    "features": Record("_tables.features:Features", numeric="numeric", categorical="categorical", wild="wild"),
     "references": Record("_workflow.model.plain_vote:References", rows="rows", codes="codes", ids="ids"),
     "plain_vote": Record("_workflow.model.plain_vote:PlainVote", size="size"),
     "plain_predictor": Record("_workflow.model.plain_vote:PlainPredictor", **_PREDICTOR),

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
-from geomml._tables.options import MOST_COLUMNS, TableError, listed
+from geomml._tables.options import IN_MEMORY, MOST_COLUMNS, TableError, listed
 from geomml._tables.values import EXACT_WHOLE, tidy
 
 # What a source can declare about a column. ENTRY is one number of a vector.
@@ -104,7 +104,10 @@ class RawTable:
     separator: str | None = None
     gap_marks: set[str] = field(default_factory=set)  # those met where text was read straight into numbers
     may_hold_vectors: bool = True  # False saves looking
-    in_memory: bool = False
+
+    @property
+    def in_memory(self) -> bool:
+        return self.details["format"] in IN_MEMORY
 
     def notice(self, text: str) -> None:
         """Each pass over the file finds the same things."""
@@ -133,7 +136,7 @@ def column_names(header: Sequence[str], source: str) -> tuple[list[str], set[int
 def typed_table(
     name: str,
     kind: str,
-    header: Sequence[str],
+    header: Sequence[object],
     declared: Sequence[str | None],
     batches: Callable[[], Iterator[list[Column]]],
 ) -> RawTable:
@@ -150,7 +153,7 @@ def typed_table(
 
     if not header:
         raise TableError(f"{name} has no columns.")
-    names, unnamed, notices = column_names(header, name)
+    names, unnamed, notices = column_names(list(map(str, header)), name)
     kinds = {position: found for position, found in enumerate(declared) if found}
     return RawTable(name, names, numbered, {"format": kind}, notices, unnamed, declared=kinds, separator=",")
 

@@ -10,7 +10,8 @@ import polars as pl
 from geomml._tables.cells import NUMERIC, Column
 from geomml._tables.columns.labels import find_column, label_type
 from geomml._tables.columns.roles import is_literal
-from geomml._tables.columns.schema import MISSING, UNSEEN, Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.given_labels import with_given_labels
 from geomml._tables.new_rows import NewRows
 from geomml._tables.options import REGRESSION, ReadOptions, TableError, counted, quoted
@@ -18,7 +19,9 @@ from geomml._tables.table import Table
 from geomml._tables.values import class_key, tidy
 
 
-def read_labelled(X: Any, y: Any, schema: Schema, classes: Sequence[str], options: ReadOptions | None = None) -> Table:
+def read_new_labelled(
+    X: Any, y: Any, schema: Schema, classes: Sequence[str], options: ReadOptions | None = None
+) -> Table:
     """The labels are y, or else X's own label column. New classes follow `classes`, which keep their codes."""
     rows = NewRows(X, schema, options or ReadOptions())
     (raw, positions), schema, label = rows.opened, rows.schema, None

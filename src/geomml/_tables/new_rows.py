@@ -15,10 +15,11 @@ from geomml._tables.columns.labels import find_column
 from geomml._tables.columns.matching import expected_names, matched
 from geomml._tables.columns.profile import Profile, add_batch
 from geomml._tables.columns.roles import decimal_marks, has_identifier_name
-from geomml._tables.columns.schema import UNSEEN, Features, Schema
+from geomml._tables.columns.schema import Schema
 from geomml._tables.columns.wild import leave_out_wild
+from geomml._tables.features import UNSEEN, Features
 from geomml._tables.formats.detect import open_files
-from geomml._tables.formats.in_memory import as_matrix, has_names, open_matrix, open_named, open_records, records_of
+from geomml._tables.formats.in_memory import open_in_memory, open_records, records_of
 from geomml._tables.options import REGRESSION, ReadOptions, TableError, counted, quoted
 from geomml._tables.records import frame_records, plain_features
 
@@ -47,7 +48,7 @@ class NewRows:
         elif self._records is not None:
             table = open_records(self._records)
         else:
-            table = open_named(X) if has_names(X) else open_matrix(as_matrix(X))
+            table = open_in_memory(X)
         table, positions = matched(table, self.schema)
         if self.options.labels is not None:
             table, named = with_label_file(table, self.options)

@@ -11,6 +11,7 @@ MOST_SHEET_CELLS = 3_000_000  # in the rectangle around a sheet's cells, unless 
 BATCH_CELLS = 1 << 22
 
 CLASSES, REGRESSION, UNLABELLED = "classes", "regression", "unlabelled"
+IN_MEMORY = ARRAY, FRAME, RECORDS = "array", "data frame", "records"  # the formats that are not files
 
 
 class TableError(ValueError):

@@ -12,13 +12,13 @@ import polars as pl
 from geomml._tables.cells import DATE, Batch, RawTable
 from geomml._tables.columns.label_file import unused_name, with_label_file
 from geomml._tables.columns.roles import IDENTIFIER
-from geomml._tables.columns.schema import Features, Schema
-from geomml._tables.columns.stream_survey import StreamSurveyor
+from geomml._tables.columns.schema import Schema
 from geomml._tables.columns.survey import Survey, Surveyor
 from geomml._tables.columns.times import time_order
 from geomml._tables.columns.wild import bounds_by_name, leave_out_wild
+from geomml._tables.features import Features
 from geomml._tables.formats.detect import open_files
-from geomml._tables.formats.in_memory import as_matrix, has_names, open_matrix, open_named
+from geomml._tables.formats.in_memory import as_matrix, has_names, open_in_memory
 from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.given_labels import with_given_labels
 from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, quoted
@@ -32,14 +32,12 @@ def read_table(path: Any, label: str | int | None = None, **options: Any) -> Tab
 
     `label` is a column's name, or its position from 1. The keyword arguments are the command's reading
     flags: labels, group, id, numeric, categorical, ignore, missing, sep, decimal, encoding, header,
-    skip_rows, sheet, keep_case and keep_footer. A table that cannot be used raises ValueError.
+    skip_rows, sheet, keep_case, keep_footer, time and task. A table that cannot be used raises ValueError.
     """
-    chosen = options_from({"label": label, **options})
-    if isinstance(path, str | os.PathLike):
-        return read_files([os.fspath(path)], chosen)
-    if not has_names(path):
+    if not (isinstance(path, str | os.PathLike) or has_names(path)):
         raise TableError(f"read_table takes a path or a data frame, not a {type(path).__name__}.")
-    return _loaded(*_surveying(open_named(path), replace(chosen, task=chosen.task or CLASSES)))
+    chosen = options_from({"label": label, **options})
+    return read_labelled(open_source(path, chosen), chosen)
 
 
 def options_from(arguments: dict[str, Any]) -> ReadOptions:
@@ -55,85 +53,69 @@ def options_from(arguments: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**given)
 
 
-def read_files(paths: Sequence[str], options: ReadOptions, *, guess_task: bool = False) -> Table:
-    """Where the options name no task it is classes, unless `guess_task`."""
-    return _loaded(*open_labelled(paths, options, limited=True, guess_task=guess_task))
-
-
-def read_labelled_or_not(paths: Sequence[str], options: ReadOptions) -> Table:
-    """The task is guessed. A table with no obvious label is read without one, and keeps its wild values."""
-    table, is_named = _opened(paths, options, True), options.label or options.labels
-    if options.task != UNLABELLED and (is_named or options.task or table.details["format"] != ".npy"):
-        try:
-            return _loaded(*_surveying(table, options))
-        except NoLabel:
-            if options.task is not None:
-                raise
-            table.notice("No column is clearly the label. --label names one.")
-    return _as_read(*_surveying(table, replace(options, task=UNLABELLED)))[0]
-
-
-def _opened(paths: Sequence[str], options: ReadOptions, limited: bool) -> RawTable:
+def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bool = True) -> RawTable:
+    """Open files, a frame, records or an array. `limited` refuses a file that is too large to hold in memory."""
     if options.decimal not in (None, ".", ","):
         raise TableError(f"--decimal must be '.' or ',', not {quoted(options.decimal)}.")
+    if not isinstance(source, str | os.PathLike):
+        return open_in_memory(source)
     expected = [options.label] if options.label and options.labels is None else []
-    return open_files(paths, options, expected, limited=limited)
+    return open_files([os.fspath(source), *more_files], options, expected, limited=limited)
 
 
-def open_labelled(
-    paths: Sequence[str], options: ReadOptions, *, limited: bool, guess_task: bool = False
-) -> tuple[RawTable, Surveyor]:
-    table = _opened(paths, options, limited)
-    if table.details["format"] == ".npy" and not (options.label or options.labels or options.task == UNLABELLED):
-        raise TableError(
-            f"{table.name} has no column names. Give a file of labels with --labels, or a position with --label."
-        )
-    options = options if guess_task else replace(options, task=options.task or CLASSES)
-    return _surveying(table, options, Surveyor if limited else StreamSurveyor)
+def read_labelled(raw: RawTable, options: ReadOptions, *, label_optional: bool = False) -> Table:
+    """Read all of an opened table, guessing whichever of the label, the task and the roles `options` leave open.
+
+    With `label_optional`, a table that has no obvious label is read without one. Such a table keeps its wild values.
+    """
+    try:
+        table, describe_row = _read_rows(surveyor_for(raw, options))
+    except NoLabel:
+        if not label_optional or options.task is not None:
+            raise
+        raw.notice("No column is clearly the label. --label names one.")
+        return read_labelled(raw, replace(options, task=UNLABELLED))
+    return table if options.task == UNLABELLED else without_wild_values(table, describe_row)
 
 
 def table_from_arrays(
-    X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = CLASSES
+    X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = None
 ) -> Table:
-    """A frame, records or an array, and its labels. With no `task`, it is guessed."""
+    """Read a frame, records or an array whose labels are given apart. With no `task`, it is guessed from y."""
     table = with_given_labels(unlabelled_table(X, ReadOptions(keep_case=True), names, name), y, task)
-    if table.schema.task == CLASSES:
+    if table.classes:
         from geomml._estimators.checks import checked_class_sizes
 
         checked_class_sizes(table.codes)
     label = unused_name(table.schema.columns)
-    return tamed(replace(table, schema=replace(table.schema, columns=[*table.schema.columns, label], label=label)))
+    schema = replace(table.schema, columns=[*table.schema.columns, label], label=label)
+    return without_wild_values(replace(table, schema=schema))
 
 
 def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None = None, name: str = "X") -> Table:
-    """With any wild values still in it, since the labels may speak for them. An array of numbers is not copied."""
+    """Read X with no label. An array that holds only finite numbers and gaps needs no survey, and is not copied."""
     options = replace(options, task=UNLABELLED)
     if hasattr(X, "iloc") and X.ndim == 1:
         raise TableError("X is one Series. For a table of one column, pass X.to_frame().")
-    if has_names(X):
-        return _as_read(*_surveying(open_named(X), options))[0]
-    matrix = as_matrix(X)
-    is_plain = matrix.dtype.kind in "biuf" and not (options.numeric or options.categorical or options.ignore)
-    if not is_plain or options.missing or np.isinf(matrix).any():
-        return _as_read(*_surveying(open_matrix(matrix, names or ()), options))[0]
+    matrix = None if has_names(X) else as_matrix(X)
+    has_roles = options.numeric or options.categorical or options.ignore or options.missing
+    if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
+        return read_labelled(open_in_memory(X), options)
     columns = list(names or (f"column {i + 1}" for i in range(matrix.shape[1])))
     schema = Schema(columns, "", columns, {}, {}, has_header=names is not None, task=UNLABELLED)
-    numeric = matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64)
-    features, ids = (
-        Features(numeric, np.empty((len(matrix), 0), np.int32)),
-        pl.Series("row", np.arange(len(matrix)) + 1),
-    )
-    return Table(name, schema, features, np.zeros(len(matrix), np.intp), [], ids, options=options, in_memory=True)
+    features = Features.of_numbers(matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64))
+    ids = pl.Series("row", np.arange(len(matrix)) + 1)
+    return Table(name, schema, features, np.zeros(len(matrix), np.intp), [], ids, options=options)
 
 
-def tamed(table: Table, place: Callable[[int], str] = lambda row: f"row {row + 1:,}") -> Table:
-    """With wild values made missing."""
+def without_wild_values(table: Table, describe_row: Callable[[int], str] = lambda row: f"row {row + 1:,}") -> Table:
+    """Replace wild values with gaps, and note where they stood. An array that the user passed is left as it is."""
     schema, numeric = table.schema, table.features.numeric
     bounds = bounds_by_name(numeric, table.codes, schema, table.options)
     if not bounds:
         return table
     schema, numeric = replace(schema, bounds=bounds), numeric.copy(order="K") if table.in_memory else numeric
-    notices = [*table.notices, *leave_out_wild(numeric, schema, place)]
+    notices = [*table.notices, *leave_out_wild(numeric, schema, describe_row)]
     return replace(table, schema=schema, features=Features(numeric, table.features.categorical), notices=notices)
 
 
@@ -153,7 +135,12 @@ def labelled_rows(
     return features, labels, batch.ids(positions.get(identifier), identifier, before)
 
 
-def _surveying(table: RawTable, options: ReadOptions, kind: type[Surveyor] = Surveyor) -> tuple[RawTable, Surveyor]:
+def surveyor_for(table: RawTable, options: ReadOptions, kind: type[Surveyor] = Surveyor) -> Surveyor:
+    """Prepare the first pass: join any file of labels to the table, and spread its vectors over columns."""
+    if table.details["format"] == ".npy" and not (options.label or options.labels or options.task == UNLABELLED):
+        raise NoLabel(
+            f"{table.name} has no column names. Give a file of labels with --labels, or a position with --label."
+        )
     if options.task not in (None, CLASSES, REGRESSION, UNLABELLED):
         raise TableError(f"--task must be {CLASSES} or {REGRESSION}, not {quoted(options.task)}.")
     if options.labels is not None:
@@ -166,7 +153,7 @@ def _surveying(table: RawTable, options: ReadOptions, kind: type[Surveyor] = Sur
     named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical}
     named.update(part for entry in options.ignore for part in (entry, *entry.split(",")))
     table = with_entries(table, find_vectors(table, {i for i, name in enumerate(table.names) if name in named}))
-    return table, kind(table, options)
+    return kind(table, options)
 
 
 def _by_name(options: ReadOptions, names: list[str]) -> ReadOptions:
@@ -180,12 +167,9 @@ def _by_name(options: ReadOptions, names: list[str]) -> ReadOptions:
     return replace(options, **changes)
 
 
-def _loaded(raw: RawTable, surveyor: Surveyor) -> Table:
-    return tamed(*_as_read(raw, surveyor))
-
-
-def _as_read(raw: RawTable, surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
-    """The table, and what says where one of its rows stood."""
+def _read_rows(surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
+    """The table, and a function that says in which file and line one of its rows stood."""
+    raw = surveyor.table
     batches = list(raw.batches(surveyor.text_columns()))
     survey = surveyor.survey(batches)
     schema, positions = survey.schema, survey.positions
@@ -219,16 +203,15 @@ def _as_read(raw: RawTable, surveyor: Surveyor) -> tuple[Table, Callable[[int], 
         options=surveyor.options,
         targets=values if is_regression else None,
         aside={name: pl.concat(parts) for name, parts in zip(aside, texts, strict=True)},
-        in_memory=raw.in_memory,
     ).subset(keep)
     groups = _group_codes(table.aside[survey.group]) if survey.group else None
     times = time_order(table.aside[survey.time], survey.time) if survey.time else None
 
-    def place(row: int) -> str:
+    def describe_row(row: int) -> str:
         file = files[np.searchsorted(starts, keep[row], side="right") - 1]
         return f"row {numbers[keep[row]]:,}" + f" of {file}" * (file != raw.name)
 
-    return replace(table, groups=groups, times=times), place
+    return replace(table, groups=groups, times=times), describe_row
 
 
 def _each(convert: Callable[[int], Any], starts: list[int]) -> list[Any]:

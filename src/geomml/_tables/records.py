@@ -12,7 +12,8 @@ import numpy as np
 import polars as pl
 
 from geomml._tables.columns.blocks import numeric_marks
-from geomml._tables.columns.schema import MISSING, Coder, Features, Schema
+from geomml._tables.columns.schema import Coder, Schema
+from geomml._tables.features import MISSING, Features
 from geomml._tables.formats.python_values import is_gap, text_of
 from geomml._tables.values import looks_missing
 

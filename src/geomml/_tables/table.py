@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geomml._tables.columns.schema import MISSING, Features, Schema
-from geomml._tables.options import CLASSES, ReadOptions, counted, listed, quoted
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import MISSING, Features
+from geomml._tables.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, quoted
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,9 +30,18 @@ class Table:
     targets: np.ndarray | None = None  # for regression
     times: np.ndarray | None = None  # each row's rank in time
     aside: dict[str, pl.Series] = field(default_factory=dict)  # the identifier and date columns, as text
-    in_memory: bool = False
     announced: bool = False  # the user has seen the remarks
     kept: np.ndarray | None = None  # in a subset, the rows' places among all that were read
+
+    @property
+    def in_memory(self) -> bool:
+        """Whether it came from Python, so that advice should name arguments and not flags."""
+        return self.details.get("format", ARRAY) in IN_MEMORY
+
+    @property
+    def labels(self) -> np.ndarray:
+        """What is to be predicted: each row's class code, or its value."""
+        return self.codes if self.targets is None else self.targets
 
     @cached_property
     def row_numbers(self) -> np.ndarray:

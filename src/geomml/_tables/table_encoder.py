@@ -11,9 +11,10 @@ from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, label_array
 from geomml._storage.pickling import PicklesAsEstimator
 from geomml._tables.columns.encode import Encoder, fit_encoder
-from geomml._tables.columns.schema import Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
-from geomml._tables.read import options_from, tamed, unlabelled_table
+from geomml._tables.read import options_from, unlabelled_table, without_wild_values
 from geomml._tables.table import set_aside_notice
 
 
@@ -77,7 +78,7 @@ class TableEncoder(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         labels = None if y is None else label_array(y)
         if labels is not None and labels.shape == table.codes.shape:
             table = replace(table, codes=encode(labels)[1])
-        table = tamed(table)
+        table = without_wild_values(table)
         schema = table.schema
         encoding = Encoding(schema, fit_encoder(table.features, schema))
         for notice in [*set_aside_notice(schema, in_memory=True), *table.notices]:

@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from geomml._tables.columns.schema import Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
 from geomml._tables.options import BATCH_CELLS, TableError, quoted
 
 

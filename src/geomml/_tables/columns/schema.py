@@ -10,27 +10,9 @@ import polars as pl
 
 from geomml._tables.cells import Batch, Column
 from geomml._tables.columns.blocks import blocks
+from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.options import CLASSES
 from geomml._tables.values import MISSING_TEXT, TRUTHS, class_key, tidy
-
-MISSING, UNSEEN = -1, -2
-
-
-@dataclass(frozen=True)
-class Features:
-    numeric: np.ndarray  # NaN where missing
-    categorical: np.ndarray  # a category's position, MISSING or UNSEEN
-    wild: np.ndarray | None = None  # for new rows: how many of each one's numbers were made NaN as beyond the bounds
-
-    def __len__(self) -> int:
-        return len(self.numeric)
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Features":
-        return Features(self.numeric[rows], self.categorical[rows], None if self.wild is None else self.wild[rows])
-
-    @staticmethod
-    def stacked(parts: Sequence["Features"]) -> "Features":
-        return Features(np.concatenate([p.numeric for p in parts]), np.concatenate([p.categorical for p in parts]))
 
 
 class Coder:

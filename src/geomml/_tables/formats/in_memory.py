@@ -1,7 +1,6 @@
 """Tables that Python holds: pandas, polars and Arrow frames, records, dicts of columns, and arrays."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +10,7 @@ from geomml._tables.cells import CATEGORICAL, DATE, NUMERIC, VECTOR, Column, Raw
 from geomml._tables.formats.npy import open_array
 from geomml._tables.formats.polars_columns import open_polars
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of_all, kind_of_value
-from geomml._tables.options import TableError, batch_rows
-
-RECORDS = "records"
+from geomml._tables.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
 
 
 def has_names(X: Any) -> bool:
@@ -42,30 +39,27 @@ def _is_flat(values: Any) -> bool:
 
 def open_records(records: Sequence[Mapping[Any, Any]]) -> RawTable:
     keys = list(dict.fromkeys(key for record in records for key in record))
-    columns = [[record.get(key) for record in records] for key in keys]
-    kinds = [kind_of_all(map(type, values)) for values in columns]
-    return _table(keys, kinds, lambda: iter([list(map(column_of, columns))]), RECORDS)
+    return _open_lists({key: [record.get(key) for record in records] for key in keys}, RECORDS)
 
 
-def open_named(X: Any) -> RawTable:
-    """Anything for which `has_names` holds."""
+def open_in_memory(X: Any) -> RawTable:
+    """Open a frame of any library, records, a dict of columns or an array."""
+    if not has_names(X):
+        return _open_matrix(as_matrix(X))
     if (records := records_of(X)) is not None:
         return open_records(records)
-    if isinstance(X, Mapping):
-        return _open_dict(X)
-    if isinstance(X, np.ndarray):
-        return _open_dict({name: X[name] for name in X.dtype.names or ()})
+    if isinstance(X, Mapping | np.ndarray):
+        columns = X if isinstance(X, Mapping) else {name: X[name] for name in X.dtype.names or ()}
+        return _open_lists({key: v.tolist() if hasattr(v, "tolist") else list(v) for key, v in columns.items()}, FRAME)
     if isinstance(X, pl.LazyFrame | pl.DataFrame):
-        return replace(
-            open_polars(X.collect() if isinstance(X, pl.LazyFrame) else X, "X", "data frame"), in_memory=True
-        )
+        return open_polars(X.collect() if isinstance(X, pl.LazyFrame) else X, "X", FRAME)
     if hasattr(X, "__dask_graph__"):
-        return open_named(X.compute())
+        return open_in_memory(X.compute())
     if hasattr(X, "iloc"):
         return _open_pandas(X)
     if _is_arrow(X):
         return _open_arrow(X)
-    return open_matrix(as_matrix(X), list(map(str, X.columns)))
+    return _open_matrix(as_matrix(X), list(map(str, X.columns)))
 
 
 def as_matrix(X: Any) -> np.ndarray:
@@ -95,9 +89,8 @@ def as_matrix(X: Any) -> np.ndarray:
     return np.array(X, dtype=object) if matrix.dtype.kind in "US" and isinstance(X, list | tuple) else matrix
 
 
-def open_matrix(matrix: np.ndarray, header: Sequence[str] = ()) -> RawTable:
-    table = open_array("X", "array", lambda: matrix, header)
-    table.in_memory = True
+def _open_matrix(matrix: np.ndarray, header: Sequence[str] = ()) -> RawTable:
+    table = open_array("X", ARRAY, lambda: matrix, header)
     if matrix.dtype.hasobject:
         table.declared = {i: kind for i, values in enumerate(matrix.T) if (kind := kind_of_all(set(map(type, values))))}
     return table
@@ -107,20 +100,11 @@ def _is_arrow(X: Any) -> bool:
     return hasattr(X, "__arrow_c_stream__") and hasattr(X, "schema")
 
 
-def _table(
-    keys: Sequence[Any], kinds: Sequence[str | None], batches: Callable[[], Iterator[list[Column]]], kind: str
-) -> RawTable:
-    table = typed_table("X", kind, list(map(str, keys)), kinds, batches)
-    table.in_memory = True
-    return table
-
-
-def _open_dict(columns: Mapping[Any, Any]) -> RawTable:
-    lists = [values.tolist() if hasattr(values, "tolist") else list(values) for values in columns.values()]
-    if len(set(map(len, lists))) > 1:
+def _open_lists(columns: dict[Any, list[Any]], kind: str) -> RawTable:
+    if len(set(map(len, columns.values()))) > 1:
         raise TableError("The columns of X differ in length.")
-    kinds = [kind_of_all(set(map(type, values))) for values in lists]
-    return _table(list(columns), kinds, lambda: iter([list(map(column_of, lists))]), "data frame")
+    kinds = [kind_of_all(set(map(type, values))) for values in columns.values()]
+    return typed_table("X", kind, list(columns), kinds, lambda: iter([list(map(column_of, columns.values()))]))
 
 
 def _open_arrow(X: Any) -> RawTable:
@@ -134,7 +118,7 @@ def _open_arrow(X: Any) -> RawTable:
     def batches() -> Iterator[list[Column]]:
         return (columns.of(batch.columns) for batch in table.to_batches(batch_rows(table.num_columns)))
 
-    return _table(columns.names, columns.kinds, batches, "data frame")
+    return typed_table("X", FRAME, columns.names, columns.kinds, batches)
 
 
 def _open_pandas(frame: Any) -> RawTable:
@@ -146,7 +130,8 @@ def _open_pandas(frame: Any) -> RawTable:
         block = (frame if len(positions) == len(dtypes) else frame.iloc[:, positions]).to_numpy().T
         found |= {i: (column_of_array(values), NUMERIC) for i, values in zip(positions, block, strict=True)}
     pairs = [found.get(i) or _from_pandas(frame.iloc[:, i]) for i in range(len(dtypes))]
-    return _table(frame.columns, [kind for _, kind in pairs], lambda: iter([[c for c, _ in pairs]]), "data frame")
+    kinds, columns = [kind for _, kind in pairs], [column for column, _ in pairs]
+    return typed_table("X", FRAME, list(frame.columns), kinds, lambda: iter([columns]))
 
 
 def _from_pandas(series: Any) -> tuple[Column, str | None]:

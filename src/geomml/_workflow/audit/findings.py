@@ -31,7 +31,7 @@ def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], Non
     alike = duplicates(pooled_ranks(RankMap.of(rows), rows, len(table.schema.numeric)).apply(rows))
     if table.schema.task == UNLABELLED:
         return {"suspects": [], "duplicates": _duplicates(table, alike), "outliers": _outliers(table, encoder, rows)}
-    targets = table.codes if table.targets is None else table.targets
+    targets = table.labels
     found = suspects(rows, targets, _merged(alike.groups, table.groups), seed, progress)
     doubts = zip(
         found.rows.tolist(),
@@ -78,7 +78,7 @@ def _duplicates(table: Table, alike: Duplicates) -> list[dict[str, Any]]:
     if table.schema.identifier:
         columns["ids"] = table.ids.gather(rows).to_list()
     if table.schema.task != UNLABELLED:
-        columns["labels"] = _labels(table, (table.codes if table.targets is None else table.targets)[rows])
+        columns["labels"] = _labels(table, table.labels[rows])
     groups: dict[int, dict[str, Any]] = {}
     for place, group in enumerate(alike.groups[rows].tolist()):
         entry = groups.setdefault(group, {key: [] for key in columns} | {"distance": float(alike.reaches[group])})

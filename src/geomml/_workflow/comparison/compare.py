@@ -9,7 +9,7 @@ import numpy as np
 from geomml._core.stats.sampling import stratified_sample
 from geomml._estimators.checks import check_count, check_flag, check_number
 from geomml._tables.audit import audit
-from geomml._tables.new_labelled import read_labelled
+from geomml._tables.new_labelled import read_new_labelled
 from geomml._tables.options import UNLABELLED, listed
 from geomml._tables.read import table_from_arrays
 from geomml._tables.table import Table
@@ -133,7 +133,7 @@ def _test_table(test: Any, table: Table, notices: list[str]) -> Table:
     X, y = test if isinstance(test, tuple) and len(test) == 2 else (test, None)
     if isinstance(X, Table):
         raise ValueError("test takes a path, a data frame or (X, y), which is then read under the table's columns.")
-    held_out = read_labelled(X, y, table.schema, table.classes, None if table.in_memory else table.options)
+    held_out = read_new_labelled(X, y, table.schema, table.classes, None if table.in_memory else table.options)
     notices += [f"In the test rows: {text}" for text in held_out.notices]
     if unknown := held_out.classes[len(table.classes) :]:
         if (held_out.codes >= len(table.classes)).all():

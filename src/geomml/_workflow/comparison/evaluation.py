@@ -16,7 +16,7 @@ from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
 from geomml._tables.columns.encode import Encoder, fit_encoder
 from geomml._workflow.comparison.contenders import FoldResult, FoldRows, Settings, run_baseline, run_method
 from geomml._workflow.comparison.scores import Answers
-from geomml._workflow.comparison.splits import Splits, outcomes
+from geomml._workflow.comparison.splits import Splits
 from geomml._workflow.methods import METHODS, NamedMethod
 from geomml._workflow.predictors import left_out_groups
 
@@ -93,7 +93,7 @@ def _encoded(splits: Splits, train: Ints, test: Ints) -> tuple[FoldRows, Encoder
     table = splits.table
     encoder, groups = fit_encoder(table.features[train], table.schema), left_out_groups(table, train)
     rows = encoder(table.features[train]), encoder(table.features[test])
-    return FoldRows(rows[0], outcomes(table)[train], len(table.classes), groups, rows[1]), encoder
+    return FoldRows(rows[0], table.labels[train], len(table.classes), groups, rows[1]), encoder
 
 
 def _record(trial: Trial, result: FoldResult, encoder: Encoder) -> None:

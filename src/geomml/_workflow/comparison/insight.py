@@ -14,7 +14,7 @@ from geomml._core.stats.sampling import stratified_sample
 from geomml._tables.columns.encode import Encoder, fit_encoder
 from geomml._workflow.comparison.contenders import Settings
 from geomml._workflow.comparison.evaluation import Trial
-from geomml._workflow.comparison.splits import Splits, outcomes
+from geomml._workflow.comparison.splits import Splits
 from geomml._workflow.comparison.verdict import Judge, recommend
 from geomml._workflow.methods import METHODS, NamedMethod, fit_learner
 
@@ -96,7 +96,7 @@ class Insight:
         before, after = (
             np.pad(points, ((0, 0), (0, 2 - count))) for points in (unseen @ axes.T, learner.transform(unseen))
         )
-        return Picture(before, after, outcomes(table)[test])
+        return Picture(before, after, table.labels[test])
 
     @cached_property
     def importances(self) -> Floats:
@@ -145,7 +145,7 @@ class Insight:
             return fit_learner(
                 self.methods.get(name) or METHODS[name],
                 rows,
-                outcomes(table)[chosen],
+                table.labels[chosen],
                 k=3 if isinstance(settings.k, str) else settings.k,
                 seed=settings.seed,
                 n_components=n_components,

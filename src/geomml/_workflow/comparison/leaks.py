@@ -12,7 +12,7 @@ from geomml._tables.columns.encode import fit_encoder
 from geomml._tables.columns.times import time_order
 from geomml._tables.options import TableError, quoted
 from geomml._tables.table import Table
-from geomml._workflow.comparison.splits import Splits, outcomes
+from geomml._workflow.comparison.splits import Splits
 
 LEAST_ROWS, LEAST_FAMILIES = 30, 15
 MOST_QUERIES, WIDE_NEIGHBORS = 1000, 32
@@ -40,7 +40,7 @@ def leak_warnings(splits: Splits) -> list[str]:
 
 def _agreement(table: Table, first: Ints, second: Ints) -> float:
     """How alike these pairs' labels are: 0 by chance, and 1 if equal. It is 0 too where chance could explain it."""
-    labels = outcomes(table)
+    labels = table.labels
     if table.targets is None:
         shares = np.bincount(labels) / len(labels)
         gaps, by_chance = 1.0 * (labels[first] != labels[second]), 1 - shares @ shares
@@ -133,7 +133,7 @@ def _near_copies(splits: Splits, test: Ints, found: Ints, distances: Floats) -> 
     # Rows on a line or a surface lie close by nature. How fast the neighbours thin out tells the dimension.
     dimension = np.log(2) / max(-np.log(np.quantile(ratios[:, k // 2 - 1], 0.5) + 1e-300), 1e-3)
     by_nature = 1 - np.exp(-k * CLOSE**dimension) if splits.kind != "test" or distances[:, 0].all() else 0
-    rows, found, labels = test[usable][is_copy], found[usable][is_copy], outcomes(splits.table)
+    rows, found, labels = test[usable][is_copy], found[usable][is_copy], splits.table.labels
     # A dense cluster looks the same, but there the rows beyond it tell the label nearly as well.
     beyond = found[np.arange(len(rows)), (ratios[is_copy] >= CLOSE).argmax(axis=1)]
     near, far = (

@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold, check_cv
 
 from geomml._core.arrays import Ints, equal_bins
 from geomml._core.stats.folds import stratified_folds
-from geomml._tables.columns.schema import Features
+from geomml._tables.features import Features
 from geomml._tables.table import Table
 
 
@@ -26,12 +26,7 @@ class Splits:
 
     @property
     def truth(self) -> np.ndarray:
-        return outcomes(self.table)[self.tested]
-
-
-def outcomes(table: Table) -> np.ndarray:
-    """What is to be predicted: each row's class code, or its value."""
-    return table.codes if table.targets is None else table.targets
+        return self.table.labels[self.tested]
 
 
 def splits_of(table: Table, chosen: Ints, n_folds: int, seed: int, cv: Any, test: Table | None) -> Splits:
@@ -63,7 +58,7 @@ def _given(cv: Any, table: Table, chosen: Ints) -> list[tuple[Ints, Ints]]:
     """The splitter sees the whole table, since its row numbers may be fixed."""
     place, folds = np.full(len(table.codes), -1), []
     place[chosen] = np.arange(len(chosen))
-    for parts in check_cv(cv).split(table.features.numeric, outcomes(table), table.groups):
+    for parts in check_cv(cv).split(table.features.numeric, table.labels, table.groups):
         try:
             train, test = (place[np.asarray(part)] for part in parts)
         except IndexError:
@@ -84,7 +79,7 @@ def _stacked(train: Table, test: Table) -> Table:
         features=Features.stacked([train.features, test.features]),
         codes=np.concatenate([train.codes, test.codes]),
         classes=test.classes,
-        targets=None if train.targets is None else np.concatenate([train.targets, outcomes(test)]),
+        targets=None if train.targets is None else np.concatenate([train.targets, test.labels]),
         ids=pl.concat([train.ids.cast(pl.String), test.ids.cast(pl.String)]),
         groups=None if groups is None else np.append(groups, groups.max() + 1 + np.arange(len(test.codes))),
         times=None if train.times is None else np.append(train.times, np.full(len(test.codes), train.times.max() + 1)),

@@ -8,7 +8,7 @@ import polars as pl
 
 from geomml._core.arrays import Floats, sums_by
 from geomml._neighbors.cases import Cases
-from geomml._tables.columns.schema import Features
+from geomml._tables.features import Features
 from geomml._tables.table import Table
 from geomml._workflow.model.parts import ModelParts
 

@@ -9,7 +9,8 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.stats.calibration import Intervals
 from geomml._neighbors.exact import ExactSearch
 from geomml._neighbors.rules.kernel import KernelRule
-from geomml._tables.columns.schema import Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
 from geomml._workflow.model.parts import ModelParts
 from geomml._workflow.model.plain_vote import PlainPredictor
 from geomml._workflow.model.recovery import recovered_rows

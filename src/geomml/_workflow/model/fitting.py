@@ -36,7 +36,7 @@ def fit_table(
     _check(table, k, n_components)
     scoring = checked_scoring(scoring, table.codes if n_classes else None, k)[0]
     encoder, distance = fit_encoder(table.features, schema), METHODS[method].distance
-    rows, targets = encoder(table.features), table.codes if table.targets is None else table.targets
+    rows, targets = encoder(table.features), table.labels
     order: Ints | slice = slice(None)
     if isinstance(k, str):
         predictor, learner, k = fit_predictor(

@@ -9,7 +9,7 @@ from geomml._core.arrays import Floats, squared_norms
 from geomml._neighbors.exact import ExactSearch
 from geomml._neighbors.predictor import SPACING_NEIGHBORS, Predictor
 from geomml._neighbors.rules.kernel_cell import mean_distance
-from geomml._tables.columns.schema import UNSEEN, Features
+from geomml._tables.features import UNSEEN, Features
 from geomml._tables.options import counted
 
 FARTHER = 1.5  # times the spacing of the loneliest training row

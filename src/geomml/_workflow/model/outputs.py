@@ -5,7 +5,7 @@ from functools import cached_property
 
 import polars as pl
 
-from geomml._tables.columns.schema import Features
+from geomml._tables.features import Features
 from geomml._workflow.model.novelty import Strangers
 from geomml._workflow.model.parts import ModelParts
 from geomml._workflow.model.plain_vote import check_room

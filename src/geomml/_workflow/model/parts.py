@@ -14,7 +14,8 @@ from geomml._neighbors.predictor import Embedding, Predictor
 from geomml._neighbors.rules.kernel import KernelRule
 from geomml._storage.records import FromNewerRelease
 from geomml._tables.columns.encode import Encoder
-from geomml._tables.columns.schema import Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
 from geomml._tables.options import REGRESSION
 from geomml._workflow.decisions import REGRESSION_SCORES, TILTS, decided
 from geomml._workflow.model.novelty import Familiar

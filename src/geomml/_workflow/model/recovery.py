@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from geomml._core.matrices.linear_map import LinearMap
-from geomml._tables.columns.schema import MISSING, Features
+from geomml._tables.features import MISSING, Features
 from geomml._workflow.model.parts import ModelParts
 
 MOST_COLUMNS = 2000

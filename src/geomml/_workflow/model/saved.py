@@ -9,7 +9,8 @@ from geomml._core.arrays import Floats
 from geomml._neighbors.predictor import Embedding, Predictor
 from geomml._storage.records import ESTIMATOR_STATE
 from geomml._tables.columns.encode import Encoder
-from geomml._tables.columns.schema import Features, Schema
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
 from geomml._tables.options import CLASSES, REGRESSION
 from geomml._tables.values import tidy
 from geomml._workflow.model.table_model import TableModel

@@ -20,9 +20,10 @@ from geomml._neighbors.predictor import Predictor
 from geomml._solvers.local_sample import sample_size
 from geomml._solvers.predictor import Examples, learn_predictor
 from geomml._tables.columns.encode import EncoderFitter
-from geomml._tables.columns.schema import Features
-from geomml._tables.options import ReadOptions, TableError
-from geomml._tables.read import labelled_rows, open_labelled
+from geomml._tables.columns.stream_survey import StreamSurveyor
+from geomml._tables.features import Features
+from geomml._tables.options import CLASSES, ReadOptions, TableError
+from geomml._tables.read import labelled_rows, open_source, surveyor_for
 from geomml._workflow.decisions import checked_scoring
 from geomml._workflow.model.fitting import embedding_of, shuffled
 from geomml._workflow.model.parts import map_features
@@ -48,7 +49,9 @@ class StreamedTable:
     """Making one takes the first pass."""
 
     def __init__(self, paths: Sequence[str], options: ReadOptions, progress: Callable[[str, int, int], None]) -> None:
-        self.raw, surveyor = open_labelled(paths, options, limited=False)
+        raw = open_source(paths[0], options, *paths[1:], limited=False)
+        surveyor = surveyor_for(raw, replace(options, task=CLASSES), StreamSurveyor)
+        self.raw = surveyor.table
         self._text_columns, self._progress = surveyor.text_columns(), progress
         self.survey = surveyor.survey(
             self.raw.batches(self._text_columns), lambda done: progress(f"pass 1 of 3: {done:,} rows", 0, 0)

@@ -11,7 +11,7 @@ import polars as pl
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import warn
 from geomml._storage.pickling import PicklesAsRecord
-from geomml._tables.columns.schema import Features
+from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
 from geomml._workflow.model.novelty import Strangers
 from geomml._workflow.model.outputs import Outputs
@@ -175,9 +175,9 @@ class TableModel(PicklesAsRecord, ModelParts):
         return results
 
     def _labelled(self, X: Any, y: Any) -> "Table":
-        from geomml._tables.new_labelled import read_labelled
+        from geomml._tables.new_labelled import read_new_labelled
 
-        table = read_labelled(X, y, self.schema, self.classes)
+        table = read_new_labelled(X, y, self.schema, self.classes)
         for notice in table.notices:
             warn(notice)
         return table
