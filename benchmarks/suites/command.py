@@ -65,8 +65,8 @@ def large_report(_: Path) -> Iterator[Figure]:
 def time_budget(_: Path) -> Iterator[Figure]:
     from geomml import compare
 
-    insight = compare(*generated(5000, 2000), time_budget=5).insight
-    longest = max(trial.seconds for trial in (*insight.trials.values(), *insight.baselines.values()))
+    diagnostics = compare(*generated(5000, 2000), time_budget=5).diagnostics
+    longest = max(trial.seconds for trial in (*diagnostics.trials.values(), *diagnostics.baselines.values()))
     yield Figure("The slowest method's time ÷ a budget of 5 s, on 5,000 by 2,000", longest / 5, "{:.2f}x", "≤ 1.2")
 
 
@@ -94,7 +94,7 @@ def reading_wide(_: Path) -> Iterator[Figure]:
 
 
 def encoding_a_record(_: Path) -> Iterator[Figure]:
-    from geomml._tables.table_encoder import TableEncoder
+    from geomml._columns.table_encoder import TableEncoder
 
     rng = np.random.default_rng(0)
     numbers = {f"number {i}": rng.normal(size=1000) for i in range(4)}

@@ -48,7 +48,7 @@ def ask_peer(data: Path, table: str, method: str, **job: Any) -> dict[str, Any]:
         return json.loads(answered.read_text())
 
 
-def finished(data: Path, method: str) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], dict[str, Any]]]:
+def output_map(data: Path, method: str) -> Iterator[tuple[tuple[np.ndarray, np.ndarray], dict[str, Any]]]:
     for name in table_names(data):
         if "failure" not in (answer := ask_peer(data, name, method)):
             yield load_table(data, name), answer
@@ -61,7 +61,7 @@ def accuracy_gap(kind: type, runs: list[Any]) -> Figure:
 
 def lmnn(data: Path) -> Iterator[Figure]:
     runs, objectives, speeds = [], [], []
-    for table, answer in finished(data, "lmnn"):
+    for table, answer in output_map(data, "lmnn"):
         X, y = next(splits(*table))[:2]
         ours = best_times(partial(LMNN().fit, X, y), repeats=2) + best_times(partial(GMML().fit, X, y), repeats=20)
         targets, order, defaults = np.array(answer["targets"]), np.argsort(y, kind="stable"), LMNN()
@@ -104,18 +104,18 @@ def itml_on_the_same_pairs(data: Path) -> Iterator[Figure]:
 
 
 def itml_accuracy(data: Path) -> Iterator[Figure]:
-    yield accuracy_gap(ITML, list(finished(data, "itml")))
+    yield accuracy_gap(ITML, list(output_map(data, "itml")))
 
 
 def mmc_accuracy(data: Path) -> Iterator[Figure]:
-    yield accuracy_gap(MMC, list(finished(data, "mmc")))
+    yield accuracy_gap(MMC, list(output_map(data, "mmc")))
 
 
 def sdml(data: Path) -> Iterator[Figure]:
     models = [SDML().fit(*load_table(data, name)) for name in table_names(data)]
     converged = sum(model.n_iter_ < model.max_iter for model in models)
     yield Figure("Tables on which default `SDML` reaches its optimum", converged, "{}", f"≥ {len(models)}")
-    yield Figure("Tables that the peer's default SDML fits", len(list(finished(data, "sdml"))), "{}")
+    yield Figure("Tables that the peer's default SDML fits", len(list(output_map(data, "sdml"))), "{}")
 
 
 def letter_memory(data: Path) -> Iterator[Figure]:

@@ -6,10 +6,11 @@ Names are imported on first use, so that ``geomml --help`` does not wait for sci
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from geomml._storage import old_pickles as _old_pickles
+from geomml._storage import version_1 as _version_1
 
 if TYPE_CHECKING:
     from geomml import datasets, metric_learn, pairs, plot, retrieval, spd
+    from geomml._columns.table_encoder import TableEncoder
     from geomml._estimators.learners.gmml import GMML
     from geomml._estimators.learners.gmml_cv import GMMLCV
     from geomml._estimators.learners.itml import ITML
@@ -20,12 +21,11 @@ if TYPE_CHECKING:
     from geomml._estimators.learners.mmc import MMC
     from geomml._estimators.learners.rca import RCA
     from geomml._estimators.learners.sdml import SDML
-    from geomml._estimators.predictors.classifier import MetricClassifier
-    from geomml._estimators.predictors.regressor import MetricRegressor
     from geomml._neighbors.index import NeighborIndex
+    from geomml._predictor.estimators.classifier import MetricClassifier
+    from geomml._predictor.estimators.regressor import MetricRegressor
     from geomml._storage.model_file import load, save
     from geomml._tables.read import read_table
-    from geomml._tables.table_encoder import TableEncoder
     from geomml._workflow.comparison.compare import compare
     from geomml._workflow.comparison.result import Comparison
 
@@ -72,16 +72,16 @@ _HOMES = {
     "SDML": "_estimators.learners.sdml",
     "Comparison": "_workflow.comparison.result",
     "NeighborIndex": "_neighbors.index",
-    "TableEncoder": "_tables.table_encoder",
-    "MetricClassifier": "_estimators.predictors.classifier",
-    "MetricRegressor": "_estimators.predictors.regressor",
+    "TableEncoder": "_columns.table_encoder",
+    "MetricClassifier": "_predictor.estimators.classifier",
+    "MetricRegressor": "_predictor.estimators.regressor",
     "compare": "_workflow.comparison.compare",
     "load": "_storage.model_file",
     "read_table": "_tables.read",
     "save": "_storage.model_file",
 }
 
-_old_pickles.answer_to_old_names()
+_version_1.answer_to_old_names()
 
 
 def __getattr__(name: str) -> Any:

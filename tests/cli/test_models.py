@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 import geomml
 from geomml._tables import options
 from geomml._tables.formats import source
-from geomml._workflow.model import streaming
+from geomml._workflow import streaming
 from tests.support import assert_same_metric, blobs, plant_table, run
 
 

@@ -1,15 +1,14 @@
 import numpy as np
 
 from geomml._tables.read import table_from_arrays
-from geomml._workflow.model.fitting import fit_table
+from geomml._workflow.fitting import FitSettings, fit_table
 from tests.support import plant_table
 
 PLANTS, NEW, COLUMNS = plant_table(), plant_table(40, seed=1), ["height", "width", "leaves", "soil"]
 
 
-def fitted(X, y, method="local-gmml", task="classes", **settings):
-    settings = {"k": "auto", "seed": 0, "n_components": None, "metric_only": False} | settings
-    return fit_table(table_from_arrays(X, y, task=task), method, **settings)
+def fitted(X, y, method="local-gmml", task="classes", k="auto", **settings):
+    return fit_table(table_from_arrays(X, y, task=task), method, FitSettings(None if k == "auto" else k, **settings))
 
 
 def rare_class(seed, n=600):

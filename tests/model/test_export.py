@@ -80,7 +80,14 @@ def test_estimators_saved_from_python(runner, folder):
     X, y = blobs()
     table = {"X": X} | {f"column {i + 1}": column for i, column in enumerate(X.T)}
     chain = make_pipeline(geomml.GMML(), geomml.LocalGMML(n_components=2))
-    for estimator in (geomml.GMML(), geomml.MetricClassifier("cosine"), geomml.MetricClassifier(), chain):
+    ranked_between = make_pipeline(geomml.GMML(n_components=3), geomml.MetricClassifier())
+    for estimator in (
+        geomml.GMML(),
+        geomml.MetricClassifier("cosine"),
+        geomml.MetricClassifier(),
+        ranked_between,
+        chain,
+    ):
         geomml.save(estimator.fit(X, y), "m")
         np.testing.assert_allclose(runner(table), estimator.transform(X), atol=1e-9)
     X[0, 0] = np.nan
@@ -88,8 +95,8 @@ def test_estimators_saved_from_python(runner, folder):
 
 
 def test_what_cannot_be_exported(folder, monkeypatch):
-    geomml.save(make_pipeline(geomml.GMML(), geomml.MetricClassifier()).fit(*blobs()), "m")
-    assert "another order" in run("export m -o out.npz", 1).stderr
+    geomml.save(make_pipeline(geomml.MetricClassifier(), geomml.MetricClassifier()).fit(*blobs()), "m")
+    assert "ranks its columns once" in run("export m -o out.npz", 1).stderr
     assert ".npz or .onnx" in run("export m -o out.csv", 1).stderr
     monkeypatch.setattr(files, "find_spec", lambda _: None)
     assert "geomml[onnx]" in run("export m -o out.onnx", 1).stderr

@@ -16,11 +16,11 @@ from sklearn.base import is_classifier, is_regressor
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import balanced_accuracy_score, get_scorer, log_loss, r2_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 import geomml
-from geomml._neighbors.rules import kernel
-from geomml._workflow.model import streaming
+from geomml._predictor.rules import kernel
+from geomml._workflow import streaming
 from tests.model.models import COLUMNS, NEW, PLANTS, fitted, rare_class
 from tests.storage.models import manifest_of
 from tests.support import blobs, plant_table, run
@@ -227,11 +227,62 @@ def test_a_pipeline_is_saved_and_the_command_applies_it(output, plants):
     assert printed("predict m plants.csv")["prediction"].tolist() == pipeline.predict(X).tolist()
     assert "TableEncoder + GMML" in run("inspect m").stdout
     assert "nearest cases" in run("explain m plants.csv --rows 1").stdout
-    assert "takes a model from `geomml fit`" in run("add m plants.csv -o n", 1).stderr
     with pytest.raises(ValueError, match="'standardscaler' is a StandardScaler"):
         geomml.save(make_pipeline(StandardScaler(), geomml.GMML()).fit(*blobs()), "n")
     with pytest.raises(ValueError, match="GMML is not fitted"):
         geomml.save(make_pipeline(geomml.GMML()), "n")
+
+
+@pytest.mark.filterwarnings("ignore:Set aside")
+@pytest.mark.parametrize("between", ["passthrough", geomml.GMML()], ids=str)
+@pytest.mark.parametrize("label", ["kind", "plot", "height"])
+def test_a_saved_pipeline_does_all_that_the_commands_model_does(between, label, folder):
+    old, new = (plant_table(n, seed).assign(plot=np.arange(n) % 3 * 10 - 5, flat=1) for n, seed in ((90, 0), (12, 1)))
+    columns, last = ["id", "width", "leaves", "soil", "flat"], geomml.MetricClassifier()
+    if label == "height":
+        between, last = (
+            between if between == "passthrough" else geomml.GMML(target="continuous"),
+            geomml.MetricRegressor(),
+        )
+    pipeline = make_pipeline(geomml.TableEncoder(), between, last).fit(old[columns], old[label])
+    geomml.save(pipeline, "m")
+    new.loc[:3, label] = {"kind": "cedar", "plot": 7, "height": 3000.0}[label]
+    new[[*columns, label]].to_csv("new.csv", index=False)
+
+    for entry in json.loads(run("explain m new.csv --json -k 20").stdout)["rows"]:
+        assert entry["near"].keys() <= set(columns) and sum(entry["far"].values()) == pytest.approx(1, abs=0.02)
+        for case in entry["cases"]:
+            source = old.iloc[case["id"] - 1]
+            assert case["label"] == source[label]
+            assert case["values"] == {name: None if pd.isna(source[name]) else source[name] for name in columns[1:]}
+
+    assert "Added: 12 rows" in run("add m new.csv -o n").stderr
+    pipeline[-1].add(pipeline[:-1].transform(new[columns]), new[label])
+    grown = geomml.load("n")
+    assert list(grown.named_steps) == list(pipeline.named_steps)
+    assert grown.predict(old[columns]).tolist() == pytest.approx(pipeline.predict(old[columns]).tolist())
+    geomml.save(pipeline[:-1], "m")
+    assert "no rows" in run("add m new.csv -o n", 1).stderr
+
+
+@pytest.mark.parametrize("unit_length", [False, True])
+def test_the_command_and_the_estimator_are_one_fit(unit_length):
+    X, y = blobs(300, 40)
+    X = normalize(X) if unit_length else X
+    X[299, 0] += 100 * X[:, 0].std()
+    estimator, model = geomml.MetricClassifier().fit(X[:200], y[:200]), fitted(X[:200], y[:200])
+    with pytest.warns(UserWarning, match="unlike all training rows"):
+        np.testing.assert_allclose(model.predict_proba(X[200:]), estimator.predict_proba(X[200:]), atol=2e-3)
+    np.testing.assert_allclose(model.novelty(X[200:]), estimator.novelty(X[200:]), atol=0.011)
+    assert estimator.novelty(X[299:]) == 1
+
+
+@pytest.mark.parametrize("k", ["auto", 3])
+def test_compare_scores_the_model_that_it_would_save(k):
+    (X, y), (new, truth) = rare_class(0), rare_class(1)
+    comparison = geomml.compare(X, y, ["gmml-cv"], k=k, test=(new, truth), scoring="log_loss", baselines=False)
+    chances = comparison.fit_model().predict_proba(new)[np.arange(len(truth)), truth]
+    assert comparison["gmml-cv"].score == pytest.approx(-np.log(np.maximum(chances, 1e-15)).mean(), rel=1e-12)
 
 
 @pytest.mark.parametrize("name", ["t.parquet", "t.csv"])

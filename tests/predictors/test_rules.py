@@ -5,17 +5,20 @@ import pytest
 from scipy.spatial.distance import cdist
 from scipy.stats import rankdata
 
+from geomml._columns.ranks import RankMap
 from geomml._core.stats.distinct import distinct_rows
-from geomml._core.stats.ranks import RankMap
-from geomml._neighbors.cases import Cases
-from geomml._neighbors.rules import kernel
-from geomml._neighbors.rules.kernel import KernelRule
-from geomml._neighbors.rules.vote import Vote
+from geomml._predictor.rules import kernel
+from geomml._predictor.rules.kernel import KernelRule
+from geomml._predictor.rules.vote import Vote
+from geomml._predictor.store import Store
+from geomml._predictor.targets.classes import ClassTarget
+from geomml._predictor.targets.values import ValueTarget
 
 
 def cases_of(X, y, weights, n_classes, distance="euclidean"):
     first, places = distinct_rows(X)
-    return Cases(X[first], places, y, weights, np.ones(len(y)), n_classes, distance)
+    target = ClassTarget(y, n_classes) if n_classes else ValueTarget(y)
+    return Store(X[first], places, target, weights, np.ones(len(y)), distance)
 
 
 @pytest.mark.parametrize("n_classes", [3, 40])
@@ -40,7 +43,7 @@ def test_the_kernel_rule_against_a_dense_solve(shape, distance):
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(80, 3)) + 1e4, rng.normal(size=60), rng.uniform(0.5, 2, 60)
     cases = cases_of(X[:60], y, weights, 0, distance)
-    rule = KernelRule.of(cases, shape, 0.1)
+    rule = KernelRule.of(cases, (shape, 0.1))
     r = cdist(X, X[:60], distance.replace("manhattan", "cityblock")) / rule.unit
     r = np.sqrt(r**2 + 1e-5) if distance == "euclidean" else r
     K, mean = np.exp(-r / 2) if shape == "laplace" else (1 + r) * np.exp(-r), np.average(y, weights=weights)
@@ -50,15 +53,15 @@ def test_the_kernel_rule_against_a_dense_solve(shape, distance):
     points, influence = rule.influence(cases, X[60])
     assert influence @ cases.outcomes[points, 0] == pytest.approx(expected[0], abs=1e-3)
     without = K[0, 1:] @ np.linalg.solve(system[1:, 1:], y[1:] - mean) + mean
-    assert rule.left_out_errors(cases, cases.places[:1])[0] == pytest.approx(y[0] - without, abs=1e-3)
+    assert rule.left_out_errors(cases, cases.point_of_row[:1])[0] == pytest.approx(y[0] - without, abs=1e-3)
 
 
 def test_cells_come_near_one_solve(monkeypatch):
     X = np.random.default_rng(0).uniform(-2, 2, (1700, 2))
     cases = cases_of(X[:1500], np.sin(2 * X[:1500]).prod(axis=1), np.ones(1500), 0)
-    whole = KernelRule.of(cases, "laplace", 0.01).scores(cases, X[1500:])
+    whole = KernelRule.of(cases, ("laplace", 0.01)).scores(cases, X[1500:])
     monkeypatch.setattr(kernel, "CELL_ROWS", 300)
-    rule = KernelRule.of(cases, "laplace", 0.01)
+    rule = KernelRule.of(cases, ("laplace", 0.01))
     assert rule.members.shape == (10, 300)
     assert np.abs(rule.scores(cases, X[1500:]) - whole).mean() < 0.005
 

@@ -44,7 +44,7 @@ def models():
         run(f"fit plants.csv {flags} -o {name}")
     run(f"add {HERE / 'version_1/table.model'} plants.csv --label kind -o table-from-version-1")
     more, frame = plant_table(20, seed=2), plants.drop(columns="kind")
-    with mock.patch("geomml._neighbors.rules.kernel.CELL_ROWS", 20):
+    with mock.patch("geomml._predictor.rules.kernel.CELL_ROWS", 20):
         in_cells = MetricClassifier(rule="kernel").fit(X, y)
     return {
         **{name: model for name, (model, _) in estimators().items()},

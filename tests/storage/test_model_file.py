@@ -16,8 +16,9 @@ from sklearn.exceptions import NotFittedError
 
 import geomml
 from geomml._storage.records import RECORDS, VERSION, class_at
+from tests.release.answers import answers_of, rows_for
 from tests.storage.models import estimators, manifest_of, rewrite, table_model
-from tests.support import allocating_under, assert_same_metric, blobs, plant_table, run
+from tests.support import ROOT, allocating_under, assert_same_metric, blobs, plant_table, run
 
 ESTIMATORS = estimators()
 pytestmark = pytest.mark.usefixtures("folder")
@@ -70,7 +71,7 @@ def test_foreign_missing_and_newer_files():
         lambda manifest: manifest["estimator"].update(cache=None),
         lambda manifest: manifest["estimator"]["metric"].update(offset=1),
         lambda manifest: manifest["estimator"]["metric"]["linear_map"].update(type="curved_map"),
-        lambda manifest: manifest["table"].update(distance="oracle"),
+        lambda manifest: manifest["table"]["fitted"]["space"].update(distance="oracle"),
         lambda manifest: manifest["table"].update(scoring="oracle"),
     ],
 )
@@ -135,9 +136,37 @@ def test_a_subclass_and_the_commands_model_pickle():
     assert_same_metric(copy.deepcopy(mine), mine)
 
 
-def test_the_table_lists_every_field_of_every_record():
-    for record in RECORDS.values():
-        assert {field.name for field in dataclasses.fields(class_at(record.home))} == set(record.fields.values())
+def test_the_manual_describes_every_field_of_every_record():
+    rows = (ROOT / "docs/model-file.md").read_text("utf-8").splitlines()
+    for tag in RECORDS:
+        described = " ".join(row for row in rows if row.startswith("| `") and f"`{tag}`" in row.split("|")[1])
+        assert described, tag
+        assert [f.name for f in dataclasses.fields(class_at(tag)) if f"`{f.name}`" not in described] == [], tag
+
+
+@pytest.mark.parametrize(
+    "name", ["table", "table-plain", "table-values", "table-metric-only", "cells", "pipeline-chain", "wide", "streamed"]
+)
+@pytest.mark.parametrize("version", [2, VERSION])
+def test_arrays_that_disagree_are_refused_as_they_load(name, version):
+    source, rows = ROOT / f"tests/release/version_2/{name}.model", rows_for(name)
+    if version == VERSION:
+        geomml.save(geomml.load(source), source := Path("whole"))
+    whole, arrays, refused = answers_of(geomml.load(source), rows), manifest_of(source)[1], 0
+    for key, array in arrays.items():
+        changes = [array.take(range(array.shape[axis] - 1), axis) for axis in range(array.ndim) if array.shape[axis]]
+        for changed in (changes + [array + np.int64(10**6)] * (array.dtype.kind == "i")) * (key != "manifest"):
+            with open("m", "wb") as file:
+                np.savez(file, **arrays | {key: changed})
+            try:
+                model = geomml.load("m")
+            except ValueError as error:
+                assert "damaged" in str(error)
+                refused += 1
+            else:
+                # Some lengths are free, such as that of the training rows' spacings.
+                assert answers_of(model, rows).keys() == whole.keys(), key
+    assert refused > len(arrays) / 2
 
 
 def test_damage_is_refused_or_harmless():

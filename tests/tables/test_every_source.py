@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 import geomml
+from geomml._columns.encoder import fit_encoder
 from geomml._tables import records as shortcut
-from geomml._tables.columns.encode import fit_encoder
 from geomml._tables.new_rows import NewRows
-from geomml._workflow.model.fitting import fit_table
+from geomml._workflow.fitting import FitSettings, fit_table
 from tests.tables.sources import every_source
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40")) // 20
@@ -68,7 +68,7 @@ def test_a_model_fitted_on_any_source_predicts_the_same_from_all(seed, monkeypat
         # Equal schemas read alike, so each model needs only some of the sources.
         first = first or schema
         assert (schema.numeric, schema.categorical) == (first.numeric, first.categorical), name
-        model = fit_table(table, "gmml", k=3, seed=0, n_components=None, metric_only=False)
+        model = fit_table(table, "gmml", FitSettings(k=3))
         for other in list(sources)[number % 4 :: 4] if number else sources:
             np.testing.assert_array_equal(model.transform(sources[other]), model.transform(source), f"{name}, {other}")
         np.testing.assert_array_equal(model.predict(sources["records"]), model.predict(source), name)
@@ -78,7 +78,7 @@ def test_a_model_fitted_on_any_source_predicts_the_same_from_all(seed, monkeypat
 def test_the_shortcut_for_records_gives_what_the_usual_route_gives(seed, monkeypatch):
     rng, sources = random.Random(seed), every_source(random_columns(seed), "t")
     table = geomml.read_table(sources["records"], "kind", missing=[-7, "gone"])
-    encoder = fit_encoder(table.features, table.schema)
+    encoder = fit_encoder(table.features, table.schema)[0]
     odd = [None, np.nan, " 2.5 ", "1.125", "?", "", True, np.float32(0.5), np.int8(3), -7, "-7", "gone", "1e3", "5%"]
     rows = [row | {rng.choice(["size", "count", "region"]): rng.choice(odd)} for row in sources["records"]]
     plain = [row for row in rows if shortcut.plain_features([row], table.schema) is not None]

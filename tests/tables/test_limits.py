@@ -134,11 +134,11 @@ import csv, pickle, sys, warnings, numpy, polars
 from concurrent.futures import ThreadPoolExecutor
 before = csv.field_size_limit(), list(warnings.filters)
 from geomml import read_table
-from geomml._tables.columns.encode import fit_encoder
+from geomml._columns.encoder import fit_encoder
 from geomml._tables.new_rows import NewRows
 schema = pickle.load(open("schema", "rb"))
 def work(_):
-    encoder = fit_encoder(read_table("t.csv", "kind").features, schema)
+    encoder = fit_encoder(read_table("t.csv", "kind").features, schema)[0]
     return encoder(next(NewRows("t.csv", schema).features())).tobytes()
 assert len(set(ThreadPoolExecutor(4).map(work, range(8)))) == 1
 assert (csv.field_size_limit(), list(warnings.filters)) == before

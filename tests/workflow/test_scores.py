@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
-from geomml._workflow.comparison.scores import Answers, score_of
+from geomml._predictor.targets.base import Answers
+from geomml._workflow.comparison.scores import score_of
 
 PEERS = {
     "accuracy": lambda truth, given: metrics.accuracy_score(truth, given.predictions),
@@ -29,7 +30,7 @@ def two_methods(name, n_classes):
         return truth, [Answers(truth + rng.normal(0, 0.5, 600)) for _ in range(2)]
     truth = np.minimum(rng.geometric(0.7, 600) - 1, n_classes - 1)
     odds = np.exp(rng.integers(3, size=(2, 600, n_classes)) + np.eye(n_classes)[truth])
-    return truth, [Answers(each.argmax(axis=1), each / each.sum(axis=1, keepdims=True)) for each in odds]
+    return truth, [Answers(each.argmax(axis=1), chances=each / each.sum(axis=1, keepdims=True)) for each in odds]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

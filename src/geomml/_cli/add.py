@@ -20,19 +20,18 @@ def add(model: str, file: str, output: Path, options: ReadOptions) -> None:
 
     The metric is not fitted again, so `transform` gives what it gave.
     """
+    from geomml._predictor.table.saved import as_table_model, with_rows
     from geomml._storage.model_file import load
     from geomml._tables.new_labelled import read_new_labelled
-    from geomml._workflow.model.adding import with_rows
-    from geomml._workflow.model.table_model import TableModel
 
     flags.check_outputs([output], [model, file, options.labels])
-    if not isinstance(old := load(model), TableModel):
-        raise ValueError(f"{model} holds a {type(old).__name__}, and add takes a model from `geomml fit`.")
+    old = as_table_model(saved := load(model))
+    old.model  # noqa: B018  (refuses a model that holds no rows)
     table = read_new_labelled(file, None, old.schema, old.classes, options)
     notices(table.notices)
     with progress_bar() as progress:
         progress("adding", 0, 0)
-        grown = with_rows(old, table)
+        grown = with_rows(saved, table)
     new = table.classes[len(old.classes) :]
     classes = f", with {counted(len(new), 'new class', 'new classes')}: {listed(new)}" if new else ""
     notice(f"{counted(len(table.codes), 'row')}{classes}.", "Added")

@@ -19,8 +19,8 @@ from geomml._tables.options import ReadOptions, counted
 if TYPE_CHECKING:
     import polars as pl
 
+    from geomml._predictor.table.outputs import Outputs
     from geomml._tables.features import Features
-    from geomml._workflow.model.outputs import Outputs
 
 BATCH_ROWS = 20_000  # between updates of the progress bar
 
@@ -37,9 +37,9 @@ def _model_command(function: flags.Command) -> click.Command:
 def transform(model: str, file: str, output: Path | None, options: ReadOptions) -> None:
     """Write each row's place in the learned space."""
     outputs = _outputs(model, file, output)
-    if (distance := outputs.model.distance) != "euclidean":
+    if (distance := outputs.table.distance) != "euclidean":
         notice(f"This model only scales the columns. Measure {distance} distance between its outputs.")
-    _run(outputs, outputs.places, file, output, options)
+    _run(outputs, outputs.components, file, output, options)
 
 
 @_model_command
@@ -57,9 +57,9 @@ def predict(model: str, file: str, output: Path | None, options: ReadOptions, **
     A class comes with a confidence: its chance or, under a fixed -k, the share of the neighbours that agree.
     """
     outputs = _outputs(model, file, output)
-    if extras["probabilities"] and outputs.model.is_regression:
+    if extras["probabilities"] and outputs.table.is_regression:
         raise ValueError("This model predicts a number, so it has no --probabilities. Use --interval 0.9.")
-    if extras["interval"] is not None and not outputs.model.is_regression:
+    if extras["interval"] is not None and not outputs.table.is_regression:
         raise ValueError("This model predicts classes, so it has no --interval. Use --probabilities.")
     _run(outputs, partial(outputs.predictions, **extras), file, output, options)
 
@@ -73,8 +73,8 @@ def neighbors(model: str, file: str, k: int, output: Path | None, options: ReadO
 
 
 def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
+    from geomml._predictor.table.outputs import Outputs
     from geomml._tables.write import output_kind
-    from geomml._workflow.model.outputs import Outputs
 
     flags.check_outputs([output], [model, file])
     if output is not None:
@@ -93,7 +93,7 @@ def _run(
     from geomml._tables.new_rows import NewRows
     from geomml._tables.write import write_csv, write_file
 
-    model = outputs.model
+    model = outputs.table
     rows, done = NewRows(file, model.schema, options), 0
 
     def frames() -> "Iterator[pl.DataFrame]":
@@ -114,7 +114,7 @@ def _run(
         else:
             written = write_file(frames(), output)
     notices([*rows.notices(), *written])
-    notices(outputs.strangers.notices(), "Warning")
+    notices(outputs.unlike_rows.notices(), "Warning")
     if output is not None:
         order = " It holds no identifiers; its rows are in the input's order." * (output.suffix.lower() == ".npy")
         notice(f"{output}: {counted(done, 'row')}.{order}", "Wrote")

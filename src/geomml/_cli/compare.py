@@ -104,9 +104,9 @@ def run_comparison(table: "Table", names: list[str], **settings: Any) -> "Compar
 
 
 def show(comparison: "Comparison", next_command: str = "") -> None:
-    from geomml._workflow.comparison.summary import Summary
+    from geomml._workflow.comparison.text_tables import TextTables
 
-    summary = Summary(comparison.insight, comparison.methods)
+    summary = TextTables(comparison.diagnostics, comparison.methods)
     say(comparison.verdict, bold=True)
     for table in summary.tables():
         say()
@@ -136,8 +136,8 @@ def _next_command(
         return predict_line(saved)
     if file is None:
         return f"geomml compare --dataset {dataset} --report report.html --save {dataset}.model"
-    settings = comparison.insight.settings
-    chosen = {"k": (settings.k, "auto"), "seed": (settings.seed, 0), "scoring": (settings.scoring, None)}
+    settings = comparison.diagnostics.settings
+    chosen = {"k": (settings.k, None), "seed": (settings.seed, 0), "scoring": (settings.scoring, None)}
     return fit_line(
         file, options, label, comparison.recommended, {name: v for name, (v, usual) in chosen.items() if v != usual}
     )

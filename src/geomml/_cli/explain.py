@@ -16,7 +16,7 @@ from geomml._core.runtime.named_errors import errors_naming
 from geomml._tables.options import ReadOptions, counted
 
 if TYPE_CHECKING:
-    from geomml._workflow.model.table_model import TableModel
+    from geomml._predictor.table.table_model import TableModel
 
 FIRST_ROWS = 10  # for a person, unless --rows is given
 Spans = list[tuple[int, int]]
@@ -79,8 +79,8 @@ def _explained(
     """The chosen rows' explanations in the file's order, and the number of its rows."""
     import numpy as np
 
+    from geomml._predictor.table.explaining import Explainer
     from geomml._tables.new_rows import NewRows
-    from geomml._workflow.model.explaining import Explainer
 
     explainer, rows, entries, seen = Explainer(model, k), NewRows(file, model.schema, options), [], 0
     with progress_bar() as progress:
@@ -96,7 +96,7 @@ def _explained(
 
 
 def _show(entries: list[dict[str, Any]]) -> None:
-    from geomml._workflow.model.explanation_text import Wording
+    from geomml._predictor.table.explanation_text import Wording
 
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 120
     for number, told in enumerate(map(Wording, entries)):

@@ -14,7 +14,8 @@ from geomml._tables.formats.paths import expanded
 from geomml._tables.options import REGRESSION, ReadOptions
 
 if TYPE_CHECKING:
-    from geomml._workflow.model.table_model import TableModel
+    from geomml._predictor.table.table_model import TableModel
+    from geomml._workflow.fitting import FitSettings
 
 
 @click.command()
@@ -42,28 +43,32 @@ def fit(
     folds: int,
     time_budget: float,
     max_rows: int | None,
-    **settings: Any,
+    k: int | str,
+    metric_only: bool,
+    **shared: Any,
 ) -> None:
     """Learn a distance from a table, and save it as a model.
 
     Several files, a folder of them or a quoted pattern are read as one table. The model holds the training
     rows, unless --metric-only is given.
     """
-    names = _candidates(method, stream, settings["n_components"], settings["metric_only"])
+    names = _candidates(method, stream, shared["n_components"], metric_only)
     paths = expanded(files)
     flags.check_outputs([output], [*paths, options.labels])
     if stream and options.task == REGRESSION:
         raise click.UsageError("--stream learns from classes only. For regression, leave it out.")
+    from geomml._tables.audit import audit
+    from geomml._workflow.fitting import FitSettings, fit_table
+
+    settings = FitSettings(None if k == "auto" else int(k), metric_only=metric_only, **shared)
     if stream:
         save_and_announce(_streamed(paths, names[0], options, settings), output)
         return
-    from geomml._tables.audit import audit
-    from geomml._workflow.model.fitting import fit_table
-
     table = read_and_announce(paths, options)
     if len(names) > 1:
-        metric_only = settings.pop("metric_only")
-        comparison = run_comparison(table, names, folds=folds, time_budget=time_budget, max_rows=max_rows, **settings)
+        comparison = run_comparison(
+            table, names, k=k, folds=folds, time_budget=time_budget, max_rows=max_rows, **shared
+        )
         with progress_bar() as progress:
             progress(f"fitting {comparison.recommended}", 0, 0)
             model = comparison.fit_model(metric_only=metric_only)
@@ -71,10 +76,10 @@ def fit(
         show(comparison, "" if metric_only else predict_line(output))
         return
     notices(audit(table), "Warning")
-    _announce_score(table.codes if table.classes else None, settings)
+    _announce_score(table.class_sizes, settings)
     with progress_bar() as progress:
         progress(f"fitting {names[0]}", 0, 0)
-        model = fit_table(table, names[0], **settings)
+        model = fit_table(table, names[0], settings)
     save_and_announce(model, output)
 
 
@@ -95,21 +100,21 @@ def _candidates(method: str, stream: bool, n_components: int | None, metric_only
     return names
 
 
-def _announce_score(codes: Any, settings: dict[str, Any]) -> None:
-    from geomml._workflow.decisions import checked_scoring
+def _announce_score(class_sizes: list[int], settings: "FitSettings") -> None:
+    from geomml._predictor.targets.scoring import checked_scoring
 
-    if not settings["metric_only"]:
-        notices(checked_scoring(settings["scoring"], codes, settings["k"])[1])
+    if not settings.metric_only:
+        notices(checked_scoring(settings.scoring, class_sizes, settings.k)[1])
 
 
-def _streamed(paths: list[str], method: str, options: ReadOptions, settings: dict[str, Any]) -> "TableModel":
+def _streamed(paths: list[str], method: str, options: ReadOptions, settings: "FitSettings") -> "TableModel":
     from geomml._tables.table import set_aside_notice
-    from geomml._workflow.model.streaming import StreamedTable, fit_stream
+    from geomml._workflow.streaming import StreamedTable, fit_stream
 
     with progress_bar() as progress:
         table = StreamedTable(paths, options, progress)
         survey, raw = table.survey, table.raw
         announce_size(raw.name, survey.schema, sum(survey.class_sizes), len(survey.classes), raw.details)
         notices([*set_aside_notice(survey.schema), *raw.notices])
-        _announce_score(table.sample_codes(), settings)
-        return fit_stream(table, method, **settings)
+        _announce_score(survey.class_sizes, settings)
+        return fit_stream(table, method, settings)

@@ -55,8 +55,8 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
 
 
 def _inspect_model(path: str, as_json: bool) -> None:
+    from geomml._predictor.table.saved import as_table_model
     from geomml._storage.model_file import load
-    from geomml._workflow.model.saved import as_table_model
 
     model = as_table_model(load(path))
     about = model.describe()

@@ -6,21 +6,23 @@ from typing import TYPE_CHECKING
 from geomml._cli.messages import notice
 
 if TYPE_CHECKING:
-    from geomml._workflow.model.table_model import TableModel
+    from geomml._predictor.table.table_model import TableModel
 
 
 def open_model(path: str) -> "TableModel":
     """To apply to rows, and not to save again."""
-    from geomml._storage.model_file import load_to_apply
-    from geomml._workflow.model.saved import as_table_model
+    from geomml._predictor.table.saved import as_table_model
+    from geomml._storage.model_file import read_model
 
-    return as_table_model(load_to_apply(path))
+    return as_table_model(read_model(path, with_learner=False))
 
 
-def save_and_announce(model: "TableModel", path: Path) -> None:
+def save_and_announce(saved: object, path: Path) -> None:
+    from geomml._predictor.table.saved import as_table_model
     from geomml._storage.model_file import save
 
-    save(model, path)
+    save(saved, path)
+    model = as_table_model(saved)
     notice(f"{path}: {model.method}. {holdings(model)}", "Saved")
 
 

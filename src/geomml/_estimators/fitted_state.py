@@ -8,19 +8,20 @@ from geomml._storage.records import ESTIMATOR_STATE, UNSTORED_STATE, is_fitted_a
 
 @contextmanager
 def fitting_afresh(estimator: object) -> Iterator[None]:
-    _forget(vars(estimator))
+    forget_fit(estimator)
     try:
         yield
     except BaseException:
-        _forget(vars(estimator))
+        forget_fit(estimator)
         raise
 
 
 def forget_stream(estimator: object) -> None:
-    """What `partial_fit` carries on from holds a training row, and the mean of each class however small."""
+    """Drop what `partial_fit` carries on from: it holds a training row, and the mean of each class however small."""
     vars(estimator).pop(ESTIMATOR_STATE["stream"], None)
 
 
-def _forget(state: dict[str, object]) -> None:
+def forget_fit(estimator: object) -> None:
+    state = vars(estimator)
     for name in [*filter(is_fitted_attribute, state), *ESTIMATOR_STATE.values(), *UNSTORED_STATE]:
         state.pop(name, None)

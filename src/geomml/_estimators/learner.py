@@ -143,8 +143,7 @@ class MetricLearner(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         if learned.converged is not None and not learned.converged:
             usual = f"did not converge in max_iter={settings['max_iter']} iterations. Raise max_iter or tol."
             warn(ConvergenceWarning(f"{name} {learned.obstacle or usual}"))
-        for caution in learned.cautions:
-            warn(caution)
+        warn(*learned.cautions)
         self.__dict__.update(learned.attributes)
         self._metric = FittedMetric(learned.linear_map, supervision.coordinates.variance)
 

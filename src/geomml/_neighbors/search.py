@@ -35,7 +35,3 @@ def accuracies(known: Ints, truth: Ints, k: int, references: Floats, queries: Fl
     """The share of queries that the vote gets right, with the columns multiplied by each row of `scales` in turn."""
     winners, _ = vote(known.take(nearest_by_scale(references, queries, scales, k)).reshape(-1, k))
     return np.mean(winners.reshape(len(scales), -1) == truth, axis=1)
-
-
-def classify(references: Floats, codes: Ints, queries: Floats | None, k: int) -> Ints:
-    return vote(codes[nearest(references, queries, k)])[0]

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from geomml._predictor.table.explanation_text import Wording, percent
 from geomml._report.templates import templates
-from geomml._workflow.model.explanation_text import Wording, percent
 
 MOST_SHOWN, MOST_FOLDED = 12, 300  # of a row's columns
 

@@ -16,7 +16,7 @@ from geomml import plot
 from geomml._report.templates import templates
 from geomml._tables.options import counted
 from geomml._workflow.comparison.result import Comparison
-from geomml._workflow.comparison.summary import Summary
+from geomml._workflow.comparison.text_tables import TextTables
 from geomml.plot._classes import MOST_NAMED
 
 WIDTH_INCHES = 4.3  # narrow enough for its text to be read on a phone
@@ -24,7 +24,7 @@ WIDTH_INCHES = 4.3  # narrow enough for its text to be read on a phone
 
 def render_page(comparison: Comparison, command: str, python: str, next_command: str) -> str:
     """`command` and `python` are the lines that repeat the comparison."""
-    summary, insight = comparison.to_dict(), comparison.insight
+    summary, diagnostics = comparison.to_dict(), comparison.diagnostics
     data, draw = summary["data"], partial(_svg, comparison)
     by_method = 0.7 + 0.3 * len(comparison.methods)
     n_named = min(data["classes"], MOST_NAMED)
@@ -41,18 +41,18 @@ def render_page(comparison: Comparison, command: str, python: str, next_command:
         figures |= {"tuning": draw(plot.tuning, 3.2), "confusion": draw(plot.confusion, 2.0 + 0.19 * n_named)}
     environment = templates()
     environment.filters["counted"] = counted
-    names = comparison.insight.table.classes
+    names = comparison.diagnostics.table.classes
     return environment.get_template("page.html").render(
         summary,
-        name=Path(comparison.insight.table.name).name,
-        tables=Summary(insight, comparison.methods),
-        summaries={name: method.summary for name, method in insight.methods.items()},
+        name=Path(comparison.diagnostics.table.name).name,
+        tables=TextTables(diagnostics, comparison.methods),
+        summaries={name: method.summary for name, method in diagnostics.methods.items()},
         figures=figures,
-        learner=insight.learner,
-        judged=insight.judged.name,
+        learner=diagnostics.learner,
+        judged=diagnostics.judged.name,
         most_named=MOST_NAMED,
         mistakes=[
-            (names[true], names[taken], count) for true, taken, count in (insight.mistakes()[:8] if names else ())
+            (names[true], names[taken], count) for true, taken, count in (diagnostics.mistakes()[:8] if names else ())
         ],
         next_command=next_command,
         command=command,

@@ -3,7 +3,7 @@
 from geomml._core.arrays import Array, diagonal, to_host
 from geomml._core.matrices.linalg import GeodesicPath, NotPositiveDefinite, path_from_inverse
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._solvers.prior import Prior, prior_for
 from geomml._supervision.base import Supervision
 
@@ -32,7 +32,7 @@ def learn_gmml(
         "distance. Use LocalGMML, or pass regularization='auto'."
     )
     return Learned(
-        finished(supervision, path.factor(t), rest, n_components), attributes, cautions=(caution,) * overfits
+        output_map(supervision, path.factor(t), rest, n_components), attributes, cautions=(caution,) * overfits
     )
 
 

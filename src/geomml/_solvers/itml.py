@@ -10,7 +10,7 @@ import numpy as np
 from geomml._core.arrays import Array, Floats, squared_norms
 from geomml._core.matrices.optimise import Objective, Observer, Solution, inverse_root, minimise
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._solvers.prior import prior_for
 from geomml._supervision.base import Supervision
 from geomml._supervision.pair_set import PairSet
@@ -34,7 +34,7 @@ def learn_itml(
     bounds = bounds or default_bounds(near, far)
     solution = solve_itml(near, far, bounds, gamma, max_iter, tol, observe)
     attributes = {"n_iter_": solution.n_iter, "objective_": solution.objective, "bounds_": bounds}
-    return Learned(finished(supervision, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
+    return Learned(output_map(supervision, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
 
 
 def movable(pairs: PairSet) -> PairSet:

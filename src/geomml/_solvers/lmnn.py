@@ -15,7 +15,7 @@ from geomml._kernels.active import kernels
 from geomml._neighbors.impostors import new_impostors
 from geomml._neighbors.search import nearest
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._supervision.classes import Classes
 
 # The hinge's corner is rounded over this share of the margin, because L-BFGS stalls on corners.
@@ -46,7 +46,7 @@ def learn_lmnn(
         "Fit it on fewer rows, or use LocalGMML."
     )
     return Learned(
-        finished(classes, solution.factor, solution.rest, n_components),
+        output_map(classes, solution.factor, solution.rest, n_components),
         {"n_iter_": solution.n_iter, "objective_": solution.objective, "ridge_": ridge},
         solution.converged,
         obstacle=crowded * (solution.n_iter < max_iter),

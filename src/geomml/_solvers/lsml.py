@@ -10,7 +10,7 @@ import numpy as np
 from geomml._core.arrays import Array, Floats, squared_norms
 from geomml._core.matrices.optimise import Objective, Observer, Solution, inverse_root, minimise
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._solvers.prior import prior_for
 from geomml._supervision.orderings import Quadruplets
 from geomml._supervision.pair_set import PairSet
@@ -30,7 +30,7 @@ def learn_lsml(
     near, far = quadruplets.similar.on(rows), quadruplets.dissimilar.on(rows)
     solution = solve_lsml(near, far, gamma / near.weights.sum(), max_iter, tol, observe)
     attributes = {"n_iter_": max(solution.n_iter, 1), "objective_": solution.objective}
-    return Learned(finished(quadruplets, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
+    return Learned(output_map(quadruplets, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
 
 
 def solve_lsml(near: PairSet, far: PairSet, price: float, max_iter: int, tol: float, observe: Observer) -> Solution:

@@ -13,7 +13,7 @@ import numpy as np
 from geomml._core.arrays import Floats, squared_norms
 from geomml._core.matrices.optimise import Objective, Observer, Solution, minimise
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished, reduced
+from geomml._solvers.outputs import output_map, reduced
 from geomml._supervision.base import Supervision
 from geomml._supervision.pair_set import PairSet
 
@@ -49,7 +49,7 @@ def learn_mmc(
         linear_map = reduced(supervision, by_columns, n_components)
     else:
         solution = shrunk(solve_full(S, covariance, dissimilar, max_iter, tol, observe), S, shrinkage)
-        linear_map = finished(supervision, solution.factor * to_sums, solution.rest, n_components)
+        linear_map = output_map(supervision, solution.factor * to_sums, solution.rest, n_components)
     return Learned(linear_map, {"n_iter_": solution.n_iter}, solution.converged)
 
 

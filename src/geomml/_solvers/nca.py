@@ -7,7 +7,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.stats.sampling import stratified_sample
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._supervision.classes import Classes
 
 MOST_ROWS = 3000  # its arrays then take about 400 MB
@@ -25,4 +25,4 @@ def learn_nca(classes: Classes, n_components: int | None, rng: np.random.Generat
         cautions.append(UserWarning(f"Fitted on a sample of {len(sample):,} rows, because NCA needs n by n arrays."))
     if nca.n_iter_ >= nca.max_iter:
         cautions.append(ConvergenceWarning(f"Stopped at scikit-learn's default of {nca.max_iter} iterations."))
-    return Learned(finished(classes, np.asarray(nca.components_), 1.0, n_components), cautions=tuple(cautions))
+    return Learned(output_map(classes, np.asarray(nca.components_), 1.0, n_components), cautions=tuple(cautions))

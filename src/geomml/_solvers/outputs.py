@@ -9,7 +9,7 @@ from geomml._core.matrices.linear_map import DenseMap, LinearMap
 from geomml._supervision.base import Supervision
 
 
-def finished(supervision: Supervision, factor: Array, rest: float, n_components: int | None) -> LinearMap:
+def output_map(supervision: Supervision, factor: Array, rest: float, n_components: int | None) -> LinearMap:
     """From a square factor in the solver's coordinates. `rest` scales what lies outside the span of wide rows."""
     if n_components is None:
         return supervision.coordinates.lift(factor, rest)

@@ -13,7 +13,7 @@ from geomml._core.arrays import Floats
 from geomml._core.matrices.optimise import Observer, minimise
 from geomml._solvers.learned import Learned
 from geomml._solvers.lmnn import snapped
-from geomml._solvers.outputs import finished
+from geomml._solvers.outputs import output_map
 from geomml._solvers.scml_bases import contrast_directions
 from geomml._supervision.orderings import Triplets
 from geomml._supervision.pair_set import PairSet
@@ -59,7 +59,7 @@ def learn_scml(
     used = roots[roots != 0, None] * basis[roots != 0]
     factor[: len(used)] = np.linalg.qr(used, mode="r")
     attributes = {"n_iter_": solution.n_iter, "objective_": objective(roots, 1e-12)[0] - OFFSET}
-    linear_map = finished(triplets, factor, 0.0, n_components)
+    linear_map = output_map(triplets, factor, 0.0, n_components)
     return Learned(linear_map, attributes, solution.converged, cautions=tuple(cautions))
 
 

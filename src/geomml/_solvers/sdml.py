@@ -11,7 +11,7 @@ from geomml._core.matrices.linalg import symmetric_factor, symmetrised
 from geomml._core.matrices.optimise import Observer, Solution
 from geomml._core.runtime.deadline import check_deadline
 from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import finished, reduced
+from geomml._solvers.outputs import output_map, reduced
 from geomml._solvers.prior import prior_for
 from geomml._supervision.base import Supervision
 
@@ -41,7 +41,7 @@ def learn_sdml(
     C, settings = symmetrised(prior_inverse - balance * contrast), (sparsity_param, max_iter, tol, observe)
     if coordinates.basis is None or sparsity_param == 0:
         solution = solve_sdml(C, *settings)
-        linear_map = finished(supervision, solution.factor, 1.0, n_components)
+        linear_map = output_map(supervision, solution.factor, 1.0, n_components)
     else:
         # The penalty is on columns, so it cannot be solved in the span. But few columns are linked to others.
         axes, core = coordinates.expand(eye), C - eye

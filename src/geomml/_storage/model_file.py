@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from geomml._storage import version_1
+from geomml._storage.consistency import check_parts
 from geomml._storage.container import damaged, newer, read_archive, write_archive
 from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, FromNewerRelease, tag_of
 from geomml._storage.values import Reader, Unstorable, Writer
@@ -42,29 +44,24 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a file from `save` or from the command. Nothing in it is run. A bad file raises ValueError."""
-    return _load(path, with_learner=True)
+    return read_model(path, with_learner=True)
 
 
-def load_to_apply(path: str | os.PathLike[str]) -> Any:
-    """The command's model comes without its `estimator`, which only describes it and would load scikit-learn."""
-    return _load(path, with_learner=False)
-
-
-def _load(path: str | os.PathLike[str], with_learner: bool) -> Any:
+def read_model(path: str | os.PathLike[str], *, with_learner: bool) -> Any:
+    """The command's model needs its learner only to describe itself, and building one would load scikit-learn."""
     manifest, arrays = read_archive(path)
     try:
         read = Reader(arrays, manifest["version"])
         if steps := manifest.get("pipeline"):
             return _read_pipeline(steps, read)
-        # Version 1 gave these two no type.
+        # The manifest's own keys say what these two are.
         estimator = manifest["estimator"] and {"type": "estimator", **manifest["estimator"]}
         if not manifest["table"]:
             return _read_fitted(estimator, read)
-        table = {"type": "table_model", **manifest["table"], "estimator": estimator if with_learner else None}
-        if estimator and manifest["version"] == 1:
-            linear_map = estimator["metric"]["linear_map"]
-            table["embedding"] = {"type": "embedding", "ranks": None, "metric": linear_map, "unit_length": False}
-        return read(table)
+        table = version_1.table_entry(manifest) if read.version == 1 else manifest["table"]
+        model = read({"type": "table_model", **table, "estimator": estimator if with_learner else None})
+        check_parts(model)
+        return model
     except FromNewerRelease as name:
         raise newer(path, f"holds {str(name)!r:.60}") from None
     except (KeyError, TypeError, ValueError, AttributeError, IndexError, OverflowError, RecursionError):
@@ -99,6 +96,8 @@ def _read_pipeline(stored: list[Any], read: Reader) -> Any:
 
     steps = [(name, _read_fitted(step, read) if step else "passthrough") for name, step in stored]
     for before, after in pairwise(step for _, step in steps if not isinstance(step, str)):
+        if len(before.get_feature_names_out()) != after.n_features_in_:
+            raise ValueError
         # It was fitted on a frame, under a `set_output` that is not saved, and will ask for its names.
         if hasattr(after, "feature_names_in_"):
             before.set_output(transform="polars")
@@ -109,6 +108,7 @@ def _read_fitted(stored: dict[str, Any], read: Reader) -> Any:
     estimator = read(stored)
     if not _holds_a_fit(stored):
         raise ValueError
+    check_parts(estimator)
     return estimator
 
 

@@ -5,20 +5,9 @@ Pickles name `restore` and `blank` by this module's path, so neither may ever mo
 
 from typing import Any
 
-from geomml._storage.records import (
-    ESTIMATOR_STATE,
-    ESTIMATORS,
-    UNSTORED_STATE,
-    VERSION,
-    class_at,
-    is_fitted_attribute,
-    tag_of,
-)
-from geomml._storage.upgrades import upgraded
+from geomml._storage import version_1
+from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, UNSTORED_STATE, VERSION, class_at, tag_of
 from geomml._storage.values import Reader, Writer
-
-# Version 1 pickled an estimator's attributes as they were.
-_VERSION_1_STATE = {"_fitted": "metric", "_stream": "stream", "_pending": "pending"}
 
 
 def restore(version: int, stored: Any) -> Any:
@@ -28,7 +17,7 @@ def restore(version: int, stored: Any) -> Any:
 def blank(tag: str) -> Any:
     if tag not in ESTIMATORS:
         raise ValueError(f"This pickle holds a {tag}, so a newer geomml wrote it. Upgrade geomml.")
-    return object.__new__(class_at(ESTIMATORS[tag]))
+    return object.__new__(class_at(tag))
 
 
 class PicklesAsRecord:
@@ -48,12 +37,9 @@ class PicklesAsEstimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         plain = dict(state)
-        old = {key: Writer(None)(plain.pop(name)) for name, key in _VERSION_1_STATE.items() if name in plain}
-        version, private = plain.pop("_geomml", (1, old))
-        parameters = {name: plain.pop(name) for name in list(plain) if name[0] != "_" and not is_fitted_attribute(name)}
-        for kind in type(self).__mro__:
-            parameters = upgraded(kind.__name__, parameters, version)
-        vars(self).update(plain | parameters | _reader(version).private_state(private))
+        version, private = plain.pop("_geomml", None) or (1, version_1.pickled_state(plain))
+        read = _reader(version)
+        vars(self).update(plain | read.gained_parameters(type(self)) | read.private_state(private))
 
 
 def _reader(version: int) -> Reader:

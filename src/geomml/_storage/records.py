@@ -1,125 +1,47 @@
-"""The stable form: every tag and field that a model file or a pickle can hold.
+"""The stable form: the tag of everything that a model file or a pickle can hold.
 
-Tags and field names, on the left, are the format. Changing one needs a new version and an entry in `upgrades`.
-Modules, classes and attributes, on the right, may change freely. They are named rather than imported, so that
-opening a file loads only what it holds.
+A record is a dataclass, stored as its tag and its fields. Changing either needs a new `VERSION`, and a module that
+reads the old one. Modules and classes may change freely. They are named rather than imported, so that opening a file
+loads only what it holds.
 """
 
-from functools import cache
 from importlib import import_module
 from typing import Any
 
-VERSION = 2
+VERSION = 3
 
-
-class Record:
-    """A dataclass, and the attribute that holds each stored field."""
-
-    def __init__(self, home: str, /, **fields: str) -> None:
-        self.home, self.fields = home, fields
-
-
-_PREDICTOR = {
-    "embedding": "embedding",
-    "cases": "cases",
-    "rule": "rule",
-    "calibration": "calibration",
-    "spacings": "spacings",
-    "stretch": "stretch",
-}
 RECORDS = {
-    "metric": Record("_estimators.metric:FittedMetric", linear_map="linear_map", variance="variance"),
-    "distance_function": Record("_estimators.metric:DistanceFunction", linear_map="linear_map"),
-    "dense_map": Record("_core.matrices.linear_map:DenseMap", components="components"),
-    "factored_map": Record(
-        "_core.matrices.linear_map:FactoredMap", scale="scale", rest="rest", basis="basis", core="core"
-    ),
-    "dense_basis": Record("_core.matrices.span:DenseBasis", vectors="vectors"),
-    "sparse_basis": Record("_core.matrices.span:SparseBasis", mixing="mixing", rows="rows"),
-    "stream": Record("_estimators.class_stream:ClassStream", classes="classes", statistics="statistics"),
-    "class_statistics": Record(
-        "_core.stats.moments:ClassStatistics",
-        origin="origin",
-        totals="totals",
-        means="means",
-        scatters="scatters",
-        factors="factors",
-        squared_weight="squared_weight",
-        whole_weights="whole_weights",
-    ),
-    "closed_form": Record(
-        "_estimators.class_stream:ClosedForm",
-        t="t",
-        regularization="regularization",
-        prior="prior",
-        n_components="n_components",
-    ),
-    "predictor": Record("_neighbors.predictor:Predictor", **_PREDICTOR),
-    "embedding": Record("_neighbors.predictor:Embedding", ranks="ranks", metric="metric", unit_length="unit_length"),
-    "rank_map": Record("_core.stats.ranks:RankMap", knots="knots", values="values"),
-    "cases": Record(
-        "_neighbors.cases:Cases",
-        points="points",
-        places="places",
-        targets="targets",
-        weights="weights",
-        copies="copies",
-        n_classes="n_classes",
-        distance="distance",
-    ),
-    "vote": Record("_neighbors.rules.vote:Vote", size="size"),
-    "kernel_rule": Record(
-        "_neighbors.rules.kernel:KernelRule",
-        shape="shape",
-        ridge="ridge",
-        unit="unit",
-        centres="centres",
-        members="members",
-        means="means",
-        coefficients="coefficients",
-    ),
-    "calibration": Record("_core.stats.calibration:Calibration", coefficients="coefficients", newcomers="newcomers"),
-    "intervals": Record(
-        "_core.stats.calibration:Intervals", errors="errors", shares="shares", typical_spread="typical_spread"
-    ),
-    "schema": Record(
-        "_tables.columns.schema:Schema",
-        columns="columns",
-        label="label",
-        numeric="numeric",
-        categorical="categorical",
-        set_aside="set_aside",
-        identifier="identifier",
-        has_header="has_header",
-        decimal="decimal",
-        missing="missing",
-        keep_case="keep_case",
-        task="task",
-        label_type="label_type",
-        bounds="bounds",
-    ),
-    "encoder": Record("_tables.columns.encode:Encoder", mean="mean", unit="unit", shares="shares"),
-    "encoding": Record("_tables.table_encoder:Encoding", schema="schema", encoder="encoder"),
-    "features": Record("_tables.features:Features", numeric="numeric", categorical="categorical", wild="wild"),
-    "references": Record("_workflow.model.plain_vote:References", rows="rows", codes="codes", ids="ids"),
-    "plain_vote": Record("_workflow.model.plain_vote:PlainVote", size="size"),
-    "plain_predictor": Record("_workflow.model.plain_vote:PlainPredictor", **_PREDICTOR),
-    "table_model": Record(
-        "_workflow.model.table_model:TableModel",
-        method="method",
-        classes="classes",
-        estimator="estimator",
-        schema="schema",
-        encoder="encoder",
-        embedding="embedding",
-        distance="distance",
-        k="k",
-        scoring="scoring",
-        training_rows="training_rows",
-        predictor="predictor",
-        ids="ids",
-        originals="originals",
-    ),
+    "metric": "_estimators.metric:FittedMetric",
+    "distance_function": "_estimators.metric:DistanceFunction",
+    "dense_map": "_core.matrices.linear_map:DenseMap",
+    "factored_map": "_core.matrices.linear_map:FactoredMap",
+    "dense_basis": "_core.matrices.span:DenseBasis",
+    "sparse_basis": "_core.matrices.span:SparseBasis",
+    "stream": "_estimators.class_stream:ClassStream",
+    "class_statistics": "_core.stats.moments:ClassStatistics",
+    "closed_form": "_estimators.class_stream:ClosedForm",
+    "schema": "_tables.columns.schema:Schema",
+    "features": "_tables.features:Features",
+    "encoding": "_columns.table_encoder:Encoding",
+    "encoder": "_columns.encoder:Encoder",
+    "numbers": "_columns.numbers:Numbers",
+    "categories": "_columns.categories:Categories",
+    "rank_map": "_columns.ranks:RankMap",
+    "table_model": "_predictor.table.table_model:TableModel",
+    "model": "_predictor.model:Model",
+    "space": "_predictor.space:Space",
+    "unit_length": "_predictor.space:UnitLength",
+    "transformer": "_predictor.space:Transformer",
+    "store": "_predictor.store:Store",
+    "novelty": "_predictor.novelty:Novelty",
+    "classes": "_predictor.targets.classes:ClassTarget",
+    "values": "_predictor.targets.values:ValueTarget",
+    "vote": "_predictor.rules.vote:Vote",
+    "plain_vote": "_predictor.rules.plain_vote:PlainVote",
+    "kernel_rule": "_predictor.rules.kernel:KernelRule",
+    "calibration": "_predictor.targets.probabilities:Probabilities",
+    "vote_shares": "_predictor.targets.probabilities:VoteShares",
+    "intervals": "_predictor.targets.intervals:Intervals",
 }
 
 # An estimator's parameters and fitted attributes are public, so they are stored under their own names.
@@ -130,8 +52,8 @@ ESTIMATORS = {
     "LFDA": "_estimators.learners.lfda:LFDA",
     "LMNN": "_estimators.learners.lmnn:LMNN",
     "LocalGMML": "_estimators.learners.local_gmml:LocalGMML",
-    "MetricClassifier": "_estimators.predictors.classifier:MetricClassifier",
-    "MetricRegressor": "_estimators.predictors.regressor:MetricRegressor",
+    "MetricClassifier": "_predictor.estimators.classifier:MetricClassifier",
+    "MetricRegressor": "_predictor.estimators.regressor:MetricRegressor",
     "MLKR": "_estimators.learners.mlkr:MLKR",
     "MatchGMML": "_estimators.learners.match_gmml:MatchGMML",
     "MMC": "_estimators.learners.mmc:MMC",
@@ -139,7 +61,7 @@ ESTIMATORS = {
     "QuadrupletLSML": "_estimators.learners.lsml:QuadrupletLSML",
     "RCA": "_estimators.learners.rca:RCA",
     "SDML": "_estimators.learners.sdml:SDML",
-    "TableEncoder": "_tables.table_encoder:TableEncoder",
+    "TableEncoder": "_columns.table_encoder:TableEncoder",
     "TripletSCML": "_estimators.learners.scml:TripletSCML",
     "PairGMML": "pairs:PairGMML",
     "PairITML": "pairs:PairITML",
@@ -150,10 +72,12 @@ ESTIMATOR_STATE = {
     "metric": "_metric",
     "stream": "_stream",
     "pending": "_pending",
-    "predictor": "_predictor",
+    "predictor": "_model",
     "encoding": "_encoding",
 }
 UNSTORED_STATE = ("_points",)
+_HOMES = RECORDS | ESTIMATORS
+_TAGS = {f"geomml.{home}": tag for tag, home in _HOMES.items()}
 
 
 class FromNewerRelease(Exception):
@@ -164,17 +88,17 @@ def is_fitted_attribute(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
 
 
-def class_at(home: str) -> Any:
-    module, _, name = home.partition(":")
+def class_at(tag: str) -> Any:
+    if tag not in _HOMES:
+        raise FromNewerRelease(tag)
+    module, _, name = _HOMES[tag].partition(":")
     return getattr(import_module(f"geomml.{module}"), name)
+
+
+def built(tag: str, /, *arguments: Any, **fields: Any) -> Any:
+    return class_at(tag)(*arguments, **fields)
 
 
 def tag_of(value: object) -> str | None:
     """A key of RECORDS or of ESTIMATORS. A subclass has none."""
-    return _tags().get(f"{type(value).__module__}:{type(value).__qualname__}")
-
-
-@cache
-def _tags() -> dict[str, str]:
-    homes = ESTIMATORS | {tag: record.home for tag, record in RECORDS.items()}
-    return {f"geomml.{home}": tag for tag, home in homes.items()}
+    return _TAGS.get(f"{type(value).__module__}:{type(value).__qualname__}")

@@ -7,17 +7,17 @@ import datetime
 import inspect
 import math
 import sys
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
 
 from geomml._core.arrays import is_tensor, to_host
 from geomml._core.runtime.notices import warn
-from geomml._storage import records
+from geomml._storage import records, version_1, version_2
 from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, RECORDS, FromNewerRelease, class_at, tag_of
-from geomml._storage.upgrades import upgraded
 
+_OLD_RECORDS = {1: version_1.RECORDS, 2: version_2.RECORDS}
 _TIMES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
 
 
@@ -43,7 +43,7 @@ class Writer:
         if isinstance(value, dict):
             return {"type": "dict", "keys": self(list(value)), "values": self(list(value.values()))}
         if (tag := tag_of(value)) in RECORDS:
-            return {"type": tag} | {key: self(getattr(value, name)) for key, name in RECORDS[tag].fields.items()}
+            return {"type": tag} | {each.name: self(getattr(value, each.name)) for each in fields(value)}
         if (pl := sys.modules.get("polars")) and isinstance(value, pl.Series):
             content = value.to_list() if value.dtype == pl.String else self(value.to_numpy())
             return {"type": "column", "name": value.name, "values": content}
@@ -159,29 +159,30 @@ class Reader:
                 rows = sparse.csr_array(tuple(self(stored["parts"])), shape=tuple(stored["shape"]))
                 rows.check_format(full_check=True)
                 return rows
-        return self.record(stored["type"], self.each({key: stored[key] for key in stored if key != "type"}))
+        tag, content = stored["type"], self.each({key: stored[key] for key in stored if key != "type"})
+        if old := _OLD_RECORDS.get(self.version, {}).get(tag):
+            return old(**content)
+        return _built(class_at(_known(tag, tag if tag in RECORDS else None)), content)
 
     def each(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {name: self(value) for name, value in stored.items()}
 
-    def record(self, tag: str, fields: dict[str, Any]) -> Any:
-        record, fields = _known(tag, RECORDS.get(tag)), upgraded(tag, fields, self.version)
-        return class_at(record.home)(**{_known(key, record.fields.get(key)): fields[key] for key in fields})
+    def gained_parameters(self, kind: type) -> dict[str, Any]:
+        """Those that this kind of estimator lacked when the version was written."""
+        gained = version_1.PARAMETERS if self.version == 1 else {}
+        return {name: value for base in kind.__mro__ for name, value in gained.get(base.__name__, {}).items()}
 
     def private_state(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {_known(key, ESTIMATOR_STATE.get(key)): self(value) for key, value in stored.items()}
 
     def _estimator(self, stored: dict[str, Any]) -> Any:
         tag, public = stored["class"], ("type", "class", "parameters", "attributes")
-        kind = class_at(_known(tag, ESTIMATORS.get(tag)))
-        estimator = _built(kind, upgraded(tag, self.each(stored["parameters"]), self.version))
+        kind = class_at(_known(tag, tag if tag in ESTIMATORS else None))
+        estimator = _built(kind, self.each(stored["parameters"]) | self.gained_parameters(kind))
         state = self.private_state({key: value for key, value in stored.items() if key not in public})
         state |= {
             name: self(value) for name, value in stored["attributes"].items() if records.is_fitted_attribute(name)
         }
-        metric = state.get(ESTIMATOR_STATE["metric"])
-        if metric is not None and not metric.linear_map.n_inputs == len(metric.variance) == state["n_features_in_"]:
-            raise ValueError
         vars(estimator).update(state)
         return estimator
 
@@ -197,8 +198,9 @@ def _known(name: str, meaning: Any) -> Any:
 
 
 def _built(kind: Any, arguments: dict[str, Any]) -> Any:
+    parameters = inspect.signature(kind).parameters
     for name in arguments:
-        _known(name, inspect.signature(kind).parameters.get(name))
+        _known(name, parameters.get(name))
     return kind(**arguments)
 
 

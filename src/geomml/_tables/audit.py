@@ -5,7 +5,7 @@ import polars as pl
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.stats.sampling import stratified_sample
-from geomml._tables.options import CLASSES, counted, listed
+from geomml._tables.options import counted, listed
 from geomml._tables.table import Table
 
 SAMPLE_ROWS = 10_000
@@ -18,8 +18,7 @@ def audit(table: Table) -> list[str]:
     warnings = []
     # Among copies of a row, every column would seem to tell the label.
     distinct = pl.DataFrame({"row": prints, "class": table.codes}).hash_rows().arg_unique().to_numpy()
-    has_classes = table.schema.task == CLASSES
-    if has_classes and (leaks := leaking_columns(table, distinct)):
+    if table.classes and (leaks := leaking_columns(table, distinct)):
         warnings.append(
             f"{listed(leaks, 4)}{', each' * (len(leaks) > 1)} alone gives the label away. If a column would not be "
             "known at prediction time, leave it out with --ignore."
@@ -29,8 +28,7 @@ def audit(table: Table) -> list[str]:
             f"Duplicate rows: {repeats:,} of {len(table.codes):,} repeat an earlier row, so copies would sit on both "
             "sides of a fold and can flatter accuracy. Remove them, or keep them together with --group."
         )
-    sizes = np.bincount(table.codes)
-    if lone := [name for name, size in zip(table.classes, sizes, strict=has_classes) if size == 1]:
+    if lone := [name for name, size in zip(table.classes, table.class_sizes, strict=True) if size == 1]:
         warnings.append(
             f"{counted(len(lone), 'class', 'classes')} of a single row, which no fold can get right: {listed(lone)}."
         )

@@ -24,12 +24,17 @@ def with_given_labels(table: Table, y: Any, task: str | None) -> Table:
         schema = replace(table.schema, task=REGRESSION, label_type="float")
         return replace(table, schema=schema, targets=_targets(y, len(table.codes)))
     classes, codes = checked_labels(y, len(table.codes))
+    names, label_type = class_names(classes)
+    return replace(table, schema=replace(table.schema, task=CLASSES, label_type=label_type), codes=codes, classes=names)
+
+
+def class_names(classes: np.ndarray) -> tuple[list[str], str]:
+    """The classes as distinct texts, and the name of the type that they came in."""
     values = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
     kinds = {type(label).__name__ for label in values}
     label_type = kinds.pop() if kinds in ({"int"}, {"bool"}, {"float"}) else "str"
     names = [text_of(value) if isinstance(value, bytes) else str(value) for value in values]
-    names = names if len(set(names)) == len(names) else list(map(repr, values))
-    return replace(table, schema=replace(table.schema, task=CLASSES, label_type=label_type), codes=codes, classes=names)
+    return names if len(set(names)) == len(names) else list(map(repr, values)), label_type
 
 
 def _is_measurement(y: Any) -> bool:

@@ -29,8 +29,12 @@ def read_new_labelled(
         label = positions.get(schema.label)
         if rows.options.label is not None and rows.options.labels is None:
             label = find_column(raw.names, rows.options.label, "--label")
+        elif label is None and not schema.label and len(spare := {*range(len(raw.names))} - {*positions.values()}) == 1:
+            # A model saved from Python never saw its label column's name.
+            raw.notice(f"Took {quoted(raw.names[label := spare.pop()])} as the label. --label picks another column.")
         if label is None:
-            raise TableError(f"{raw.name} lacks the label column {quoted(schema.label)}. Name another with --label.")
+            known = f" {quoted(schema.label)}" if schema.label else ""
+            raise TableError(f"{raw.name} lacks the label column{known}. Name one with --label.")
     parts, ids, labels = zip(*rows.batches(label), strict=True)
     features, notices = Features.stacked(parts), rows.notices(filled=False)
     zeros = np.zeros(len(features), np.intp)

@@ -43,6 +43,10 @@ class Table:
         """What is to be predicted: each row's class code, or its value."""
         return self.codes if self.targets is None else self.targets
 
+    @property
+    def class_sizes(self) -> list[int]:
+        return np.bincount(self.codes, minlength=len(self.classes)).tolist() if self.classes else []
+
     @cached_property
     def row_numbers(self) -> np.ndarray:
         """Among the data rows, from 1."""
@@ -51,7 +55,6 @@ class Table:
     def describe(self) -> dict[str, Any]:
         """How the table was read: the `data` of `geomml inspect --json`."""
         schema = self.schema
-        sizes = np.bincount(self.codes, minlength=len(self.classes)).tolist()
         return {
             "rows": len(self.codes),
             "classes": len(self.classes),
@@ -61,7 +64,7 @@ class Table:
             "set_aside": list(schema.set_aside),
             "set_aside_reasons": dict(schema.set_aside),
             "identifier": schema.identifier,
-            "class_sizes": dict(zip(self.classes, sizes, strict=schema.task == CLASSES)),
+            "class_sizes": dict(zip(self.classes, self.class_sizes, strict=True)),
             "unlabelled_rows": self.unlabelled,
             "missing": self._gaps(),
             "read_as": dict(self.details),

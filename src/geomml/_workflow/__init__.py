@@ -1,1 +1,1 @@
-"""Whole jobs on a table: compare methods, run the study, and fit, apply, save and load a model."""
+"""Whole jobs on a table: fit, compare, audit, export and adapt."""

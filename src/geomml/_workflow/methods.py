@@ -3,14 +3,12 @@
 import difflib
 import itertools
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
-from geomml._core.arrays import Floats, Ints
-from geomml._core.stats.labels import encode
 from geomml._estimators.learner import MetricLearner
 from geomml._estimators.learners.gmml import GMML
 from geomml._estimators.learners.gmml_cv import GMMLCV
@@ -22,7 +20,8 @@ from geomml._estimators.learners.mlkr import MLKR
 from geomml._estimators.learners.mmc import MMC
 from geomml._estimators.learners.nca import NCA
 from geomml._estimators.learners.sdml import SDML
-from geomml._estimators.predictors.metric_choice import MetricChoice
+from geomml._predictor.recipe import Recipe
+from geomml._predictor.targets.base import Target
 from geomml._tables.options import CLASSES, REGRESSION
 
 
@@ -32,6 +31,31 @@ class NamedMethod:
     learner: Any = None  # one of geomml's classes, or a user's unfitted estimator
     distance: str = "euclidean"  # between the learner's outputs
     task: str | None = None  # the only one that it serves
+    settings: dict[str, Any] = field(default_factory=dict)  # the learner's, where left-out rows choose the rule
+
+    def recipe(self, target: Target, k: int | None, seed: int, n_components: int | None) -> Recipe:
+        """For a plain vote of k or, with no k, for the rule that `MetricClassifier` would choose.
+
+        That rule's learner gets ranked columns. A plain distance never does, so that it stays what its name says.
+        """
+        recipe = Recipe(np.random.default_rng(seed), self.new_learner(seed, n_components), self.distance)
+        if self.task not in (None, CLASSES if target.n_classes else REGRESSION):
+            raise ValueError(f"This method is for {self.task} only. Name another, or use --task {self.task}.")
+        if k and isinstance(recipe.learner, GMMLCV) and target.n_classes:
+            recipe.learner.set_params(n_neighbors=k)
+        if k or self.learner is None:
+            return replace(recipe, rule="plain" if k else "auto", n_neighbors=k)
+        recipe = replace(recipe, learner=recipe.learner.set_params(**self.settings), ranks=None)
+        return recipe.with_default_learner(target, n_components) if self.learner is LocalGMML else recipe
+
+    def new_learner(self, seed: int, n_components: int | None) -> Any:
+        """None for a plain distance. The column steps have scaled the rows that it will get."""
+        if not isinstance(self.learner, type):
+            learner = None if self.learner is None else clone(self.learner)
+            has_outputs = n_components is not None and hasattr(learner, "n_components")
+            return learner.set_params(n_components=n_components) if learner is not None and has_outputs else learner
+        learner = self.learner().set_params(standardize=False, n_components=n_components)
+        return learner.set_params(random_state=seed) if "random_state" in learner.get_params() else learner
 
     @property
     def is_predictor(self) -> bool:
@@ -48,7 +72,8 @@ METHODS = {
     "manhattan": NamedMethod("the sum of the columns' differences", distance="manhattan"),
     "chebyshev": NamedMethod("the largest of the columns' differences", distance="chebyshev"),
     "gmml": NamedMethod("a distance learned in closed form from every pair of rows", GMML),
-    "gmml-cv": NamedMethod("GMML with its two settings tuned", GMMLCV),
+    # It tunes for a vote of three, which says only roughly what suits the chosen rule, so a sample will do.
+    "gmml-cv": NamedMethod("GMML with its two settings tuned", GMMLCV, settings={"max_scored_rows": 1500}),
     "local-gmml": NamedMethod("a distance learned from each row's neighbours", LocalGMML),
     "sdml": NamedMethod("a learned distance with few links between columns", SDML),
     "itml": NamedMethod("a learned distance that keeps pairs within bounds", ITML),
@@ -105,49 +130,3 @@ def resolved_methods(methods: Any, task: str) -> dict[str, NamedMethod]:
             "your estimator", estimator
         )
     return resolved
-
-
-def check_task(method: str | NamedMethod, targets: np.ndarray) -> None:
-    if isinstance(method, str):
-        _for_task([method], REGRESSION if targets.dtype.kind == "f" else CLASSES)
-
-
-def new_learner(method: str | NamedMethod, seed: int, n_components: int | None) -> Any:
-    """None for a plain distance. It takes rows that are already scaled as they should be."""
-    kind = (METHODS[method] if isinstance(method, str) else method).learner
-    if not isinstance(kind, type):
-        learner = None if kind is None else clone(kind)
-        has_outputs = n_components is not None and hasattr(learner, "n_components")
-        return learner.set_params(n_components=n_components) if learner is not None and has_outputs else learner
-    learner = kind().set_params(standardize=False, n_components=n_components).set_output(transform="default")
-    return learner.set_params(random_state=seed) if "random_state" in learner.get_params() else learner
-
-
-def fit_learner(
-    method: str | NamedMethod,
-    rows: Floats,
-    targets: np.ndarray,
-    *,
-    k: int,
-    seed: int,
-    n_components: int | None,
-    groups: Ints | None = None,
-) -> Any:
-    """For a plain vote of `k`. `targets` are codes, or floats."""
-    if (learner := new_learner(method, seed, n_components)) is None:
-        return None
-    check_task(method, targets)
-    if targets.dtype.kind == "f":
-        choice = MetricChoice("euclidean", learner, is_weighted=False)
-        choice(rows, targets, np.ones(len(rows)), True)
-        return choice.fitted
-    # A fold may lack some classes, and numbers with gaps could be taken for measurements.
-    codes = encode(targets)[1]
-    if isinstance(learner, GMMLCV):
-        several = groups is not None and groups.min() < groups.max()
-        return learner.set_params(n_neighbors=k).fit(rows, codes, groups if several else None)
-    return learner.fit(rows, codes)
-
-
-def mapped(learner: MetricLearner | None, rows: Floats) -> Floats:
-    return rows if learner is None else np.asarray(learner.transform(rows))

@@ -15,7 +15,7 @@ MOST_NAMED = 12
 def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool = True) -> Axes:
     """Held-out rows in two learned dimensions, or with `learned=False` in their two principal components."""
     ax = axes_for(comparison, ax)
-    picture, names = comparison.insight.picture, comparison.insight.table.classes
+    picture, names = comparison.diagnostics.picture, comparison.diagnostics.table.classes
     points = picture.after if learned else picture.before
     size = float(np.clip(6000 / len(points), 7, 26))
     ax.set(xticks=[], yticks=[])
@@ -27,7 +27,7 @@ def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool 
         dots = ax.scatter(points[:, 0], points[:, 1], size, picture.outcomes, cmap="viridis", norm=norm, lw=0)
         ax.figure.colorbar(dots, ax=ax, location="bottom", format="%.3g", pad=0.03, aspect=30)
         return ax
-    named, handles = _largest(np.bincount(comparison.insight.table.codes)), []
+    named, handles = _largest(np.bincount(comparison.diagnostics.table.codes)), []
     for i, code in enumerate(named):
         x, y = points[picture.outcomes == code].T
         handles.append(ax.scatter(x, y, size, COLOURS[i % len(COLOURS)], marker=MARKERS[i], alpha=0.75, lw=0))
@@ -58,12 +58,16 @@ def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool 
 def confusion(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """The recommended method's predictions for each true class. Past 12 classes, the 12 with most errors."""
     ax = axes_for(comparison, ax)
-    insight, codes, classes = comparison.insight, comparison.insight.judge.truth, comparison.insight.table.classes
+    diagnostics, codes, classes = (
+        comparison.diagnostics,
+        comparison.diagnostics.judge.truth,
+        comparison.diagnostics.table.classes,
+    )
     if not classes:
         raise ValueError("Regression has no classes to confuse. Use plot.errors.")
-    shown = _largest(np.bincount(codes, insight.judged.answers.predictions != codes, len(classes)))
+    shown = _largest(np.bincount(codes, diagnostics.judged.answers.predictions != codes, len(classes)))
     names = [classes[code] for code in shown] + ["all others"] * (len(shown) < len(classes))
-    counts = insight.confusion(shown)[: len(shown), : len(names)]
+    counts = diagnostics.confusion(shown)[: len(shown), : len(names)]
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     edges = [np.arange(size + 1) - 0.5 for size in counts.T.shape]
     ax.pcolormesh(*edges, shares, cmap="Blues", vmin=0, vmax=1, edgecolors="white", linewidth=0.5)

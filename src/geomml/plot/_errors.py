@@ -16,23 +16,23 @@ MOST_DRAWN = 1000
 def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Precision against recall for the rarest class, beside the baselines. For regression, the residuals."""
     ax = axes_for(comparison, ax)
-    insight, truth = comparison.insight, comparison.insight.judge.truth
-    if not insight.table.classes:
+    diagnostics, truth = comparison.diagnostics, comparison.diagnostics.judge.truth
+    if not diagnostics.table.classes:
         step = -(-len(truth) // MOST_DRAWN)
-        predicted = insight.judged.answers.predictions[::step]
+        predicted = diagnostics.judged.answers.predictions[::step]
         ax.scatter(predicted, truth[::step] - predicted, 9, BLUE, alpha=0.5, lw=0)
         ax.axhline(0, color=GREY, linestyle=":", linewidth=1)
         ax.set(xlabel="predicted value", ylabel="true value less predicted")
         return ax
     code = _rarest(truth)
-    rivals = [trial for name, trial in insight.baselines.items() if name != "constant" and trial.error is None]
-    for trial, colour, style in zip([insight.judged, *rivals], COLOURS, ("-", "--", "-."), strict=False):
+    rivals = [trial for name, trial in diagnostics.baselines.items() if name != "constant" and trial.error is None]
+    for trial, colour, style in zip([diagnostics.judged, *rivals], COLOURS, ("-", "--", "-."), strict=False):
         precision, recall, _ = precision_recall_curve(truth == code, _chances(trial)[:, code])
         kept = np.unique(np.linspace(0, len(recall) - 2, 200).astype(int))
         ax.plot(recall[kept], precision[kept], style, color=colour, linewidth=1.4, label=shortened(trial.name, 14))
     ax.axhline(np.mean(truth == code), color=GREY, linestyle=":", linewidth=1, label="guessing")
     ax.set(xlim=(0, 1.01), ylim=(0, 1.02), ylabel="precision")
-    ax.set_xlabel(f"recall of {shortened(insight.table.classes[code], 24)}", parse_math=False)
+    ax.set_xlabel(f"recall of {shortened(diagnostics.table.classes[code], 24)}", parse_math=False)
     ax.legend(
         frameon=False,
         fontsize="small",
@@ -49,25 +49,25 @@ def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
 def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """What was predicted against what happened, in up to ten groups of rows. An honest model lies on the diagonal."""
     ax = axes_for(comparison, ax)
-    insight, truth = comparison.insight, comparison.insight.judge.truth
-    if not insight.table.classes:
-        said, happened = insight.judged.answers.predictions, truth
+    diagnostics, truth = comparison.diagnostics, comparison.diagnostics.judge.truth
+    if not diagnostics.table.classes:
+        said, happened = diagnostics.judged.answers.predictions, truth
         ax.set(xlabel="mean predicted value", ylabel="mean true value")
-    elif len(insight.table.classes) == 2:
-        said, happened = _chances(insight.judged)[:, _rarest(truth)], truth == _rarest(truth)
-        ax.set_xlabel(f"chance given to {shortened(insight.table.classes[_rarest(truth)], 24)}", parse_math=False)
+    elif len(diagnostics.table.classes) == 2:
+        said, happened = _chances(diagnostics.judged)[:, _rarest(truth)], truth == _rarest(truth)
+        ax.set_xlabel(f"chance given to {shortened(diagnostics.table.classes[_rarest(truth)], 24)}", parse_math=False)
         ax.set_ylabel("share of rows that were")
     else:
-        said, happened = _chances(insight.judged).max(axis=1), _chances(insight.judged).argmax(axis=1) == truth
+        said, happened = _chances(diagnostics.judged).max(axis=1), _chances(diagnostics.judged).argmax(axis=1) == truth
         ax.set(xlabel="chance given to the likeliest class", ylabel="share of rows that were")
     # Equal chances stay in one group, or their order in the file would show as a trend.
     count = int(np.clip(len(said) // 30, 2, 10))
     groups = np.unique(equal_bins(said, count), return_inverse=True)[1]
     x, y = (np.bincount(groups, values) / np.bincount(groups) for values in (said, happened))
-    ends = [0, 1] if insight.table.classes else [min(x.min(), y.min()), max(x.max(), y.max())]
+    ends = [0, 1] if diagnostics.table.classes else [min(x.min(), y.min()), max(x.max(), y.max())]
     ax.plot(ends, ends, color=GREY, linestyle=":", linewidth=1)
     ax.plot(x, y, "o-", color=BLUE, markersize=4)
-    if insight.table.classes:
+    if diagnostics.table.classes:
         as_percent(ax.xaxis, ax.yaxis)
     return ax
 

@@ -6,14 +6,14 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 
 from geomml._workflow.comparison.result import Comparison
 from geomml._workflow.comparison.scores import SHARES, TITLES
-from geomml._workflow.comparison.summary import format_seconds
+from geomml._workflow.comparison.text_tables import format_seconds
 from geomml.plot._style import BLUE, COLOURS, GREY, MARKERS, annotate_row, as_percent, axes_for, label_rows
 
 
 def accuracy(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Each method's score, with one standard deviation over folds on either side."""
     ax = axes_for(comparison, ax)
-    scoring = comparison.insight.settings.scoring
+    scoring = comparison.diagnostics.settings.scoring
     for row, result in enumerate(comparison.methods):
         if result.score is None or result.score_std is None:
             ax.text(0.02, row, "no result", transform=ax.get_yaxis_transform(), va="center", color=GREY)
@@ -51,7 +51,7 @@ def fit_time(comparison: Comparison, ax: Axes | None = None) -> Axes:
 def importances(comparison: Comparison, ax: Axes | None = None, *, top: int = 12) -> Axes:
     """The `top` columns by their share of the learned distance."""
     ax = axes_for(comparison, ax)
-    shares, names = comparison.insight.importances, comparison.insight.table.schema.feature_names
+    shares, names = comparison.diagnostics.importances, comparison.diagnostics.table.schema.feature_names
     order = np.argsort(-shares, kind="stable")[:top]
     ax.barh(range(len(order)), shares[order], color=BLUE, height=0.7)
     for row, share in enumerate(shares[order]):
@@ -66,7 +66,7 @@ def importances(comparison: Comparison, ax: Axes | None = None, *, top: int = 12
 def tuning(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """GMML's cross-validated accuracy against t, with a line for each λ."""
     ax = axes_for(comparison, ax)
-    grid = comparison.insight.grid
+    grid = comparison.diagnostics.grid
     for i, (regularization, scores) in enumerate(zip(grid.regularizations, grid.accuracy, strict=True)):
         ax.plot(grid.ts, scores, color=COLOURS[i], marker=MARKERS[i], markersize=4, label=f"λ = {regularization:g}")
     as_percent(ax.yaxis)

@@ -19,10 +19,11 @@ def silenced() -> Iterator[None]:
         _silent.reset(token)
 
 
-def warn(message: str | Warning) -> None:
-    if _silent.get():
+def warn(*messages: str | Warning) -> None:
+    if _silent.get() or not messages:
         return
     frame, level = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith(("geomml.", "sklearn.utils.")):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, stacklevel=level)

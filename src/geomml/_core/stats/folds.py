@@ -19,11 +19,14 @@ def stratified_folds(codes: Ints, n_folds: int, groups: Any = None, seed: int | 
     sizes = np.bincount(codes)
     if sizes[sizes > 0].min() >= n_folds:
         return list(StratifiedKFold(n_folds, shuffle=seed is not None, random_state=seed).split(codes, codes))
-    # Deal the rows out class by class, so that a small class spreads over as many folds as it can.
     order = np.arange(len(codes)) if seed is None else np.random.default_rng(seed).permutation(len(codes))
-    fold = np.empty(len(codes), np.intp)
-    fold[order[np.argsort(codes[order], kind="stable")]] = np.arange(len(codes)) % n_folds
+    fold = dealt(codes, np.argsort(order), n_folds)
     return [(np.flatnonzero(fold != i), np.flatnonzero(fold == i)) for i in range(min(n_folds, len(codes)))]
+
+
+def dealt(strata: Ints, draws: np.ndarray, n_folds: int) -> Ints:
+    """Each row's fold. Rows are dealt like cards, stratum by stratum, so that each spreads over the folds."""
+    return np.argsort(np.lexsort((draws, strata))) % n_folds
 
 
 def group_codes(groups: Any, n_rows: int) -> Ints:

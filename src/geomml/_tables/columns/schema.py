@@ -75,10 +75,6 @@ class Schema:
         """The columns that distances are measured on: one for each number and each category."""
         return len(self.numeric) + sum(map(len, self.categorical.values()))
 
-    @property
-    def encoded_names(self) -> list[str]:
-        return [*self.numeric, *(f"{name}={value}" for name, values in self.categorical.items() for value in values)]
-
     @cached_property
     def coders(self) -> list[Coder]:
         return [self.coder(categories) for categories in self.categorical.values()]
@@ -121,6 +117,10 @@ class Schema:
             return np.array(whole, dtype=next(fitting, object))
         kind: Any = float if self.label_type == "float" else str
         return np.array(classes, dtype=kind)
+
+    def typed(self, labels: np.ndarray, classes: Sequence[str]) -> np.ndarray:
+        """Class codes as the labels that they stand for. Values stay as they are."""
+        return self.typed_labels(classes)[labels] if classes else labels
 
     def check_outputs(self, n_components: int | None) -> None:
         if n_components is not None:

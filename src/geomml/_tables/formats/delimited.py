@@ -18,7 +18,7 @@ from geomml._tables.formats.decode import line_chunks
 from geomml._tables.formats.dialect import BadQuote, Dialect, check_fields, find_dialect
 from geomml._tables.formats.layout import Layout, Row
 from geomml._tables.formats.not_data import Heading, without_footer
-from geomml._tables.formats.plain_numbers import Grid
+from geomml._tables.formats.plain_numbers import TextCells
 from geomml._tables.formats.source import Source
 from geomml._tables.options import MOST_RECORD_BYTES, ReadOptions, TableError, quoted
 from geomml._tables.values import looks_numeric
@@ -87,7 +87,7 @@ class Body:
     def types(self) -> dict[int, Any]:
         """Of the columns that start with plain numbers. polars checks them on every row."""
         rows = [row for row in self.sample[self.layout.first_data_row :] if len(row) >= self.layout.least_width]
-        wholes, fractions, _ = Grid.of_rows(list(map(self._padded, rows)), self.width).plain(self.options.decimal)
+        wholes, fractions, _ = TextCells.of_rows(list(map(self._padded, rows)), self.width).plain(self.options.decimal)
         return {i: pl.Int64 if wholes[i] else pl.Float64 for i in np.flatnonzero(wholes | fractions).tolist()}
 
     def batches(self, table: RawTable, as_text: set[int]) -> Iterator[Batch]:
@@ -151,7 +151,7 @@ class Body:
         if series.dtype == pl.String:
             if expected is None:
                 return Column(text=series)
-            return Grid(series, 1).columns(self.options.decimal, (), table.gap_marks)[0]
+            return TextCells(series, 1).columns(self.options.decimal, (), table.gap_marks)[0]
         if series.dtype == pl.Int64 and series.has_nulls():
             exact = Column.of_numbers(series.drop_nulls().to_numpy()).text is None
             return Column(series.to_numpy()) if exact else Column(text=series.cast(pl.String))
@@ -169,11 +169,11 @@ class Body:
         if any(line.count(separator) != self.width - 1 or not line.strip(separator + " ") for line in lines):
             return None
         cells = pl.Series([separator.join(lines)]).str.split(separator)[0]
-        return Grid(cells, self.width).columns(self.options.decimal, as_text, table.gap_marks)
+        return TextCells(cells, self.width).columns(self.options.decimal, as_text, table.gap_marks)
 
     def _careful(
         self, text: str, line: int, table: RawTable, following: bytes, *, last: bool
-    ) -> tuple[Grid, np.ndarray]:
+    ) -> tuple[TextCells, np.ndarray]:
         rows: list[Row] = []
         numbers: list[int] = []
         short: list[tuple[int, Row]] = []
@@ -213,7 +213,7 @@ class Body:
                 f"Row {number:,} of {self.source.name} has {len(row)} fields, but the table has {self.width} "
                 f"(separator: {self.dialect.name}). Mend the row, or set --sep or --skip-rows."
             )
-        return Grid.of_rows(rows, self.width), np.array(numbers, dtype=np.int64)
+        return TextCells.of_rows(rows, self.width), np.array(numbers, dtype=np.int64)
 
     def _padded(self, row: Row) -> Row:
         return (row + [""] * self.width)[: self.width]

@@ -14,14 +14,14 @@ _DECIMAL = r"^[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*(?:[eE][-+]?[0-9]+)?|[eE][-+]?
 _MAYBE_THOUSANDS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
-class Grid:
+class TextCells:
     """Text cells in one series, row after row, so that the number of columns costs no time of its own."""
 
     def __init__(self, cells: pl.Series, width: int) -> None:
         self.cells, self.width = cells, width
 
     @classmethod
-    def of_rows(cls, rows: Sequence[Sequence[str]], width: int) -> "Grid":
+    def of_rows(cls, rows: Sequence[Sequence[str]], width: int) -> "TextCells":
         return cls(pl.Series(list(chain.from_iterable(rows)), dtype=pl.String), width)
 
     def plain(self, decimal: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

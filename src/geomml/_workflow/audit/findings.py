@@ -8,15 +8,15 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
+from geomml._columns.encoder import Encoder, fit_encoder
+from geomml._columns.pooled_ranks import pooled_ranks
+from geomml._columns.ranks import RankMap
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.memory import check_fits
-from geomml._core.stats.ranks import RankMap
-from geomml._tables.columns.encode import Encoder, fit_encoder
 from geomml._tables.options import UNLABELLED
 from geomml._tables.table import Table
 from geomml._workflow.audit.labels import suspects
 from geomml._workflow.audit.lookalikes import Duplicates, duplicates, outliers
-from geomml._workflow.model.pooled_ranks import pooled_ranks
 
 Findings = dict[str, list[dict[str, Any]]]
 
@@ -24,18 +24,16 @@ Findings = dict[str, list[dict[str, Any]]]
 def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], None]) -> Findings:
     n_rows, width = len(table.codes), table.schema.width
     check_fits(4 * 8 * n_rows * width, f"Auditing {n_rows:,} rows by {width:,}", "Leave columns out with --ignore.")
-    encoder = fit_encoder(table.features, table.schema)
-    rows = encoder(table.features)
+    encoder, rows = fit_encoder(table.features, table.schema)
     progress("finding duplicates", 0, 0)
     # With ranks, one huge value does not make all the others look alike. Unpooled, they would part near-copies.
     alike = duplicates(pooled_ranks(RankMap.of(rows), rows, len(table.schema.numeric)).apply(rows))
     if table.schema.task == UNLABELLED:
         return {"suspects": [], "duplicates": _duplicates(table, alike), "outliers": _outliers(table, encoder, rows)}
-    targets = table.labels
-    found = suspects(rows, targets, _merged(alike.groups, table.groups), seed, progress)
+    found = suspects(table, _merged(alike.groups, table.groups), seed, progress)
     doubts = zip(
         found.rows.tolist(),
-        _labels(table, targets[found.rows]),
+        _labels(table, table.labels[found.rows]),
         _labels(table, found.likely),
         found.chances.tolist(),
         strict=True,
@@ -69,7 +67,7 @@ def _named(table: Table, row: int) -> dict[str, Any]:
 
 
 def _labels(table: Table, targets: np.ndarray) -> list[Any]:
-    return (table.schema.typed_labels(table.classes)[targets] if table.classes else targets).tolist()
+    return table.schema.typed(targets, table.classes).tolist()
 
 
 def _duplicates(table: Table, alike: Duplicates) -> list[dict[str, Any]]:

@@ -1,16 +1,20 @@
 """Each row's label, judged by a predictor that saw neither the row nor its duplicates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
 from geomml._core.runtime.notices import silenced
+from geomml._core.stats.folds import dealt
 from geomml._core.stats.labels import encode
 from geomml._core.stats.sampling import stratified_sample
-from geomml._neighbors.predictor import Predictor
-from geomml._workflow.predictors import fit_predictor
+from geomml._predictor.examples import Examples
+from geomml._predictor.fit import fit_model
+from geomml._predictor.model import Model
+from geomml._tables.table import Table
+from geomml._workflow.methods import METHODS
 
 N_FOLDS = 5
 MOST_TRAINING_ROWS, MOST_REFITTED_ROWS = 20_000, 3000
@@ -26,21 +30,17 @@ class Suspects:
     chances: Floats  # of those against the given labels
 
 
-def suspects(
-    rows: Floats, targets: np.ndarray, groups: Ints, seed: int, progress: Callable[[str, int, int], None]
-) -> Suspects:
-    """`targets` are class codes or floats. Rows of one group are never evidence for one another."""
-    rng, is_continuous = np.random.default_rng(seed), targets.dtype.kind == "f"
-    n_folds = min(N_FOLDS, int(groups.max()) + 1)
-    strata = np.zeros(len(rows), np.intp) if is_continuous else targets
-    # Groups are dealt out class by class, so that each fold leaves most of every class to learn from.
+def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int, int], None]) -> Suspects:
+    """Rows of one group are never evidence for one another."""
+    rng, n_folds = np.random.default_rng(seed), min(N_FOLDS, int(groups.max()) + 1)
+    table, targets, strata, n_classes = replace(table, groups=groups), table.labels, table.codes, len(table.classes)
     first = np.unique(groups, return_index=True)[1]
-    folds = (np.argsort(np.lexsort((rng.random(len(first)), strata[first]))) % n_folds)[groups]
-    likely, chances = targets.copy(), np.zeros(len(rows))
-    n_classes = 0 if is_continuous else int(targets.max()) + 1
+    folds = dealt(strata[first], rng.random(len(first)), n_folds)[groups]
+    likely, chances, is_continuous = targets.copy(), np.zeros(len(targets)), not n_classes
 
-    def fitted(train: Ints) -> Predictor:
-        return fit_predictor("local-gmml", rows[train], targets[train], n_classes, seed=seed, groups=groups[train])[0]
+    def fitted(train: Ints) -> Model:
+        examples = Examples.of_table(table, train)
+        return fit_model(examples, METHODS["local-gmml"].recipe(examples.target, None, seed, None)).model
 
     for fold in range(n_folds if n_folds > 1 else 0):
         progress("judging labels", fold, n_folds)
@@ -54,11 +54,12 @@ def suspects(
                 judges.append(fitted(train[~astray]))
         # A class that the other rows lack cannot be judged.
         test = test[np.isin(strata[test], strata[train])]
-        for part in (test[block] for block in row_blocks(len(test), max(n_classes, rows.shape[1]))):
+        for part in (test[block] for block in row_blocks(len(test), max(n_classes, table.schema.width))):
+            rows = table.features[part]
             if is_continuous:
-                likely[part] = judges[0].values(judges[0].embedding(rows[part]))
+                likely[part] = judges[0].answers(judges[0].space(rows)).predictions
             else:
-                each = np.prod([judge.chances(judge.embedding(rows[part])) for judge in judges], 0) ** (1 / len(judges))
+                each = np.prod([judge.chances(judge.space(rows)) for judge in judges], 0) ** (1 / len(judges))
                 best, given = each.max(axis=1), each[np.arange(len(part)), targets[part]]
                 likely[part], chances[part] = each.argmax(axis=1), best / (best + given)
     if is_continuous:
@@ -69,12 +70,12 @@ def suspects(
     return Suspects(doubted, likely[doubted], chances[doubted])
 
 
-def _astray(predictor: Predictor) -> np.ndarray:
-    """Training rows amid another class, without which a second judge sees better. A class of many such keeps them."""
-    codes = predictor.cases.targets
+def _astray(model: Model) -> np.ndarray:
+    """Which training rows lie amid another class. A class that is over a quarter such rows is not doubted."""
+    codes = model.store.target.labels
     if len(codes) < 50:
         return np.zeros(len(codes), bool)
-    astray = (codes[predictor.nearest(None, 10)[0]] == codes[:, None]).sum(axis=1) <= 1
+    astray = (codes[model.nearest(None, 10)[0]] == codes[:, None]).sum(axis=1) <= 1
     return astray & (sums_by(codes, astray) < 0.25 * sums_by(codes, None))[codes]
 
 

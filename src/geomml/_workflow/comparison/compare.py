@@ -8,6 +8,7 @@ import numpy as np
 
 from geomml._core.stats.sampling import stratified_sample
 from geomml._estimators.checks import check_count, check_flag, check_number
+from geomml._predictor.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
 from geomml._tables.new_labelled import read_new_labelled
 from geomml._tables.options import UNLABELLED, listed
@@ -15,13 +16,12 @@ from geomml._tables.read import table_from_arrays
 from geomml._tables.table import Table
 from geomml._workflow.comparison.baselines import BASELINES
 from geomml._workflow.comparison.contenders import MOST_CLASSES_WITH_CHANCES, Settings
+from geomml._workflow.comparison.diagnostics import Diagnostics
 from geomml._workflow.comparison.evaluation import Progress, cross_validate, no_progress
-from geomml._workflow.comparison.insight import Insight
 from geomml._workflow.comparison.leaks import leak_warnings
 from geomml._workflow.comparison.result import Comparison
 from geomml._workflow.comparison.scores import NEED_CHANCES
 from geomml._workflow.comparison.splits import splits_of
-from geomml._workflow.decisions import checked_scoring
 from geomml._workflow.methods import resolved_methods
 
 MOST_ROWS = 20_000
@@ -80,7 +80,7 @@ def compare(
     baselines : bool
         Also score a constant guess, a linear model and gradient boosting.
     """
-    k = k if isinstance(k, str) and k == "auto" else check_count("k", k)
+    size = None if isinstance(k, str) and k == "auto" else check_count("k", k)
     folds, cv = (int(cv), None) if isinstance(cv, int | np.integer) else (folds, cv)
     folds, seed = check_count("folds", folds, 2), check_count("seed", seed, 0)
     time_budget = check_number("time_budget", time_budget, strict=True)
@@ -92,7 +92,7 @@ def compare(
     table = table if groups is None else table.with_groups(groups)
     chosen = resolved_methods(methods, table.schema.task)
     table.schema.check_outputs(n_components)
-    scoring, notices = checked_scoring(scoring, table.codes if table.classes else None, k)
+    scoring, notices = checked_scoring(scoring, table.class_sizes, size)
     if scoring in NEED_CHANCES and len(table.classes) > MOST_CLASSES_WITH_CHANCES:
         raise ValueError(f"{scoring} takes at most {MOST_CLASSES_WITH_CHANCES} classes. Use balanced_accuracy.")
 
@@ -100,7 +100,7 @@ def compare(
     rows = stratified_sample(table.codes, limit, np.random.default_rng(seed), floor=folds)
     held_out = None if test is None else _test_table(test, table, notices)
     splits = splits_of(table, rows, folds, seed, cv, held_out)
-    if not isinstance(k, str) and k > (fewest := min(len(train) for train, _ in splits.folds)):
+    if size and size > (fewest := min(len(train) for train, _ in splits.folds)):
         raise ValueError(f"k={k} is more than the {fewest} rows that a fold trains on. Use a smaller k.")
     if len(rows) < len(table.codes):
         notices.append(
@@ -109,12 +109,12 @@ def compare(
         )
     if len(splits.folds) < folds and splits.kind not in ("test", "given"):
         notices.append(f"There are rows, groups or times for only {len(splits.folds)} folds, not {folds}.")
-    settings = Settings(k, len(splits.folds), seed, time_budget, max_rows, n_components, scoring)
+    settings = Settings(size, len(splits.folds), seed, time_budget, n_components, scoring)
     rivals = list(BASELINES) if check_flag("baselines", baselines) else []
-    insight = Insight(
+    diagnostics = Diagnostics(
         splits, settings, chosen, *cross_validate(splits, chosen, rivals, settings, progress or no_progress)
     )
-    return Comparison(table, insight, list(chosen), [*leak_warnings(splits), *audit(table), *notices])
+    return Comparison(table, diagnostics, list(chosen), [*leak_warnings(splits), *audit(table), *notices])
 
 
 def _table_of(X: Any, y: Any, task: str | None) -> Table:

@@ -2,118 +2,91 @@
 
 import time
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
-from geomml._core.runtime.deadline import check_deadline
-from geomml._neighbors.rules.vote import Vote
-from geomml._neighbors.search import nearest, vote
+from geomml._columns.encoder import fit_encoder
+from geomml._core.arrays import Floats, row_blocks, sums_by
+from geomml._predictor.examples import Examples
+from geomml._predictor.fit import fit_model
+from geomml._predictor.targets.base import Answers
+from geomml._predictor.targets.scoring import decided
+from geomml._tables.features import Features
 from geomml._workflow.comparison.baselines import fit_baseline, openmp_for
-from geomml._workflow.comparison.scores import Answers
-from geomml._workflow.decisions import decided
-from geomml._workflow.methods import NamedMethod, fit_learner, mapped
-from geomml._workflow.predictors import fit_predictor
+from geomml._workflow.methods import NamedMethod
 
 MOST_CLASSES_WITH_CHANCES = 500
 
 
 @dataclass(frozen=True)
 class Settings:
-    k: int | str
+    k: int | None  # of a plain vote; None chooses the rule on left-out rows
     folds: int
     seed: int
     time_budget: float
-    max_rows: int | None
     n_components: int | None
     scoring: str
 
 
 @dataclass(frozen=True)
 class FoldRows:
-    """Encoded as the training rows alone decide."""
+    train: Examples
+    test: Features
 
-    train: Floats
-    targets: np.ndarray
-    n_classes: int
-    groups: Ints | None
-    test: Floats
+    @cached_property
+    def encoded(self) -> tuple[Floats, Floats]:
+        """Both as matrices, for a predictor that is not geomml's."""
+        assert self.train.schema is not None
+        encoder, rows = fit_encoder(self.train.features, self.train.schema)
+        return rows, encoder(self.test)
+
+    @property
+    def keeps_chances(self) -> bool:
+        return self.train.target.n_classes <= MOST_CLASSES_WITH_CHANCES
 
 
 @dataclass(frozen=True)
 class FoldResult:
     answers: Answers
     fit_seconds: float
-    learner: Any = None
     k: int | None = None
     rule: str | None = None
+    importances: Floats | None = None  # of the table's columns
+    search: dict[str, Any] | None = None  # GMMLCV's cv_results_
 
 
 def run_method(method: NamedMethod, fold: FoldRows, settings: Settings) -> FoldResult:
-    start, shared = (
-        time.perf_counter(),
-        {"seed": settings.seed, "n_components": settings.n_components, "groups": fold.groups},
-    )
+    """Score the model that `geomml fit` would save, were the fold's training rows its table."""
+    start, target = time.perf_counter(), fold.train.target
     if method.is_predictor:
-        return _run_estimator(clone(method.learner).fit(fold.train, fold.targets), fold, settings, start)
-    if not isinstance(settings.k, str):
-        learner = fit_learner(method, fold.train, fold.targets, k=settings.k, **shared)  # type: ignore[arg-type]
-        seconds = 0.0 if learner is None else time.perf_counter() - start
-        return FoldResult(
-            _plain_vote(learner, method.distance, fold, settings.k, settings.seed), seconds, learner, settings.k, "vote"
-        )
-    predictor, learner, k = fit_predictor(method, fold.train, fold.targets, fold.n_classes, **shared)  # type: ignore[arg-type]
-    seconds, queries = time.perf_counter() - start, predictor.embedding(fold.test)
-    answers = (
-        _answers(predictor.chances, queries, fold, settings) if fold.n_classes else Answers(predictor.values(queries))
-    )
-    return FoldResult(answers, seconds, learner, k, "vote" if isinstance(predictor.rule, Vote) else "kernel")
+        return _run_estimator(clone(method.learner).fit(fold.encoded[0], target.labels), fold, settings, start)
+    fit = fit_model(fold.train, method.recipe(target, settings.k, settings.seed, settings.n_components))
+    seconds, model = time.perf_counter() - start, fit.model
+    answers = model.answers(model.space(fold.test), settings.scoring, with_chances=fold.keeps_chances)
+    search = fit.learner.cv_results_ if hasattr(fit.learner, "t_") else None
+    return FoldResult(answers, seconds, fit.vote_size, model.rule.name, model.space.importances(fit.learner), search)
 
 
 def run_baseline(name: str, fold: FoldRows, settings: Settings) -> FoldResult:
-    start = time.perf_counter()
-    with openmp_for(fold.train.size):
-        model = fit_baseline(name, fold.train, fold.targets, settings.scoring, settings.seed)
+    rows, start = fold.encoded[0], time.perf_counter()
+    with openmp_for(rows.size):
+        model = fit_baseline(name, rows, fold.train.target.labels, settings.scoring, settings.seed)
         return _run_estimator(model, fold, settings, start)
 
 
 def _run_estimator(model: Any, fold: FoldRows, settings: Settings, start: float) -> FoldResult:
-    seconds = time.perf_counter() - start
-    if not fold.n_classes:
-        return FoldResult(Answers(np.ravel(model.predict(fold.test)).astype(float)), seconds)
-
-    def chances_of(rows: Floats) -> Floats:
-        chances = np.zeros((len(rows), fold.n_classes))
+    seconds, target, rows = time.perf_counter() - start, fold.train.target, fold.encoded[1]
+    if not target.n_classes:
+        return FoldResult(Answers(np.ravel(model.predict(rows)).astype(float)), seconds)
+    shares, parts = sums_by(target.labels, None, target.n_classes) / len(target.labels), []
+    for block in row_blocks(len(rows), target.n_classes):
+        chances = np.zeros((len(rows[block]), target.n_classes))
         if hasattr(model, "predict_proba"):
-            chances[:, model.classes_] = model.predict_proba(rows)
+            chances[:, model.classes_] = model.predict_proba(rows[block])
         else:
-            chances[np.arange(len(rows)), model.predict(rows)] = 1
-        return chances
-
-    return FoldResult(_answers(chances_of, fold.test, fold, settings), seconds)
-
-
-def _answers(chances_of: Any, rows: Floats, fold: FoldRows, settings: Settings) -> Answers:
-    shares, parts = sums_by(fold.targets, None, fold.n_classes) / len(fold.targets), []
-    for block in row_blocks(len(rows), fold.n_classes):
-        chances = chances_of(rows[block])
-        kept = chances if fold.n_classes <= MOST_CLASSES_WITH_CHANCES else None
-        parts.append(Answers(decided(chances, shares, settings.scoring), kept))
-    return Answers.joined(parts)
-
-
-def _plain_vote(learner: Any, distance: str, fold: FoldRows, k: int, seed: int) -> Answers:
-    check_deadline()
-    # Shuffled, or in a file sorted by class every tie would go to the first class.
-    order = np.random.default_rng(seed).permutation(len(fold.train))
-    found = fold.targets[order][nearest(mapped(learner, fold.train[order]), mapped(learner, fold.test), k, distance)]
-    if not fold.n_classes:
-        return Answers(found.mean(axis=1))
-    if fold.n_classes > MOST_CLASSES_WITH_CHANCES:
-        return Answers(vote(found)[0])
-    cells = found + fold.n_classes * np.arange(len(found))[:, None]
-    return Answers(
-        vote(found)[0], sums_by(cells.ravel(), None, len(found) * fold.n_classes).reshape(len(found), -1) / k
-    )
+            chances[np.arange(len(chances)), model.predict(rows[block])] = 1
+        parts.append(decided(chances, shares, settings.scoring, fold.keeps_chances))
+    return FoldResult(Answers.joined(parts), seconds)

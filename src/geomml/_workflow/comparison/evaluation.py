@@ -7,18 +7,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cache, partial
-from typing import Any
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints
+from geomml._core.arrays import Floats
 from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
-from geomml._tables.columns.encode import Encoder, fit_encoder
+from geomml._predictor.examples import Examples
+from geomml._predictor.targets.base import Answers
 from geomml._workflow.comparison.contenders import FoldResult, FoldRows, Settings, run_baseline, run_method
-from geomml._workflow.comparison.scores import Answers
 from geomml._workflow.comparison.splits import Splits
 from geomml._workflow.methods import METHODS, NamedMethod
-from geomml._workflow.predictors import left_out_groups
 
 Progress = Callable[[str, int, int], None]  # what is under way, the steps done, and the steps in all
 PACE = 2  # a method that takes this many times its share of the budget so far would not finish, and is stopped
@@ -39,8 +37,6 @@ class Trial:
     budget: float
     n_solves: int = 0  # the fewest factorisations of a d by d matrix that a fold takes
     results: list[FoldResult] = field(default_factory=list)
-    importances: list[Floats] = field(default_factory=list)  # of the table's features
-    searches: list[dict[str, Any]] = field(default_factory=list)  # cv_results_
     notes: list[str] = field(default_factory=list)
     error: str | None = None
     seconds: float = 0.0
@@ -49,12 +45,16 @@ class Trial:
     def answers(self) -> Answers:
         return Answers.joined([result.answers for result in self.results])
 
+    @property
+    def importances(self) -> list[Floats]:
+        return [result.importances for result in self.results if result.importances is not None]
+
 
 def cross_validate(
     splits: Splits, methods: dict[str, NamedMethod], baselines: list[str], settings: Settings, progress: Progress
 ) -> tuple[dict[str, Trial], dict[str, Trial]]:
     """Euclidean distance and the constant guess always finish, since every gain is measured from them."""
-    budget, is_auto = settings.time_budget, isinstance(settings.k, str)
+    budget, is_auto = settings.time_budget, settings.k is None
     trials = {
         name: Trial(name, partial(run_method, method, settings=settings), budget, 2 * (1 + is_auto) * method.solves)
         for name, method in ({"euclidean": METHODS["euclidean"]} | methods).items()
@@ -77,33 +77,18 @@ def cross_validate(
 def _run(splits: Splits, trials: list[Trial], budget: float, progress: Progress) -> None:
     count = len(splits.folds)
     for number, (train, test) in enumerate(splits.folds):
-        fold, encoder = _encoded(splits, train, test)
+        fold = FoldRows(Examples.of_table(splits.table, train), splits.table.features[test])
         for place, trial in enumerate(trials):
             progress(f"fold {number + 1}: {trial.name}", number * len(trials) + place, count * len(trials))
             if trial.error is None:
                 with _contained(trial, trial.budget * min(PACE * (number + 1) / count, 1), budget):
                     # A factorisation cannot be stopped, so one that cannot end in time is not begun.
-                    if trial.n_solves * count * _svd_seconds(min(fold.train.shape)) > trial.budget:
+                    if trial.n_solves * count * _svd_seconds(min(len(train), splits.table.schema.width)) > trial.budget:
                         raise OutOfTime
                     check_deadline()
-                    _record(trial, trial.run(fold), encoder)
-
-
-def _encoded(splits: Splits, train: Ints, test: Ints) -> tuple[FoldRows, Encoder]:
-    table = splits.table
-    encoder, groups = fit_encoder(table.features[train], table.schema), left_out_groups(table, train)
-    rows = encoder(table.features[train]), encoder(table.features[test])
-    return FoldRows(rows[0], table.labels[train], len(table.classes), groups, rows[1]), encoder
-
-
-def _record(trial: Trial, result: FoldResult, encoder: Encoder) -> None:
-    if not np.isfinite(result.answers.predictions).all():
-        raise ValueError("It predicted NaN or infinity.")
-    if hasattr(result.learner, "feature_importances_"):
-        trial.importances.append(encoder.by_feature(result.learner.feature_importances_))
-    if hasattr(result.learner, "t_"):
-        trial.searches.append(result.learner.cv_results_)
-    trial.results.append(replace(result, learner=None))
+                    trial.results.append(trial.run(fold))
+                    if not np.isfinite(trial.results[-1].answers.predictions).all():
+                        raise ValueError("It predicted NaN or infinity.")
 
 
 def _svd_seconds(size: int) -> float:

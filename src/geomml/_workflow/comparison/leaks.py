@@ -6,9 +6,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from geomml._columns.encoder import fit_encoder
 from geomml._core.arrays import Floats, Ints
 from geomml._neighbors.exact import ExactSearch
-from geomml._tables.columns.encode import fit_encoder
 from geomml._tables.columns.times import time_order
 from geomml._tables.options import TableError, quoted
 from geomml._tables.table import Table
@@ -27,9 +27,8 @@ def leak_warnings(splits: Splits) -> list[str]:
     if len(train) < LEAST_ROWS:
         return []
     test = test[:: -(-len(test) // MOST_QUERIES)]
-    encoder = fit_encoder(table.features[train], table.schema)
-    search = ExactSearch(encoder(table.features[train]))
-    found, distances = search.nearest(encoder(table.features[test]), min(WIDE_NEIGHBORS, len(train)))
+    encoder, rows = fit_encoder(table.features[train], table.schema)
+    found, distances = ExactSearch(rows).nearest(encoder(table.features[test]), min(WIDE_NEIGHBORS, len(train)))
     nearest = train[found[:, 0]]
     named = [
         *_families(table, train, splits.tested[: len(splits.folds[0][1])], splits.kind),

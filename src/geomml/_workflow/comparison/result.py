@@ -5,13 +5,13 @@ from html import escape
 from typing import Any
 
 from geomml._core.text import aligned
+from geomml._predictor.table.table_model import TableModel
 from geomml._tables.table import Table
-from geomml._workflow.comparison.insight import Insight
-from geomml._workflow.comparison.summary import Summary
+from geomml._workflow.comparison.diagnostics import Diagnostics
+from geomml._workflow.comparison.text_tables import TextTables
 from geomml._workflow.comparison.verdict import MethodResult, verdict
+from geomml._workflow.fitting import FitSettings, fit_table
 from geomml._workflow.methods import METHODS, checked_methods
-from geomml._workflow.model.fitting import fit_table
-from geomml._workflow.model.table_model import TableModel
 
 
 class Comparison:
@@ -36,21 +36,25 @@ class Comparison:
     (True, 'euclidean')
     """
 
-    def __init__(self, table: Table, insight: Insight, names: list[str], warnings: list[str]) -> None:
-        self._table, self.insight, self.warnings = table, insight, list(warnings)
-        judge, euclidean, trials = insight.judge, insight.trials["euclidean"], [insight.trials[name] for name in names]
+    def __init__(self, table: Table, diagnostics: Diagnostics, names: list[str], warnings: list[str]) -> None:
+        self._table, self.diagnostics, self.warnings = table, diagnostics, list(warnings)
+        judge, euclidean, trials = (
+            diagnostics.judge,
+            diagnostics.trials["euclidean"],
+            [diagnostics.trials[name] for name in names],
+        )
         self.methods = [judge.result(trial, euclidean) for trial in trials]
-        self.baselines = [judge.result(trial, euclidean) for trial in insight.baselines.values()]
-        self.recommended = None if insight.chosen is None else insight.chosen.name
-        self.verdict = verdict(trials, insight.chosen, euclidean, list(insight.baselines.values()), judge)
+        self.baselines = [judge.result(trial, euclidean) for trial in diagnostics.baselines.values()]
+        self.recommended = None if diagnostics.chosen is None else diagnostics.chosen.name
+        self.verdict = verdict(trials, diagnostics.chosen, euclidean, list(diagnostics.baselines.values()), judge)
 
     def __getitem__(self, name: str) -> MethodResult:
         return {result.name: result for result in (*self.baselines, *self.methods)}[name]
 
     def to_dict(self) -> dict[str, Any]:
         """What `geomml compare --json` prints."""
-        insight, settings = self.insight, self.insight.settings
-        chosen_k = insight.judge.result(insight.judged, insight.judged).k
+        diagnostics, settings = self.diagnostics, self.diagnostics.settings
+        chosen_k = diagnostics.judge.result(diagnostics.judged, diagnostics.judged).k
         methods, baselines = (
             [asdict(result) | {"notes": list(result.notes)} for result in results]
             for results in (self.methods, self.baselines)
@@ -58,17 +62,17 @@ class Comparison:
         return {
             "data": self._table.describe(),
             "settings": {
-                "k": chosen_k or 3 if isinstance(settings.k, str) else settings.k,
+                "k": settings.k or chosen_k or 3,
                 "folds": settings.folds,
                 "seed": settings.seed,
-                "rows_compared": len(insight.table.codes),
+                "rows_compared": len(diagnostics.table.codes),
                 "task": self._table.schema.task,
                 "scoring": settings.scoring,
-                "split": insight.splits.kind,
+                "split": diagnostics.splits.kind,
             },
             "methods": methods,
             "baselines": baselines,
-            "classes": [asdict(each) for each in insight.by_class],
+            "classes": [asdict(each) for each in diagnostics.by_class],
             "recommended": self.recommended,
             "verdict": self.verdict,
             "warnings": list(self.warnings),
@@ -78,23 +82,18 @@ class Comparison:
         """Fit the recommended method, or the one named, on all rows. `geomml.save` takes the result."""
         if (name := method or self.recommended) is None:
             raise ValueError("No method finished, so there is no model to fit.")
-        if name in self.insight.trials and name not in METHODS:
+        if name in self.diagnostics.trials and name not in METHODS:
             raise ValueError(
                 f"{name} is your own estimator. Fit it yourself, after geomml.TableEncoder() in a Pipeline."
             )
-        (name,), settings = checked_methods([name]), self.insight.settings
+        (name,), settings = checked_methods([name]), self.diagnostics.settings
+        n_components = settings.n_components if METHODS[name].learner else None
         return fit_table(
-            self._table,
-            name,
-            k=settings.k,
-            seed=settings.seed,
-            n_components=settings.n_components if METHODS[name].learner else None,
-            metric_only=metric_only,
-            scoring=settings.scoring,
+            self._table, name, FitSettings(settings.k, settings.seed, n_components, settings.scoring, metric_only)
         )
 
     def __repr__(self) -> str:
-        summary = Summary(self.insight, self.methods)
+        summary = TextTables(self.diagnostics, self.methods)
         tables = ["\n".join([each.title, *aligned([each.headings, *each.rows])]) for each in summary.tables()]
         return "\n\n".join([self.verdict, *tables, *summary.notes(), *self.warnings])
 
@@ -102,7 +101,7 @@ class Comparison:
         def row(cells: tuple[str, ...], tag: str) -> str:
             return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-        summary = Summary(self.insight, self.methods)
+        summary = TextTables(self.diagnostics, self.methods)
         tables = "".join(
             f"<p>{escape(each.title)}</p><table><thead>{row(each.headings, 'th')}</thead>"
             f"<tbody>{''.join(row(cells, 'td') for cells in each.rows)}</tbody></table>"

@@ -7,6 +7,7 @@ from scipy.stats import rankdata
 from scipy.stats import t as student
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._predictor.targets.base import Answers
 
 TITLES = {
     "accuracy": "accuracy",
@@ -21,24 +22,6 @@ LOSSES = ("log_loss", "mae")  # lower is better
 SHARES = ("accuracy", "balanced_accuracy")  # shown in per cent
 NEED_CHANCES = ("roc_auc", "log_loss")
 LEAST_FOLD_ROWS = 10  # for a fold's own ROC AUC or R² to mean something
-
-
-@dataclass(frozen=True)
-class Answers:
-    """For tested rows: codes or values, and for classes the chance of each, unless they are too many to keep."""
-
-    predictions: np.ndarray
-    chances: Floats | None = None
-
-    def __getitem__(self, rows: Ints) -> "Answers":
-        return Answers(self.predictions[rows], None if self.chances is None else self.chances[rows])
-
-    @staticmethod
-    def joined(parts: list["Answers"]) -> "Answers":
-        chances = [part.chances for part in parts if part.chances is not None]
-        return Answers(
-            np.concatenate([part.predictions for part in parts]), np.concatenate(chances) if chances else None
-        )
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,11 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.threads import single_threaded_blas
 from geomml._core.stats.labels import encode
 from geomml._estimators.learners.gmml_cv import GMMLCV
-from geomml._neighbors.search import accuracies, classify
+from geomml._neighbors.search import accuracies
 from geomml._solvers.gmml_cv import Fold, score_grid
 from geomml._supervision.classes import Classes
 from geomml._workflow.comparison.evaluation import Progress
-from geomml._workflow.methods import fit_learner, mapped
+from geomml._workflow.methods import METHODS
 
 TABLES = ("iris", "voice", "diabetes")
 SCALINGS = ("raw", "standardised")
@@ -104,8 +104,9 @@ def score_split(train: Floats, known: Ints, test: Floats, truth: Ints, seed: int
     """Each method's test accuracy, and GMML's at every grid point."""
     scores = {}
     for name in BASELINES:
-        learner = fit_learner(name, train, known, k=K, seed=seed, n_components=None)
-        scores[name] = float(np.mean(classify(mapped(learner, train), known, mapped(learner, test), K) == truth))
+        learner = METHODS[name].new_learner(seed, None)
+        seen, unseen = (train, test) if learner is None else map(learner.fit(train, known).transform, (train, test))
+        scores[name] = float(accuracies(known, truth, K, seen, unseen, np.ones((1, seen.shape[1])))[0])
     with single_threaded_blas():
         classes = Classes.of_rows(train, known, None, standardize=False, span=False)
         fold = Fold(classes, train, test, partial(accuracies, known, truth, K))

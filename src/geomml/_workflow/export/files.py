@@ -9,13 +9,13 @@ import numpy as np
 
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.runtime.named_errors import errors_naming
+from geomml._predictor.table.table_model import TableModel
 from geomml._workflow.export.arrays import map_arrays
-from geomml._workflow.model.parts import ModelParts
 
 MOST_ONNX_BYTES = 2_000_000_000  # protobuf's limit, less some room
 
 
-def write_export(model: ModelParts, path: Path) -> None:
+def write_export(model: TableModel, path: Path) -> None:
     kind = path.suffix.lower()
     if kind not in (".npz", ".onnx"):
         raise ValueError(f"Cannot write {path.name}. End the name in .npz or .onnx.")

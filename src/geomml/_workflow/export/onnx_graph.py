@@ -45,6 +45,8 @@ def onnx_bytes(e: Arrays, schema: Schema) -> bytes:
     parts = [_scaled(g, e, _numbers(g, schema))] if schema.numeric else []
     parts += [_indicators(g, e, j, name) for j, name in enumerate(schema.categorical)]
     rows, width = g("Concat", *parts, axis=1), schema.width
+    if "before_ranks" in e:
+        rows, width = g("MatMul", rows, e["before_ranks"].T), len(e["before_ranks"])
     if len(e["knots"]):
         rows = _interpolated(g, rows, e["knots"], e["ranks"])
     if "components" in e:

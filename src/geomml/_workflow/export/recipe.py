@@ -17,7 +17,7 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         shares = e["shares"][e["category_column"] == j]
         found = np.array([codes.get(str(value).strip(), -1) for value in table[name]])[:, None]
         parts.append(np.where(found >= 0, found == np.arange(len(shares)), shares))
-    Z = np.hstack(parts)
+    Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
     for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):
         Z[:, j] = np.interp(Z[:, j], knots, ranks)
     Z = Z @ e["components"].T if "components" in e else Z

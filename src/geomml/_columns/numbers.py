@@ -1,0 +1,86 @@
+"""Numeric columns: standardised, with the mean in place of a gap."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._tables.features import Features
+from geomml._tables.options import TableError, quoted
+
+if TYPE_CHECKING:
+    from geomml._tables.columns.schema import Schema
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """x becomes (x − mean) · unit."""
+
+    mean: Floats
+    unit: Floats  # 0 for a constant column
+
+    @property
+    def owners(self) -> Ints:
+        return np.arange(len(self.mean))
+
+    def transform(self, features: Features) -> Floats:
+        matrix = np.subtract(features.numeric, self.mean, order="C")
+        matrix *= self.unit
+        np.copyto(matrix, 0, where=np.isnan(matrix))
+        return matrix
+
+    def names(self, schema: "Schema") -> list[str]:
+        return schema.numeric
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {"fill": self.mean, "mean": self.mean, "unit": self.unit}
+
+
+def fit_numbers(features: Features, schema: "Schema", target: Any, folds: Any) -> tuple[Numbers, Floats]:
+    step = RunningMoments(schema.numeric).add(features.numeric).step()
+    return step, step.transform(features)
+
+
+def fit_embeddings(features: Features, schema: "Schema", target: Any, folds: Any) -> tuple[Numbers, Floats]:
+    """The entries of an embedding share one scale already, so they are only centred."""
+    step = Numbers(features.numeric.mean(axis=0, dtype=float), np.ones(len(schema.numeric)))
+    return step, step.transform(features)
+
+
+class RunningMoments:
+    """Each column's mean and variance, passing over NaN, merged a block of rows at a time."""
+
+    def __init__(self, names: list[str]) -> None:
+        self.names, self.rows = names, 0
+        self.count, self.offset, self.squares = (np.zeros(len(names)) for _ in range(3))
+        self.origin = np.full(len(names), np.nan)  # each column's first value, so that a large offset costs no digits
+
+    def add(self, numeric: Floats) -> "RunningMoments":
+        for block in row_blocks(*numeric.shape):
+            self._add_block(numeric[block])
+        return self
+
+    def step(self) -> Numbers:
+        if not np.isfinite(self.squares).all():
+            name = self.names[np.isfinite(self.squares).argmin()]
+            raise TableError(f"Column {quoted(name)} has values too large to square. Rescale it, or use --ignore.")
+        mean, spread = np.nan_to_num(self.origin) + self.offset, np.sqrt(self.squares / self.rows)
+        varies = spread > 4e-16 * np.abs(mean)
+        return Numbers(mean, varies / np.where(varies, spread, 1))
+
+    def _add_block(self, block: Floats) -> None:
+        absent = np.isnan(block)
+        if np.isnan(self.origin).any():
+            first = block[absent.argmin(axis=0), np.arange(block.shape[1])]
+            self.origin = np.where(np.isnan(self.origin), first, self.origin)
+        with np.errstate(over="ignore", invalid="ignore"):
+            count, centred = len(block) - absent.sum(axis=0), block - self.origin
+            np.copyto(centred, 0, where=absent)
+            offset = centred.sum(axis=0) / np.maximum(count, 1)
+            centred -= offset
+            np.copyto(centred, 0, where=absent)
+            gap, share = offset - self.offset, count / np.maximum(self.count + count, 1)
+            self.squares += np.einsum("ij,ij->j", centred, centred) + gap**2 * self.count * share
+            self.offset += gap * share
+        self.count, self.rows = self.count + count, self.rows + len(block)

@@ -1,0 +1,120 @@
+"""The command's reading of a table, as a scikit-learn transformer."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from geomml._columns.encoder import Encoder, fit_encoder
+from geomml._core.runtime.notices import warn
+from geomml._core.stats.labels import encode, label_array
+from geomml._estimators.fitted_state import forget_fit
+from geomml._storage.pickling import PicklesAsEstimator
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
+from geomml._tables.new_rows import NewRows
+from geomml._tables.read import options_from, unlabelled_table, without_wild_values
+from geomml._tables.table import set_aside_notice
+
+
+@dataclass(frozen=True)
+class Encoding:
+    schema: Schema
+    encoder: Encoder
+
+
+class TableEncoder(PicklesAsEstimator, TransformerMixin, BaseEstimator):
+    """Turns a table with text and gaps into the matrix that the command measures distances on.
+
+    Numbers, booleans and each entry of a vector are standardised. Each category becomes a column of 0 and 1.
+    A gap, or a category unseen in training, becomes the training mean. Identifiers, dates and free text are set
+    aside, with a warning.
+
+    X is a pandas, polars or Arrow table, a list of dicts, or an array. `transform` also takes one dict or Series,
+    and matches columns by name.
+
+    Parameters
+    ----------
+    numeric, categorical, ignore : names, or positions from 1
+        Columns whose role is not to be guessed.
+    missing : values
+        More marks for a gap, such as -999.
+
+    Attributes
+    ----------
+    numeric_ : list of str
+    categories_ : dict
+        Each categorical column's categories.
+    set_aside_ : dict
+        The reason for each column that is not used.
+    n_features_in_ : int
+    feature_names_in_ : array of str, if X had names
+
+    Examples
+    --------
+    >>> import geomml
+    >>> rows = [{"size": 1, "soil": "clay"}, {"size": 3, "soil": "sand"}, {"size": 1}, {"size": 3, "soil": "clay"}]
+    >>> encoder = geomml.TableEncoder().fit(rows)
+    >>> encoder.get_feature_names_out().tolist()
+    ['size', 'soil=clay', 'soil=sand']
+    >>> encoder.transform({"soil": "sand", "size": 4}).tolist()
+    [[2.0, 0.0, 1.0]]
+    """
+
+    def __init__(
+        self, *, numeric: Any = None, categorical: Any = None, ignore: Any = None, missing: Any = None
+    ) -> None:
+        self.numeric = numeric
+        self.categorical = categorical
+        self.ignore = ignore
+        self.missing = missing
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """y serves only to tell the values of a rare class from wild ones."""
+        forget_fit(self)
+        table = unlabelled_table(X, options_from({**self.get_params(), "keep_case": True}))
+        labels = None if y is None else label_array(y)
+        if labels is not None and labels.shape == table.codes.shape:
+            table = replace(table, codes=encode(labels)[1])
+        table = without_wild_values(table)
+        schema = table.schema
+        encoding = Encoding(schema, fit_encoder(table.features, schema)[0])
+        warn(*set_aside_notice(schema, in_memory=True), *table.notices)
+        names = list(X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", schema.given_columns))
+        if schema.has_header and all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
+        self.n_features_in_, self._encoding = len(names), encoding
+        self.numeric_, self.categories_, self.set_aside_ = schema.numeric, schema.categorical, schema.set_aside
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        encoding = self.encoding()
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] < self.n_features_in_ - len(self.set_aside_):
+            raise ValueError(
+                f"X has {X.shape[1]} features, but TableEncoder is expecting {self.n_features_in_} features as input."
+            )
+        rows = NewRows(X, encoding.schema)
+        matrix = encoding.encoder(Features.stacked(list(rows.features())))
+        warn(*rows.notices(filled=False))
+        return matrix
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The numeric columns' names, and then column=category."""
+        encoding = self.encoding()
+        return np.array([name for step in encoding.encoder.steps for name in step.names(encoding.schema)], dtype=object)
+
+    def encoding(self) -> Encoding:
+        """The columns' roles, and the means and scales."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        return self._encoding
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_encoding")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

@@ -1,1 +1,0 @@
-"""Whole predictors: ranked columns, a learned distance, and a rule that left-out rows choose."""

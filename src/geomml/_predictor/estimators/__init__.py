@@ -1,0 +1,1 @@
+"""The model as scikit-learn estimators, which take arrays."""

@@ -1,0 +1,161 @@
+"""What the classifier and the regressor share."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+
+from geomml._columns.ranks import RankMap
+from geomml._core.arrays import Floats, Ints, squared_norms
+from geomml._core.matrices.linear_map import LinearMap
+from geomml._core.runtime.notices import warn
+from geomml._core.stats.folds import group_codes
+from geomml._estimators.checks import check_choice, check_count, check_flag, checked_generator, checked_weights
+from geomml._estimators.fitted_state import fitting_afresh
+from geomml._estimators.inputs import check_squarable, checked_rows, output_names
+from geomml._kernels.interface import DISTANCES
+from geomml._predictor.examples import Examples
+from geomml._predictor.fit import fit_model
+from geomml._predictor.model import Model
+from geomml._predictor.recipe import Recipe
+from geomml._predictor.space import Space, Transformer
+from geomml._predictor.targets.base import Target
+from geomml._storage.pickling import PicklesAsEstimator
+from geomml._tables.features import Features
+
+RULES = ("auto", "vote", "kernel")
+
+
+class MetricPredictor(PicklesAsEstimator, TransformerMixin, BaseEstimator):
+    """A subclass supplies `_target` and `_extend`, which check y."""
+
+    metric: Any
+    rule: str
+    n_neighbors: int | str
+    ranks: bool | str
+    random_state: Any
+    _model: Model
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn the distance and the rule. A whole-number `sample_weight` stands for copies of its row.
+
+        Rows that share a value of `groups`, such as one patient's, are left out together when the rule is judged.
+        """
+        with fitting_afresh(self):
+            features = self._checked(X, reset=True)
+            weights = checked_weights(sample_weight, len(features))
+            target, class_weight = self._target(y, np.ones(len(features)) if weights is None else weights)
+            groups = None if groups is None else group_codes(groups, len(features))
+            examples = Examples(features, target, groups=groups, sample_weight=weights, class_weight=class_weight)
+            recipe = self._recipe(target)
+            self._model, learner, self.n_neighbors_ = fit_model(examples, recipe)
+            is_weighted = weights is not None or class_weight is not None
+            if is_weighted and learner is not None and not has_fit_parameter(learner, "sample_weight"):
+                warn(f"{type(learner).__name__} takes no weights, so they reach the rule but not the metric.")
+            self.metric_, self.rule_ = recipe.distance if learner is None else learner, self._model.rule.name
+            live = np.flatnonzero(self._model.store.weights)
+            self.feature_importances_ = _importances(self._model.space, features[live[:: len(live) // 5000 or 1]])
+        return self
+
+    def transform(self, X: Any) -> Floats:
+        """The rows in the space where the predictor measures distances."""
+        return self._queries(X)
+
+    def kneighbors(self, X: Any = None, n_neighbors: int = 5) -> tuple[Floats, Ints]:
+        """Distances to the nearest training rows, and their numbers. With no X, each training row's nearest others."""
+        check_is_fitted(self)
+        room = len(self._model.store) - (X is None)
+        if check_count("n_neighbors", n_neighbors) > room:
+            raise ValueError(f"n_neighbors={n_neighbors} is more than the {room:,} rows that there are to choose from.")
+        found, distances = self._model.nearest(None if X is None else self._queries(X), int(n_neighbors))
+        return distances, found
+
+    def novelty(self, X: Any) -> Floats:
+        """From 0 to 1: the share of training rows that lie nearer to their own neighbours than this row does."""
+        check_is_fitted(self)
+        features = self._checked(X, reset=False)
+        return self._model.novelty_scores(features, self._model.space(features))
+
+    def add(self, X: Any, y: Any) -> Self:
+        """Take in more rows, of known classes or new ones. The metric, the rule's size and its calibration stay.
+
+        The rows are numbered after the old ones. A call that is refused changes nothing.
+        """
+        check_is_fitted(self)
+        self._extend(self._checked(X, reset=False), y)
+        return self
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """One name for each output of `transform`."""
+        check_is_fitted(self)
+        return output_names(self, self._model.store.points.shape[1], input_features)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
+        """The checked labels, and the weight of each row's class if the classes have weights."""
+        raise NotImplementedError
+
+    def _extend(self, features: Features, y: Any) -> None:
+        raise NotImplementedError
+
+    def _queries(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self._model.space(self._checked(X, reset=False))
+
+    def _checked(self, X: Any, *, reset: bool) -> Features:
+        X = checked_rows(self, X, reset=reset)
+        X = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
+        check_squarable(X, getattr(self, "feature_names_in_", None))
+        return Features.of_numbers(X)
+
+    def _recipe(self, target: Target) -> Recipe:
+        metric, rule = self.metric, check_choice("rule", self.rule, RULES)
+        distance = metric if isinstance(metric, str) and metric in DISTANCES else "euclidean"
+        if rule == "kernel" and distance == "chebyshev":
+            raise ValueError("rule='kernel' has no valid kernel under Chebyshev distance. Use rule='vote'.")
+        recipe = Recipe(
+            checked_generator(self.random_state),
+            distance=distance,
+            ranks=(False if distance == "cosine" else None)
+            if _is_auto(self.ranks)
+            else check_flag("ranks", self.ranks),
+            rule=rule,
+            n_neighbors=None if _is_auto(self.n_neighbors) else check_count("n_neighbors", self.n_neighbors),
+        )
+        if isinstance(metric, str) and metric in ("auto", distance):
+            return recipe.with_default_learner(target) if metric == "auto" else recipe
+        if isinstance(metric, str | type) or not (hasattr(metric, "fit") and hasattr(metric, "transform")):
+            raise ValueError(
+                f"metric must be 'auto', one of {', '.join(map(repr, DISTANCES))}, or a learner such as "
+                f"geomml.GMML(), got {metric!r}."
+            )
+        return replace(recipe, learner=metric)
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _importances(space: Space, sample: Features) -> Floats:
+    """Each column's weight in the metric times its variance once ranked, as shares."""
+    ranks = [stage for stage in space.stages if isinstance(stage, RankMap)]
+    rows = replace(space, stages=[*ranks])(sample)
+    amounts = rows.var(axis=0)
+    for stage in space.stages:
+        if isinstance(stage, LinearMap):
+            amounts *= stage.column_weights()
+        elif isinstance(stage, Transformer):
+            centre = rows.mean(axis=0)
+            moved = stage.apply(np.vstack([centre, centre + np.diag(rows.std(axis=0))]))
+            amounts = squared_norms(moved[1:] - moved[0])
+    return amounts / amounts.sum() if amounts.any() else np.full(len(amounts), 1 / len(amounts))

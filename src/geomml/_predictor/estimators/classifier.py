@@ -1,0 +1,133 @@
+"""The MetricClassifier estimator."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from geomml._core.arrays import Floats, sums_by
+from geomml._core.stats.labels import encode, label_array
+from geomml._estimators.checks import (
+    check_number,
+    check_pairs_exist,
+    checked_class_sizes,
+    checked_labels,
+    flattened_column,
+    warn_if_measurements,
+)
+from geomml._estimators.settings import with_parameters
+from geomml._predictor.estimators.base import MetricPredictor
+from geomml._predictor.targets.base import Target
+from geomml._predictor.targets.classes import ClassTarget
+from geomml._tables.features import Features
+
+
+@with_parameters
+class MetricClassifier(ClassifierMixin, MetricPredictor):
+    """Classify by nearby cases under a learned distance, with calibrated probabilities. It needs no tuning.
+
+    Parameters
+    ----------
+    metric : "auto", "euclidean", "manhattan", "chebyshev", "cosine" or an unfitted learner, default="auto"
+        "auto" is `LocalGMML`. A learner is cloned, and fitted on the ranked columns.
+    rule : {"auto", "vote", "kernel"}, default="auto"
+        A weighted vote, or kernel ridge regression. "auto" takes the one that does better on left-out rows.
+    n_neighbors : int or "auto", default="auto"
+        Rows that vote. Rows tied at the last place all do.
+    class_weight : dict, "balanced" or None, default=None
+        It reaches the metric and the rule, and tilts the probabilities as it does in scikit-learn.
+    ranks : bool or "auto", default="auto"
+        Blend each column's standard score with its rank. False takes the columns as they are, and so does
+        "auto" under the cosine and for embedding vectors: 32 columns or more, and rows of length 1.
+    random_state : int or None, default=0
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+    metric_ : the fitted learner, or the distance's name
+    rule_ : "vote" or "kernel"
+    n_neighbors_ : int
+        The best size of vote, also where the kernel rule beat it.
+    feature_importances_ : array of shape (n_features,)
+
+    Notes
+    -----
+    The rule, its size and the probabilities are fitted on rows that the metric has not seen. Time and memory are
+    linear in the rows. The fitted model holds the training rows, as `transform` maps them.
+
+    Examples
+    --------
+    >>> from geomml import MetricClassifier, datasets
+    >>> X, y = datasets.load("wine")
+    >>> model = MetricClassifier().fit(X[::2], y[::2])
+    >>> model.score(X[1::2], y[1::2]) > 0.9, model.predict_proba(X[:5]).shape
+    (True, (5, 3))
+    >>> model.novelty(10 * X[:1]).tolist()
+    [1.0]
+    """
+
+    metric: Any = "auto"
+    _: KW_ONLY
+    rule: str = "auto"
+    n_neighbors: int | str = "auto"
+    class_weight: Any = None
+    ranks: bool | str = "auto"
+    random_state: Any = 0
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each row's probability of each of `classes_`."""
+        queries = self._queries(X)
+        return self._model.chances(queries)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        queries = self._queries(X)
+        return self.classes_[self._model.answers(queries).predictions]
+
+    def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
+        self.classes_, codes = checked_labels(flattened_column(y), len(weights))
+        warn_if_measurements(self.classes_, checked_class_sizes(codes, weights))
+        class_weight = self._class_weights(self.classes_, sums_by(codes, weights), strict=True)
+        if class_weight is not None:
+            check_pairs_exist(2 * (class_weight * sums_by(codes, weights) > 0))
+        return ClassTarget(codes, len(self.classes_)), None if class_weight is None else class_weight[codes]
+
+    def _class_weights(self, classes: np.ndarray, totals: Floats, strict: bool) -> Floats | None:
+        if self.class_weight is None:
+            return None
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
+        if not isinstance(self.class_weight, Mapping):
+            raise ValueError(f"class_weight must be a dict, 'balanced' or None, got {self.class_weight!r}.")
+        names = classes.tolist()
+        # A fold may lack a class. But a key that matches none, beside a class that has none, is a slip.
+        unknown = [key for key in self.class_weight if key not in names]
+        if strict and unknown and any(name not in self.class_weight for name in names):
+            raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {names[:10]}.")
+        return np.array([check_number("Each class_weight", self.class_weight.get(name, 1)) for name in names])
+
+    def _extend(self, features: Features, y: Any) -> None:
+        names, codes = checked_labels(flattened_column(y), len(features))
+        known = self.classes_.tolist()
+        if len({isinstance(name, str) for name in known}) == 1 and any(
+            isinstance(name, str) != isinstance(known[0], str) for name in names.tolist()
+        ):
+            raise ValueError(f"y holds {names.tolist()[0]!r}, but the classes are like {known[0]!r}. Use one type.")
+        same_kind = self.classes_.dtype.kind == names.dtype.kind
+        both = np.concatenate([self.classes_, names]) if same_kind else label_array(known + names.tolist())
+        classes, numbers = encode(both)
+        renumbered, codes = numbers[: len(known)], numbers[len(known) :][codes]
+
+        def reweigh(target: Target, weights: Floats) -> Floats:
+            by_class = self._class_weights(classes, sums_by(target.labels, weights, len(classes)), strict=False)
+            if by_class is None:
+                return weights
+            factors, is_known = by_class[target.labels], np.isin(target.labels, renumbered)
+            if isinstance(self.class_weight, str):
+                return weights * factors
+            counted = is_known & (weights * factors > 0)
+            return np.where(is_known, weights, factors * np.median(weights[counted] / factors[counted]))
+
+        self._model, self.classes_ = self._model.added(features, codes, codes=renumbered, reweigh=reweigh), classes

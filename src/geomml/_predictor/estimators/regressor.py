@@ -1,0 +1,73 @@
+"""The MetricRegressor estimator."""
+
+from dataclasses import KW_ONLY
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from geomml._core.arrays import Floats
+from geomml._estimators.checks import check_number, checked_values, flattened_column
+from geomml._estimators.settings import with_parameters
+from geomml._predictor.estimators.base import MetricPredictor
+from geomml._predictor.targets.values import ValueTarget
+from geomml._tables.features import Features
+
+
+@with_parameters
+class MetricRegressor(RegressorMixin, MetricPredictor):
+    """Predict a number from nearby cases under a learned distance, with intervals. It needs no tuning.
+
+    Parameters
+    ----------
+    metric, rule, n_neighbors, ranks, random_state
+        As in `MetricClassifier`. A learner that needs classes gets five quantile bins of y.
+
+    Attributes
+    ----------
+    metric_, rule_, n_neighbors_, feature_importances_
+        As in `MetricClassifier`.
+
+    Notes
+    -----
+    Far from all training rows, a prediction does not follow a trend: it tends to a mean. `novelty` tells such rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from geomml import MetricRegressor
+    >>> X = np.random.default_rng(0).normal(size=(400, 4))
+    >>> y = np.sin(X[:, 0]) * X[:, 1]
+    >>> model = MetricRegressor().fit(X[:300], y[:300])
+    >>> model.score(X[300:], y[300:]) > 0.8, model.predict_interval(X[300:]).shape
+    (True, (100, 2))
+    """
+
+    metric: Any = "auto"
+    _: KW_ONLY
+    rule: str = "auto"
+    n_neighbors: int | str = "auto"
+    ranks: bool | str = "auto"
+    random_state: Any = 0
+
+    def predict(self, X: Any) -> Floats:
+        """Each row's expected value."""
+        queries = self._queries(X)
+        return self._model.answers(queries).predictions
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
+        """Lower and upper bounds, of shape (n_rows, 2), that hold about this share of new rows' values.
+
+        They are sized on left-out rows, and are wider where the nearby cases disagree.
+        """
+        queries = self._queries(X)
+        return self._model.intervals(queries, check_number("coverage", coverage, 0, 1, strict=True))
+
+    def _target(self, y: Any, weights: Floats) -> tuple[ValueTarget, None]:
+        values = checked_values(flattened_column(y), len(weights))
+        if weights.sum() < 2 and np.count_nonzero(weights) < 2:
+            raise ValueError("X has 1 sample with weight, but at least 2 rows are needed.")
+        return ValueTarget(values), None
+
+    def _extend(self, features: Features, y: Any) -> None:
+        self._model = self._model.added(features, checked_values(flattened_column(y), len(features)))

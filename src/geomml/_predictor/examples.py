@@ -1,0 +1,67 @@
+"""What a fit is given, and the distinct cases in it."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
+from geomml._core.stats.distinct import distinct_rows, merged_labels
+from geomml._predictor.targets.base import Target
+from geomml._predictor.targets.classes import ClassTarget
+from geomml._predictor.targets.values import ValueTarget
+from geomml._tables.features import Features
+
+if TYPE_CHECKING:
+    from geomml._tables.columns.schema import Schema
+    from geomml._tables.table import Table
+
+TIME_STRETCHES = 12
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Features
+    target: Target
+    schema: "Schema | None" = None  # None for an array, which needs no column steps
+    ids: Any = None
+    groups: Ints | None = None  # rows of one group are left out together
+    sample_weight: Floats | None = None  # whole numbers stand for copies of a row
+    class_weight: Floats | None = None  # of each row's class
+
+    @classmethod
+    def of_table(cls, table: "Table", rows: Ints | slice = slice(None)) -> Self:
+        """Where the table has times and no groups, each stretch of time is a group."""
+        target = ClassTarget(table.codes, len(table.classes)) if table.classes else ValueTarget(table.labels)
+        groups = None if table.groups is None else table.groups[rows]
+        if groups is None and table.times is not None:
+            groups = equal_bins(table.times[rows], TIME_STRETCHES)
+        return cls(table.features[rows], target[rows], table.schema, table.ids[rows], groups)
+
+
+class Cases:
+    """The examples with equal rows merged. A *point* is a distinct row, and a *case* a point with one of its labels.
+
+    They stand in an order of their own, so a fit is the same for rows in any order, and for weights as for copies.
+    """
+
+    def __init__(self, examples: Examples, *, merge: bool) -> None:
+        features, schema, labels = examples.features, examples.schema, examples.target.labels
+        given = np.ones(len(labels)) if examples.sample_weight is None else examples.sample_weight
+        self.row_weights = given if examples.class_weight is None else given * examples.class_weight
+        copies = given if (given == np.rint(given)).all() and given.max() < 2**31 else 1.0 * (given > 0)
+        sizes = list(map(len, schema.categorical.values())) if schema else []
+        each_row: tuple[Ints, Ints] = np.arange(len(labels)), np.arange(len(labels))
+        self.first_row, self.point_of_row = (
+            distinct_rows(features.numeric, self.row_weights > 0, features.categorical, sizes) if merge else each_row
+        )
+        chosen, self.case_of_row = merged_labels(self.point_of_row, labels, self.row_weights)
+        self.weights, self.copies = (
+            sums_by(self.case_of_row, each)[: len(chosen)] for each in (self.row_weights, copies)
+        )
+        # Were every row there twice, a vote would still be among as many different rows.
+        self.common_factor = float(np.gcd.reduce(self.copies.astype(np.int64)))
+        self.row_copies = copies / self.common_factor
+        live, self.point_of_case = np.unique(self.point_of_row[chosen], return_inverse=True)
+        self.live_rows = self.first_row[live]  # one for each point that has weight
+        self.target, self.groups = examples.target[chosen], None if examples.groups is None else examples.groups[chosen]

@@ -1,0 +1,67 @@
+"""Which cases to leave out, so that a rule is judged on rows that the metric has not seen."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.stats.folds import dealt
+from geomml._predictor.examples import Cases
+from geomml._tables.features import Features
+
+N_FOLDS = 3  # more where the rows are many, so that each fold leaves out a smaller share
+ENOUGH_ROWS = 330  # folds are taken until this many rows have been left out
+FOLD_ROWS = 500, 3000  # a tenth of the rows, kept within this range
+
+
+def deal_folds(cases: Cases, features: Features, rng: np.random.Generator) -> tuple[Ints, list[Floats]]:
+    """Each row's fold and, for each of the folds that are needed, the share of each case that it leaves out."""
+    n_cases = len(cases.weights)
+    n_folds = max(N_FOLDS, round(n_cases / np.clip(n_cases / 10, *FOLD_ROWS)))
+
+    def deal(groups: Ints) -> Ints:
+        _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+        return dealt(cases.target[first].strata(n_folds), rng.random(len(first)), n_folds)[members]
+
+    fold = deal(cases.point_of_case if cases.groups is None else cases.groups)
+    shares = (1.0 * (fold == number) for number in range(n_folds))
+    if cases.groups is None and _repeat_by_chance(cases, features):
+        # New rows will repeat these too, so each copy is dealt on its own.
+        others = rng.multinomial(cases.copies.astype(np.int64) - 1, np.full(n_folds, 1 / n_folds))
+        fold = deal(np.arange(n_cases))
+        shares = (((fold == number) + others[:, number]) / cases.copies for number in range(n_folds))
+    # A row of weight zero has no case, and is in no fold.
+    return np.append(fold, -1)[cases.case_of_row], list(_until_enough(shares, cases))
+
+
+def _until_enough(folds: Iterator[Floats], cases: Cases) -> Iterator[Floats]:
+    codes, count = cases.target.outcomes[0], 0
+    for shares in folds:
+        # A class that would be wholly left out could only be got wrong.
+        shares = shares * (sums_by(codes, 1 - shares) > 0)[codes]
+        if shares.any():
+            yield shares
+            if (count := count + int(np.count_nonzero(shares))) >= ENOUGH_ROWS:
+                return
+
+
+def _repeat_by_chance(cases: Cases, features: Features) -> bool:
+    """Whether equal rows came by chance. If they are copies or weights, they would leak across folds."""
+    n_points, n_rows, codes = len(cases.live_rows), cases.copies.sum(), cases.target.outcomes[0]
+    if n_rows == n_points:
+        return False
+    if n_rows >= 1.5 * n_points and _is_coarse(features[cases.live_rows]):
+        return True
+    # Otherwise chance repeats only a few rows, in every class.
+    return bool((sums_by(codes, cases.copies) <= 1.5 * sums_by(codes, None)).all()) and n_points < 100_000
+
+
+def _is_coarse(distinct: Features) -> bool:
+    """Whether the columns take so few values that rows would often repeat."""
+    entropy, count = 0.0, len(distinct)
+    for column in (*distinct.numeric.T, *distinct.categorical.T):
+        shares = np.unique(column, return_counts=True)[1] / count
+        entropy -= float(np.dot(shares, np.log2(shares)))
+        if len(shares) > max(count / 2, 20) or entropy > 2 * np.log2(count) + 2:
+            return False
+    return True

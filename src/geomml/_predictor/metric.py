@@ -1,0 +1,61 @@
+"""Fit a metric learner, of geomml's or another library's, to either kind of target."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.neighbors import NeighborhoodComponentsAnalysis
+from sklearn.utils.validation import has_fit_parameter
+
+from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.notices import silenced
+from geomml._estimators.label_learner import LabelLearner
+from geomml._estimators.learner import MetricLearner
+from geomml._estimators.learners.gmml import GMML
+from geomml._estimators.learners.gmml_cv import GMMLCV
+from geomml._predictor.recipe import Recipe
+from geomml._predictor.space import Stage, Transformer
+from geomml._predictor.targets.base import Target
+
+
+def fit_learner(learner: Any, rows: Floats, target: Target, weights: Floats, groups: Ints | None = None) -> Any:
+    """A fitted copy of the learner, or None where there is none or the rows have nothing to teach it."""
+    if learner is None or np.ptp(target.labels) == 0 or not (rows != rows[0]).any():
+        return None
+    learner, extra = clone(learner), dict[str, Any]()
+    takes_either = isinstance(learner, MetricLearner) and "target" in learner.get_params()
+    if isinstance(learner, MetricLearner):
+        learner.set_output(transform="default").set_params(**target.learner_settings if takes_either else {})
+    needs_classes = isinstance(learner, LabelLearner | NeighborhoodComponentsAnalysis) or is_classifier(learner)
+    y = target.for_learner(needs_classes and not takes_either)
+    if has_fit_parameter(learner, "sample_weight"):
+        extra = {"sample_weight": weights} if (weights != 1).any() else {}
+    elif y.dtype.kind != "f" and y.max() + 1 == len(y):
+        return None  # each class is copies of one row
+    if isinstance(learner, GMMLCV) and groups is not None and np.ptp(groups):
+        extra = {"groups": groups}
+    return learner.fit(rows, y, **extra)
+
+
+def fit_in_fold(recipe: Recipe, final: Any, rows: Floats, target: Target, weights: Floats) -> Any:
+    """Fit the learner on a fold's rows, quickly and quietly. `final` is its fit on all rows."""
+    if recipe.fitted or recipe.learner is None:
+        return final
+    learner = clone(recipe.learner).set_params(**recipe.fold_settings)
+    if isinstance(final, GMMLCV):
+        # Two numbers cannot overfit much, and searching for them again would cost more than all else.
+        shared = {name: getattr(final, name) for name in ("prior", "standardize", "n_components")}
+        learner = GMML(final.t_, regularization=final.regularization_, **shared)
+    try:
+        with silenced():
+            return fit_learner(learner, rows, target, weights)
+    except ValueError:
+        # All the rows were enough to learn from, but this part of them is not.
+        return None
+
+
+def stages_of(learner: Any) -> list[Stage]:
+    """What a fitted learner does to rows, as stages of a `Space`."""
+    if isinstance(learner, MetricLearner):
+        return [learner.get_metric().linear_map]
+    return [] if learner is None else [Transformer(learner)]

@@ -1,0 +1,145 @@
+"""Choose a rule and its size, and calibrate it, by its scores on left-out rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from geomml._core.arrays import Floats, sums_by
+from geomml._predictor.examples import Cases
+from geomml._predictor.novelty import spacings_of
+from geomml._predictor.recipe import Recipe
+from geomml._predictor.rules.base import Rule
+from geomml._predictor.rules.kernel import HEAVY_RIDGE, SMALL_CELL_ROWS, KernelRule, KernelTrial, Setting
+from geomml._predictor.rules.kernel_cell import ROUGH, SMOOTH
+from geomml._predictor.rules.plain_vote import PlainVote
+from geomml._predictor.rules.vote import SIZES, Vote, vote_scores
+from geomml._predictor.space import Space
+from geomml._predictor.store import Store
+from geomml._predictor.targets.base import Calibration, Target
+from geomml._tables.features import Features
+
+# Two kernels are tried first, and then those that the better of them leads to.
+FIRST_KERNELS = {
+    (ROUGH, 0.1): ((ROUGH, 0.01), (SMOOTH, 0.001), (SMOOTH, 0.04)),
+    (ROUGH, 0.6): ((ROUGH, 3.0), (SMOOTH, 0.1)),
+}
+TRIAL_ROWS = 2000  # past this many, a sample ranks the settings, and the best alone is solved in cells
+MOST_COEFFICIENTS = 1 << 25  # rows times classes, past which the kernel rule is not tried unless it is asked for
+
+
+@dataclass(frozen=True)
+class Fold:
+    """The cases that one fold keeps and those that it leaves out, under a metric fitted on the first alone."""
+
+    store: Store
+    queries: Floats
+    target: Target
+    weights: Floats
+
+    @classmethod
+    def of(cls, cases: Cases, space: Space, rows: Floats, dtype: type, out: Floats) -> Self:
+        """`out` is the share of each case that is left out."""
+        points, kept = space(Features.of_numbers(rows), dtype), 1 - out
+        weights, copies = cases.weights * kept, cases.copies * kept / cases.common_factor
+        store = Store(points, cases.point_of_case, cases.target, weights, copies, space.searched_distance)
+        return cls(store, points[cases.point_of_case[out > 0]], cases.target[out > 0], (cases.weights * out)[out > 0])
+
+
+class LeftOut:
+    """The left-out rows of all folds, end to end."""
+
+    def __init__(self, folds: list[Fold], cases: Cases) -> None:
+        self.folds, (columns, amounts) = folds, cases.target.outcomes
+        self.target = replace(cases.target, labels=np.concatenate([fold.target.labels for fold in folds]))
+        self.weights = np.concatenate([fold.weights for fold in folds])
+        self.weights /= self.weights.sum()
+        self.mean_outcome = sums_by(columns, cases.weights * amounts, cases.target.n_classes) / cases.weights.sum()
+
+    @cached_property
+    def spreads(self) -> Floats:
+        return np.concatenate([fold.store.spreads(fold.queries) for fold in self.folds])
+
+    def judged(self, scores: Floats) -> tuple[Floats, Calibration]:
+        """Each row's loss, times its weight, and the calibration of these scores."""
+        losses, calibration = self.target.calibrated(scores, self)
+        return losses * self.weights, calibration
+
+    def spacing(self) -> float | None:
+        """Their median spacing as a share of the mean distance, or None unless it clearly exceeds the kept rows'."""
+        wider, shares = [np.zeros(1, bool)], []
+        for fold in self.folds:
+            spacings = spacings_of(fold.store, fold.queries[:500])
+            wider.append(spacings > np.median(spacings_of(fold.store, None, 300)))
+            shares.append(spacings / fold.store.mean_distance)
+        pooled = np.concatenate(wider)
+        return float(np.median(np.concatenate(shares))) if pooled.mean() > 0.5 + 2 / len(pooled) ** 0.5 else None
+
+
+@dataclass(frozen=True)
+class Choice:
+    fit_rule: Callable[[Store], Any]
+    calibration: Calibration | None  # None for a plain vote
+    vote_size: int
+    left_out_spacing: float | None = None
+    small_fold: Store | None = None  # the kept rows of one fold, if they are few enough to solve again
+
+    def fitted_on(self, store: Store) -> tuple[Any, Calibration]:
+        rule: Rule = self.fit_rule(store)
+        calibration = self.calibration or store.target.plain_calibration(store, self.vote_size)
+        return rule, calibration.for_all_rows(rule, self.small_fold, store) if self.small_fold else calibration
+
+
+def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
+    sizes, n_points = [recipe.n_neighbors] if recipe.n_neighbors else SIZES, len(cases.live_rows)
+    if recipe.is_plain:
+        return Choice(lambda _: PlainVote(sizes[0]), None, sizes[0])
+    if not folds:
+        kernel = partial(KernelRule.of, setting=next(iter(FIRST_KERNELS)))
+        return Choice(
+            kernel if recipe.rule == "kernel" else lambda _: Vote(sizes[0]), cases.target.uncalibrated(), sizes[0]
+        )
+
+    left_out = LeftOut(folds, cases)
+    votes = np.concatenate([vote_scores(fold.store, fold.queries, sizes) for fold in folds], axis=1)
+    best = int((left_out.target.squared_errors(votes) @ left_out.weights).argmin())
+    vote_losses, calibration = left_out.judged(votes[best])
+    small_fold = folds[0].store if n_points <= 2 * SMALL_CELL_ROWS else None
+    vote = Choice(lambda _: Vote(sizes[best]), calibration, sizes[best], left_out.spacing(), small_fold)
+    is_too_large = recipe.rule == "auto" and n_points * cases.target.n_classes > MOST_COEFFICIENTS
+    if recipe.rule == "vote" or recipe.distance == "chebyshev" or is_too_large:
+        return vote
+
+    setting, (losses, calibration) = _best_kernel(left_out)
+    # The kernel rule is the better on most tables, so a vote must win by more than chance would give it.
+    lead = losses - vote_losses
+    if recipe.rule == "auto" and lead.sum() > np.linalg.norm(lead - lead.sum() * left_out.weights):
+        return vote
+    return replace(vote, fit_rule=partial(KernelRule.of, setting=setting), calibration=calibration)
+
+
+def _best_kernel(left_out: LeftOut) -> tuple[Setting, tuple[Floats, Calibration]]:
+    folds, verdicts = left_out.folds, dict[Setting, tuple[Floats, Calibration]]()
+    is_large = len(folds[0].store.live) > TRIAL_ROWS
+    trials = [KernelTrial(_sampled(fold.store) if is_large else fold.store, fold.queries, TRIAL_ROWS) for fold in folds]
+
+    def best_after(settings: list[Setting]) -> Setting:
+        scores = np.concatenate([trial.scores(settings) for trial in trials], axis=1)
+        verdicts.update(zip(settings, map(left_out.judged, scores), strict=True))
+        return min(verdicts, key=lambda setting: float(verdicts[setting][0].sum()))
+
+    following = FIRST_KERNELS[best_after(list(FIRST_KERNELS))]
+    best = best_after([each for each in following if each[0] == ROUGH or folds[0].store.distance == "euclidean"])
+    # Under a heavy ridge, more rows would change the scores' scale too little to matter.
+    if is_large and best[1] < HEAVY_RIDGE:
+        trials = [KernelTrial(fold.store, fold.queries, SMALL_CELL_ROWS) for fold in folds]
+        best_after([best])
+    return best, verdicts[best]
+
+
+def _sampled(store: Store) -> Store:
+    kept = np.zeros(len(store.points))
+    kept[np.random.default_rng(0).permutation(store.live)[:SMALL_CELL_ROWS]] = 1
+    return replace(store, weights=store.weights * kept[store.point_of_row])

@@ -1,0 +1,65 @@
+"""The map from a table's rows to the space that distances are measured in."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from geomml._columns.encoder import Encoder
+from geomml._core.arrays import BLOCK_CELLS, Floats, row_blocks, unit_rows
+from geomml._tables.features import Features
+
+
+class Stage(Protocol):
+    """A map from one matrix to the next, such as a `RankMap` or a `LinearMap`."""
+
+    def apply(self, X: Floats) -> Floats: ...
+
+
+@dataclass(frozen=True)
+class UnitLength:
+    """Euclidean distance orders unit rows as the cosine does."""
+
+    def apply(self, X: Floats) -> Floats:
+        return unit_rows(X)
+
+
+@dataclass(frozen=True)
+class Transformer:
+    """A fitted transformer from another library. A pickle can hold it, and a model file cannot."""
+
+    estimator: Any
+
+    def apply(self, X: Floats) -> Floats:
+        return np.asarray(self.estimator.transform(X))
+
+
+@dataclass(frozen=True)
+class Space:
+    encoder: Encoder | None  # None for an array, whose columns are taken as they are
+    stages: list[Stage]
+    distance: str
+
+    def __call__(self, features: Features, dtype: type = np.float64) -> Floats:
+        width = features.numeric.shape[1] if self.encoder is None else len(self.encoder.owners)
+        if len(features) * width <= BLOCK_CELLS:
+            return self.by_stage(features)[-1].astype(dtype, copy=False)
+        blocks = row_blocks(len(features), width)
+        return np.concatenate([self.by_stage(features[block])[-1].astype(dtype, copy=False) for block in blocks])
+
+    def by_stage(self, features: Features) -> list[Floats]:
+        """The encoded rows, and then the rows as each stage leaves them."""
+        matrices = [np.array(features.numeric, np.float64) if self.encoder is None else self.encoder(features)]
+        for stage in self.stages:
+            matrices.append(stage.apply(matrices[-1]))
+        return matrices
+
+    def importances(self, learner: Any) -> Floats | None:
+        """The learner's `feature_importances_`, if it has them, summed for each of the table's columns."""
+        shares = getattr(learner, "feature_importances_", None)
+        return None if shares is None or self.encoder is None else self.encoder.by_feature(shares)
+
+    @property
+    def searched_distance(self) -> str:
+        """Between mapped rows, which under the cosine have unit length."""
+        return self.distance.replace("cosine", "euclidean")

@@ -1,0 +1,139 @@
+"""The cases behind a prediction, and the columns that make them near or far."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints
+from geomml._core.matrices.linear_map import LinearMap
+from geomml._predictor.rules.plain_vote import PlainVote
+from geomml._predictor.table.recovery import recovered_rows
+from geomml._predictor.targets.intervals import Intervals
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
+
+if TYPE_CHECKING:
+    from geomml._predictor.table.table_model import TableModel
+
+TYPICAL_ROWS, TYPICAL_CELLS = 200, 1 << 21  # the training rows that near cases are contrasted with
+MOST_COLUMNS = 8  # that are named as making the cases near, or far
+COVERAGE = 0.9
+
+
+class Explainer:
+    def __init__(self, table: "TableModel", k: int) -> None:
+        self._table, self._model, self._schema = table, table.model, table.schema
+        n_rows = len(self._model.store)
+        self._k, count = min(k, n_rows), min(TYPICAL_ROWS, max(TYPICAL_CELLS // table.schema.width, 20))
+        typical = self._originals(np.random.default_rng(0).permutation(n_rows)[:count])
+        self._typical = None if typical is None else self._model.space.by_stage(typical)
+        self._class_labels = table.schema.typed_labels(table.classes).tolist() if table.classes else []
+
+    def __call__(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> list[dict[str, Any]]:
+        """One plain dict a row, as docs/models.md describes."""
+        model, k, queries = self._model, self._k, self._model.space(features)
+        unlike, novelty = model.unlike(features, queries), model.novelty_scores(features, queries)
+        found, distances = model.nearest(queries, k)
+        originals, answers = self._originals(found.ravel()), self._answers(queries)
+        entries: list[dict[str, Any]] = [{}] * len(features)
+        for i in model.rule.quickest_order(queries).tolist():
+            row, cases = features[i : i + 1], None if originals is None else originals[i * k : (i + 1) * k]
+            entries[i] = {
+                "row": numbers[i],
+                "id": ids[i],
+                **answers[i],
+                "novelty": float(novelty[i]),
+                "unlike_training_rows": bool(unlike[i]),
+                "values": _values(self._schema, row, 0),
+                **self._evidence(row, queries[i], found[i], distances[i], cases),
+            }
+        return entries
+
+    def _answers(self, queries: Floats) -> list[dict[str, Any]]:
+        model, labels = self._model, self._class_labels
+        answers: Any = model.answers(queries, self._table.scoring, with_chances=True)
+        if isinstance(model.calibration, Intervals):
+            is_vouched = model.calibration.highest_coverage >= COVERAGE
+            intervals = model.intervals(queries, COVERAGE).tolist() if is_vouched else [None] * len(queries)
+            return [{"prediction": float(v), "interval": intervals[i]} for i, v in enumerate(answers.predictions)]
+        return [
+            {
+                "prediction": labels[code],
+                "chance": float(chance),
+                "voters": model.rule.size if isinstance(model.rule, PlainVote) else None,
+                "usual_chance": float(model.store.mean_outcome[code]),
+                "chances": [{"label": labels[c], "chance": float(row[c])} for c in np.argsort(-row, stable=True)[:5]],
+            }
+            for code, chance, row in zip(answers.predictions, answers.confidence, answers.chances, strict=True)
+        ]
+
+    def _evidence(
+        self, row: Features, query: Floats, found: Ints, distances: Floats, originals: Features | None
+    ) -> dict[str, Any]:
+        store, space = self._model.store, self._model.space
+        weights, labels = store.row_weights(*self._model.rule.influence(store, query)), store.target.labels
+        shares = np.abs(weights[found]) / np.abs(weights).sum()
+        cases = [
+            {
+                "id": self._table.row_ids[case],
+                "label": self._class_labels[labels[case]] if self._class_labels else float(labels[case]),
+                "distance": float(distances[rank]),
+                "weight": float(weights[case]),
+                "share": float(shares[rank]),
+                "values": None if originals is None else _values(self._schema, originals, rank),
+            }
+            for rank, case in enumerate(found.tolist())
+        ]
+        near, far = {}, {}
+        if originals is not None and self._typical is not None:
+            own = space.by_stage(row)
+            parts = self._parts(own, space.by_stage(originals))
+            for case, part in zip(cases, parts, strict=True):
+                case["far"] = self._leading(part)
+            near = self._leading(self._parts(own, self._typical).mean(axis=0) - parts.mean(axis=0))
+            far = self._leading(parts.mean(axis=0))
+        return {
+            "cases": cases,
+            "share": min(float(shares.sum()), 1.0),
+            "other_rows": int(np.count_nonzero(weights) - np.count_nonzero(shares)),
+            "near": near,
+            "far": far,
+        }
+
+    def _parts(self, row: list[Floats], others: list[Floats]) -> Floats:
+        """Split the distance from a row to each of some others among the table's columns. Both are given by stage.
+
+        Under a metric A, the parts Δⱼ(AΔ)ⱼ add up to the squared distance. So does the chain rule over any stages, with
+        the slope of each column's ranks taken between the two rows.
+        """
+        space, steps = self._model.space, [after - before for before, after in zip(row, others, strict=True)]
+        slopes = steps[-1] if space.distance == "euclidean" else np.sign(steps[-1])
+        if space.distance == "chebyshev":
+            is_longest = np.abs(steps[-1]) == np.abs(steps[-1]).max(axis=1, keepdims=True)
+            slopes *= is_longest / is_longest.sum(axis=1, keepdims=True)
+        for stage, before, after in reversed(list(zip(space.stages, steps, steps[1:], strict=False))):
+            if isinstance(stage, LinearMap):
+                slopes = stage.followed_by(slopes).components
+            else:
+                slopes = slopes * np.divide(after, before, out=np.zeros(before.shape), where=before != 0)
+        assert space.encoder is not None
+        return np.array(list(map(space.encoder.by_feature, steps[0] * slopes)))
+
+    def _leading(self, parts: Floats) -> dict[str, float]:
+        """The largest parts, as shares of those above zero, since linked columns can make up for one another."""
+        names, total = self._schema.feature_names, np.maximum(parts, 0).sum()
+        order = np.argsort(-parts, stable=True)[:MOST_COLUMNS]
+        return {names[j]: float(parts[j] / total) for j in order if parts[j] > max(0.005 * total, 1e-12)}
+
+    def _originals(self, rows: Ints) -> Features | None:
+        originals = self._model.store.originals
+        return recovered_rows(self._model, rows) if originals is None else originals[rows]
+
+
+def _values(schema: Schema, features: Features, row: int) -> dict[str, Any]:
+    """One row by column name, with None for whatever counts as missing."""
+    numbers = [None if np.isnan(value) else value for value in features.numeric[row].tolist()]
+    codes = zip(schema.categorical.values(), features.categorical[row].tolist(), strict=True)
+    texts = [categories[code] if code >= 0 else None for categories, code in codes]
+    return dict(zip(schema.feature_names, [*numbers, *texts], strict=True))

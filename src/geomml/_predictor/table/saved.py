@@ -1,0 +1,91 @@
+"""An estimator or a Pipeline saved from Python, as the command's model."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from geomml._columns.categories import Categories
+from geomml._columns.encoder import Encoder
+from geomml._columns.numbers import Numbers
+from geomml._core.arrays import Floats
+from geomml._predictor.model import Model
+from geomml._predictor.space import Space, Stage, Transformer, UnitLength
+from geomml._predictor.table.table_model import TableModel
+from geomml._storage.records import ESTIMATOR_STATE
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import Features
+from geomml._tables.given_labels import class_names
+from geomml._tables.options import CLASSES, REGRESSION
+from geomml._tables.table import Table
+from geomml._tables.values import tidy
+
+
+class GivenNumbers(Numbers):
+    """The columns of an estimator that has no `TableEncoder` before it, which cannot fill in a gap."""
+
+    def transform(self, features: Features) -> Floats:
+        if np.isnan(features.numeric).any():
+            raise ValueError("The file has missing values, which an estimator saved from Python cannot fill in.")
+        return super().transform(features)
+
+    def export(self) -> dict[str, np.ndarray]:
+        return super().export() | {"fill": np.full(len(self.mean), np.nan)}
+
+
+def as_table_model(saved: Any) -> TableModel:
+    if isinstance(saved, TableModel):
+        return saved
+    method = " + ".join(type(step).__name__ for step in _steps_of(saved))
+    schema, encoder, steps = _columns_of(saved)
+    space = Space(encoder, [stage for step in steps for stage in _stages_of(step)], "euclidean")
+    estimator = steps[0] if len(steps) == 1 else None
+    if not steps or (model := _model_of(steps[-1])) is None:
+        return TableModel(method, [], estimator, schema, space, 0, "accuracy", 0)
+    classes, label_type = class_names(getattr(steps[-1], "classes_", np.empty(0)))
+    schema = replace(schema, task=CLASSES if classes else REGRESSION, label_type=label_type)
+    # The predictor's ranges are those of its own input, which is not in the table's units.
+    arrays, ranges = encoder.export(), model.novelty.ranges if estimator is not None else None
+    if ranges is not None:
+        ranges = arrays["mean"] + ranges[:, : len(schema.numeric)] / np.where(arrays["unit"] > 0, arrays["unit"], 1)
+    space = replace(space, distance=model.space.distance)
+    model = replace(model, space=space, novelty=replace(model.novelty, ranges=ranges))
+    scoring = "accuracy" if classes else "r2"
+    return TableModel(method, classes, estimator, schema, model, steps[-1].n_neighbors_, scoring, len(model.store))
+
+
+def with_rows(saved: Any, table: Table) -> Any:
+    """Add rows that were read for `as_table_model(saved)`, and return a model of the kind that was saved."""
+    if isinstance(saved, TableModel):
+        return saved.with_rows(table)
+    _, encoder, (*before, predictor) = _columns_of(saved)
+    rows = Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean")(table.features)
+    predictor._extend(Features.of_numbers(rows), table.schema.typed(table.labels, table.classes))
+    return saved
+
+
+def _steps_of(saved: Any) -> list[Any]:
+    return [step for _, step in getattr(saved, "steps", [("", saved)]) if step not in (None, "passthrough")]
+
+
+def _columns_of(saved: Any) -> tuple[Schema, Encoder, list[Any]]:
+    """How the table's columns are read and encoded, and the steps that follow."""
+    first, *others = _steps_of(saved)
+    if hasattr(first, "encoding"):
+        return first.encoding().schema, first.encoding().encoder, others
+    width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
+    columns = [f"column {i + 1}" for i in range(width)] if names is None else [tidy(name) for name in names]
+    encoder = Encoder([GivenNumbers(np.zeros(width), np.ones(width)), Categories([], width)])
+    return Schema([*columns, ""], "", columns, {}, {}, has_header=names is not None), encoder, [first, *others]
+
+
+def _stages_of(step: Any) -> list[Stage]:
+    if (model := _model_of(step)) is not None:
+        return model.space.stages
+    if not hasattr(step, "get_metric"):
+        return [Transformer(step)]
+    return [step.get_metric().linear_map, *[UnitLength()] * bool(getattr(step, "normalize", False))]
+
+
+def _model_of(estimator: Any) -> Model | None:
+    return vars(estimator).get(ESTIMATOR_STATE["predictor"])

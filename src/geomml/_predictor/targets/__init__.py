@@ -1,0 +1,1 @@
+"""All that differs between predicting classes and predicting values."""

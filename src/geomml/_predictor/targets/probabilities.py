@@ -1,0 +1,117 @@
+"""From a rule's scores to each class's probability, and to the class that is predicted."""
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._neighbors.search import vote
+from geomml._predictor.targets.base import Answers, Calibration
+from geomml._predictor.targets.scoring import decided
+
+if TYPE_CHECKING:
+    from geomml._predictor.rules.base import Rule
+    from geomml._predictor.store import Store
+
+MOST_LIFT = 10  # of an added class's odds, towards those of a class of the usual size
+FLOOR = 0.03  # keeps the logarithm of a score of zero in range
+_START: Floats = np.array([2.0, 0.5, 0.0])
+_PULL = np.array([0.02, 0.3, 0.5])
+_LEAST = np.array([1e-3, 0, -np.inf])  # so that a higher score always gives a higher chance
+
+
+@dataclass(frozen=True)
+class VoteShares(Calibration):
+    """For a plain vote: a probability is a share of the vote, and a tie goes to the nearest row whatever the score."""
+
+    def answers(self, rule: Any, store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
+        found = store.nearest_rows(queries, rule.size)[0]
+        return Answers(*vote(store.target.labels[found]), rule.shares(store, found) if with_chances else None)
+
+
+@dataclass(frozen=True)
+class Probabilities(Calibration):
+    """A softmax of each class's score, its logarithm, and the logarithm of the class's share of the rows.
+
+    All classes share the three coefficients, so they hold for a class that is added later.
+    """
+
+    coefficients: Floats = field(default_factory=lambda: _START)
+    newcomers: tuple[int, ...] = ()  # classes added since, whose few rows say nothing of how common they are
+
+    @classmethod
+    def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats) -> Self:
+        """Newton's method, on targets softened as Platt's are, so that no run of right answers gives certainty."""
+        terms, count = _terms(scores, shares), weights.sum() ** 2 / (weights @ weights)
+        weights, doubt = np.maximum(weights * count / weights.sum(), 1e-300), 0.5 / (count + 1)
+        wanted = ((1 - doubt) * terms[:, np.arange(len(codes)), codes] + doubt * terms @ shares) @ weights
+
+        def loss_and_chances(at: Floats) -> tuple[float, Floats]:
+            chances, normaliser = _softmax(np.tensordot(at, terms, 1))
+            return float(weights @ normaliser - at @ wanted + _PULL @ (at - _START) ** 2 / 2), chances
+
+        at, (loss, chances) = _START, loss_and_chances(_START)
+        for _ in range(50):
+            weighted = terms * (chances * weights[:, None])
+            means = weighted.sum(axis=2)
+            curvature = weighted.reshape(3, -1) @ terms.reshape(3, -1).T - (means / weights) @ means.T + np.diag(_PULL)
+            gradient = means.sum(axis=1) - wanted + _PULL * (at - _START)
+            step = _bounded_step(curvature, gradient, at - _LEAST)
+            if step @ gradient < 0.01:
+                break
+            while (trial := loss_and_chances(at - step))[0] > loss:
+                step /= 2
+            at, (loss, chances) = at - step, trial
+        return cls(at)
+
+    def renumbered(self, codes: Ints, n_classes: int) -> Self:
+        settled = np.delete(codes, list(self.newcomers))
+        return replace(self, newcomers=tuple(np.setdiff1d(np.arange(n_classes), settled).tolist()))
+
+    def answers(self, rule: "Rule", store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
+        shares, parts = store.mean_outcome.copy(), []
+        if newcomers := list(self.newcomers):
+            # An added class's few rows do not make it a rare one, for the score to favour.
+            shares[newcomers] = np.maximum(shares[newcomers], np.median(np.delete(shares, newcomers)))
+        for block in row_blocks(len(queries), len(shares)):
+            chances = self.of_scores(rule.scores(store, queries[block]), store.mean_outcome)
+            parts.append(decided(chances, shares, scoring, with_chances))
+        return parts[0] if len(parts) == 1 else Answers.joined(parts)
+
+    def of_scores(self, scores: Floats, shares: Floats) -> Floats:
+        on_score, on_logarithm, on_share = self.coefficients.tolist()
+        priors = np.where(shares > 0, on_share * np.log(np.maximum(shares, 1e-300)), -np.inf)
+        if newcomers := list(self.newcomers):
+            usual = np.median(np.delete(shares, newcomers))
+            lifts = np.clip(usual / np.maximum(shares[newcomers], 1e-300), 1, MOST_LIFT)
+            priors[newcomers] += (1 + on_share) * np.log(lifts)
+        return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + FLOOR) + priors)[0]
+
+
+def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
+    """Newton's step down, with each coefficient kept within its room. The best of the ways to pin the first two."""
+    best: Floats = np.zeros(3)
+    lowest = 0.0
+    for pinned in ([], [0], [1], [0, 1]):
+        system, right = curvature.copy(), gradient.copy()
+        system[pinned], right[pinned] = np.eye(3)[pinned], room[pinned]
+        step = np.linalg.solve(system, right)
+        if (step <= room + 1e-9).all() and (change := step @ curvature @ step / 2 - step @ gradient) < lowest:
+            best, lowest = step, change
+            if not pinned:
+                break
+    return best
+
+
+def _terms(scores: Floats, shares: Floats) -> Floats:
+    log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)
+    return np.stack([scores, np.log(np.maximum(scores, 0) + FLOOR), log_shares])
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """The chances, and the logarithm of what they were divided by."""
+    top = logits.max(axis=1, keepdims=True)
+    chances = np.exp(logits - top)
+    total = chances.sum(axis=1, keepdims=True)
+    return chances / total, (top + np.log(total))[:, 0]

@@ -1,0 +1,56 @@
+"""All that reads format version 2: its records whose form has since changed."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from geomml._storage.records import built
+
+
+def _encoder(mean: Any, unit: Any, shares: Any) -> Any:
+    return built("encoder", [built("numbers", mean, unit), built("categories", shares, len(mean))])
+
+
+def _embedding(ranks: Any, metric: Any, unit_length: bool) -> Any:
+    metric = built("transformer", metric) if hasattr(metric, "transform") else metric
+    stages = [stage for stage in (ranks, metric, built("unit_length") if unit_length else None) if stage is not None]
+    return built("space", None, stages, "cosine" if unit_length else "euclidean")
+
+
+def _cases(points: Any, places: Any, targets: Any, weights: Any, copies: Any, n_classes: int, distance: str) -> Any:
+    target = built("classes" if n_classes else "values", targets, n_classes)
+    return built("store", points, places, target, weights, copies, distance)
+
+
+def _predictor(embedding: Any, cases: Any, rule: Any, calibration: Any, spacings: Any, stretch: float) -> Any:
+    space = embedding if embedding.distance == "cosine" else replace(embedding, distance=cases.distance)
+    return built("model", space, cases, rule, calibration or built("vote_shares"), built("novelty", spacings, stretch))
+
+
+def table_model(
+    encoder: Any,
+    embedding: Any,
+    distance: str,
+    predictor: Any = None,
+    ids: Any = None,
+    originals: Any = None,
+    **rest: Any,
+) -> Any:
+    """The map, the rows' identifiers and their values stood beside the predictor, and are now within the model."""
+    fitted = built("space", encoder, embedding.stages, distance)
+    if predictor is not None:
+        store, novelty = replace(predictor.store, ids=ids, originals=originals), predictor.novelty
+        novelty = novelty if originals is None else novelty.with_ranges_of(originals.numeric)
+        fitted = replace(predictor, space=fitted, store=store, novelty=novelty)
+    return built("table_model", fitted=fitted, **rest)
+
+
+# By tag: from a record's fields, already read, to today's object.
+RECORDS: dict[str, Callable[..., Any]] = {
+    "encoder": _encoder,
+    "embedding": _embedding,
+    "cases": _cases,
+    "predictor": _predictor,
+    "plain_predictor": _predictor,
+    "table_model": table_model,
+}

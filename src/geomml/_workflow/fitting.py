@@ -1,0 +1,61 @@
+"""Fit the command's model on a table in memory."""
+
+from dataclasses import dataclass, replace
+
+from geomml._columns.pooled_ranks import LEAST_POOLED, pooled_ranks
+from geomml._columns.ranks import RankMap
+from geomml._core.runtime.memory import check_fits
+from geomml._core.runtime.notices import warn
+from geomml._estimators.fitted_state import forget_stream
+from geomml._predictor.examples import Examples
+from geomml._predictor.fit import Fit, fit_model
+from geomml._predictor.space import Space
+from geomml._predictor.table.table_model import TableModel
+from geomml._predictor.targets.scoring import checked_scoring
+from geomml._tables.options import UNLABELLED
+from geomml._tables.table import Table
+from geomml._workflow.methods import METHODS
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    k: int | None = None  # of a plain vote; None chooses the rule on left-out rows
+    seed: int = 0
+    n_components: int | None = None
+    scoring: str | None = None  # None picks the one that suits the classes
+    metric_only: bool = False
+
+
+def fit_table(table: Table, method: str, settings: FitSettings) -> TableModel:
+    schema, n_rows, k = table.schema, len(table.codes), settings.k
+    if schema.task == UNLABELLED:
+        raise ValueError(f"A model needs labels, but {table.name} was read without them.")
+    schema.check_outputs(settings.n_components)
+    if k and k > n_rows:
+        raise ValueError(f"k={k} is more than the table's {n_rows} rows. Use a smaller k.")
+    check_fits(
+        3 * 8 * n_rows * schema.width,
+        f"Fitting {n_rows:,} rows by {schema.width:,} numbers and categories",
+        "Use `geomml fit --stream`, or leave columns out with --ignore.",
+    )
+    scoring, examples = checked_scoring(settings.scoring, table.class_sizes, k)[0], Examples.of_table(table)
+    fit = fit_model(examples, METHODS[method].recipe(examples.target, k, settings.seed, settings.n_components))
+    fitted = _without_rows(fit, table) if settings.metric_only else fit.model
+    return TableModel(method, table.classes, fit.learner, schema, fitted, fit.vote_size, scoring, n_rows)
+
+
+def _without_rows(fit: Fit, table: Table) -> Space:
+    """The model's map, with nothing in it or in the learner that singles out a training row."""
+    space, n_rows = fit.model.space, len(table.codes)
+    if fit.learner is not None:
+        forget_stream(fit.learner)
+    if fit.learner is not None and table.schema.width >= n_rows:
+        warn(
+            "There are no more rows than columns, so the metric itself shows the space that the rows span, "
+            "and rows may be guessed from that. Share this model as you would the data."
+        )
+    elif n_rows < LEAST_POOLED:
+        warn(f"With only {n_rows} rows, they may be guessed from the means and scales. Share this model with care.")
+    rows, n_numeric = replace(space, stages=[])(table.features), len(table.schema.numeric)
+    stages = [pooled_ranks(each, rows, n_numeric) if isinstance(each, RankMap) else each for each in space.stages]
+    return replace(space, stages=stages)

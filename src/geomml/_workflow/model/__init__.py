@@ -1,1 +1,0 @@
-"""The command's model: fitting it, and applying it to new rows."""
