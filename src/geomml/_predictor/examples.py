@@ -9,6 +9,7 @@ from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
 from geomml._core.stats.distinct import distinct_rows, merged_labels
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.classes import ClassTarget
+from geomml._predictor.targets.small_classes import capped_weights
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from geomml._tables.table import Table
 
 TIME_STRETCHES = 12
+COMMON = 0.9  # where one class has this share of the cases, the others are rare events
 
 
 @dataclass(frozen=True)
@@ -48,20 +50,22 @@ class Cases:
     def __init__(self, examples: Examples, *, merge: bool) -> None:
         features, schema, labels = examples.features, examples.schema, examples.target.labels
         given = np.ones(len(labels)) if examples.sample_weight is None else examples.sample_weight
-        self.row_weights = given if examples.class_weight is None else given * examples.class_weight
+        weights = given if examples.class_weight is None else given * examples.class_weight
         copies = given if (given == np.rint(given)).all() and given.max() < 2**31 else 1.0 * (given > 0)
         sizes = list(map(len, schema.categorical.values())) if schema else []
         each_row: tuple[Ints, Ints] = np.arange(len(labels)), np.arange(len(labels))
         self.first_row, self.point_of_row = (
-            distinct_rows(features.numeric, self.row_weights > 0, features.categorical, sizes) if merge else each_row
+            distinct_rows(features.numeric, weights > 0, features.categorical, sizes) if merge else each_row
         )
-        chosen, self.case_of_row = merged_labels(self.point_of_row, labels, self.row_weights)
-        self.weights, self.copies = (
-            sums_by(self.case_of_row, each)[: len(chosen)] for each in (self.row_weights, copies)
-        )
+        chosen, self.case_of_row = merged_labels(self.point_of_row, labels, weights)
+        self.copies = sums_by(self.case_of_row, copies)[: len(chosen)]
         # Were every row there twice, a vote would still be among as many different rows.
         self.common_factor = float(np.gcd.reduce(self.copies.astype(np.int64)))
         self.row_copies = copies / self.common_factor
+        self.row_weights = capped_weights(examples.target.outcomes[0], weights, self.row_copies)
+        self.weights = sums_by(self.case_of_row, self.row_weights)[: len(chosen)]
         live, self.point_of_case = np.unique(self.point_of_row[chosen], return_inverse=True)
         self.live_rows = self.first_row[live]  # one for each point that has weight
         self.target, self.groups = examples.target[chosen], None if examples.groups is None else examples.groups[chosen]
+        sizes_of_classes = sums_by(codes := self.target.outcomes[0], None)
+        self.is_rare_event = (codes != sizes_of_classes.argmax()) & (sizes_of_classes.max() > COMMON * len(codes))

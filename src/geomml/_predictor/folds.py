@@ -12,6 +12,7 @@ from geomml._tables.features import Features
 N_FOLDS = 3  # more where the rows are many, so that each fold leaves out a smaller share
 ENOUGH_ROWS = 330  # folds are taken until this many rows have been left out
 FOLD_ROWS = 500, 3000  # a tenth of the rows, kept within this range
+ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # where events are rare, more folds are taken until this many have been left out
 
 
 def deal_folds(cases: Cases, features: Features, rng: np.random.Generator) -> tuple[Ints, list[Floats]]:
@@ -35,13 +36,16 @@ def deal_folds(cases: Cases, features: Features, rng: np.random.Generator) -> tu
 
 
 def _until_enough(folds: Iterator[Floats], cases: Cases) -> Iterator[Floats]:
-    codes, count = cases.target.outcomes[0], 0
-    for shares in folds:
+    codes, is_rare, is_out = cases.target.outcomes[0], cases.is_rare_event, np.zeros(len(cases.weights), bool)
+    count = 0
+    for number, shares in enumerate(folds, 1):
         # A class that would be wholly left out could only be got wrong.
         shares = shares * (sums_by(codes, 1 - shares) > 0)[codes]
         if shares.any():
             yield shares
-            if (count := count + int(np.count_nonzero(shares))) >= ENOUGH_ROWS:
+            count, is_out = count + int(np.count_nonzero(shares)), is_out | (shares > 0)
+            lacks_events = is_rare.any() and (is_rare & is_out).sum() < ENOUGH_RARE_ROWS and number < MOST_FOLDS
+            if count >= ENOUGH_ROWS and not lacks_events:
                 return
 
 

@@ -14,6 +14,7 @@ from geomml._predictor.space import Space
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Answers, Calibration, Target
 from geomml._predictor.targets.intervals import Intervals
+from geomml._predictor.targets.small_classes import capped_weights
 from geomml._tables.features import Features
 
 NEAR_COPY = 0.1  # an added row repeats a stored one within this share of the median spacing
@@ -68,14 +69,14 @@ class Model:
         codes = np.arange(old.target.n_classes) if codes is None else codes
         target, points = old.target.extended(labels, codes), self.space(features, old.points.dtype.type)
         first, point_of_row = distinct_rows(points) if self.rule.merges_equal_rows else [np.arange(len(points))] * 2
-        points = points[first]
+        points, copies = points[first], np.concatenate([old.copies, np.ones(len(features))])
         repeats = old.search.nearest(points, 1)[1][:, 0] <= NEAR_COPY * np.median(self.novelty.spacings)
         store = Store(
             np.concatenate([old.points, points]),
             np.concatenate([old.point_of_row, point_of_row + len(old.points)]),
             target,
-            reweigh(target, _extended_weights(old.weights, target)),
-            np.concatenate([old.copies, np.ones(len(features))]),
+            capped_weights(target.outcomes[0], reweigh(target, _extended_weights(old.weights, target)), copies),
+            copies,
             old.distance,
             ids,
             None if old.originals is None else Features.stacked([old.originals, features]),
@@ -86,7 +87,6 @@ class Model:
             self,
             store=store,
             rule=self.rule.refitted(store),
-            calibration=self.calibration.renumbered(codes, target.n_classes),
             novelty=replace(novelty, spacings=np.sort(spacings_of(store, None))),
         )
 

@@ -114,8 +114,9 @@ def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
 
     setting, (losses, calibration) = _best_kernel(left_out)
     # The kernel rule is the better on most tables, so a vote must win by more than chance would give it.
-    lead = losses - vote_losses
-    if recipe.rule == "auto" and lead.sum() > np.linalg.norm(lead - lead.sum() * left_out.weights):
+    # Where events are rare, a few rows make all of that lead, and the vote cannot rank the rows far from them.
+    lead, margin = losses - vote_losses, 3 if cases.is_rare_event.any() else 1
+    if recipe.rule == "auto" and lead.sum() > margin * np.linalg.norm(lead - lead.sum() * left_out.weights):
         return vote
     return replace(vote, fit_rule=partial(KernelRule.of, setting=setting), calibration=calibration)
 

@@ -10,6 +10,7 @@ from geomml._core.arrays import Floats, Ints, row_blocks, sums_by, widened
 from geomml._core.stats.distinct import repeated_rows
 from geomml._neighbors.exact import ExactSearch
 from geomml._predictor.targets.base import Target
+from geomml._predictor.targets.small_classes import SmallClasses
 from geomml._tables.features import Features
 
 if TYPE_CHECKING:
@@ -97,6 +98,11 @@ class Store:
     def counts(self) -> Floats:
         """How many rows each point stands for."""
         return self._by_point(self.copies)
+
+    @cached_property
+    def small_classes(self) -> SmallClasses:
+        sizes = sums_by(self.target.labels, self.copies * (self.weights > 0), self.target.n_classes)
+        return SmallClasses(sizes, self.mean_outcome, self.target.newcomers)
 
     @cached_property
     def outcomes(self) -> Any:

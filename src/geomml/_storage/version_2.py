@@ -24,6 +24,9 @@ def _cases(points: Any, places: Any, targets: Any, weights: Any, copies: Any, n_
 
 def _predictor(embedding: Any, cases: Any, rule: Any, calibration: Any, spacings: Any, stretch: float) -> Any:
     space = embedding if embedding.distance == "cosine" else replace(embedding, distance=cases.distance)
+    if isinstance(calibration, dict):
+        cases = replace(cases, target=replace(cases.target, newcomers=calibration["newcomers"]))
+        calibration = built("calibration", calibration["coefficients"])
     return built("model", space, cases, rule, calibration or built("vote_shares"), built("novelty", spacings, stretch))
 
 
@@ -50,6 +53,7 @@ RECORDS: dict[str, Callable[..., Any]] = {
     "encoder": _encoder,
     "embedding": _embedding,
     "cases": _cases,
+    "calibration": dict,
     "predictor": _predictor,
     "plain_predictor": _predictor,
     "table_model": table_model,

@@ -40,17 +40,14 @@ class Calibration(ABC):
         """Allow for the final rule having more rows to draw on than it had in a fold."""
         return self
 
-    def renumbered(self, codes: Ints, n_classes: int) -> Self:
-        """`codes` gives each known class its position among `n_classes`. The others are new."""
-        return self
-
 
 @dataclass(frozen=True)
 class Target(ABC):
     """The labels of some rows. A rule averages their *outcomes*: a 0 or 1 for each class, or the one value."""
 
     labels: np.ndarray
-    n_classes: int  # 0 for values
+    n_classes: int = 0  # 0 for values
+    newcomers: tuple[int, ...] = ()  # the classes that were added after the fit
 
     # Parameters for one of geomml's learners, and for the default LocalGMML.
     learner_settings: ClassVar[dict[str, Any]]

@@ -53,4 +53,6 @@ class ClassTarget(Target):
         return VoteShares()
 
     def extended(self, labels: Ints, codes: Ints) -> Self:
-        return type(self)(np.concatenate([codes[self.labels], labels]), int(max(codes.max(), labels.max())) + 1)
+        n_classes = int(max(codes.max(), labels.max())) + 1
+        newcomers = np.setdiff1d(np.arange(n_classes), np.delete(codes, self.newcomers))
+        return type(self)(np.concatenate([codes[self.labels], labels]), n_classes, tuple(newcomers.tolist()))

@@ -1,20 +1,21 @@
 """From a rule's scores to each class's probability, and to the class that is predicted."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._neighbors.search import vote
+from geomml._predictor.rules.vote import vote_scores
 from geomml._predictor.targets.base import Answers, Calibration
 from geomml._predictor.targets.scoring import decided
+from geomml._predictor.targets.small_classes import VOTES
 
 if TYPE_CHECKING:
     from geomml._predictor.rules.base import Rule
     from geomml._predictor.store import Store
 
-MOST_LIFT = 10  # of an added class's odds, towards those of a class of the usual size
 FLOOR = 0.03  # keeps the logarithm of a score of zero in range
 _START: Floats = np.array([2.0, 0.5, 0.0])
 _PULL = np.array([0.02, 0.3, 0.5])
@@ -38,7 +39,6 @@ class Probabilities(Calibration):
     """
 
     coefficients: Floats = field(default_factory=lambda: _START)
-    newcomers: tuple[int, ...] = ()  # classes added since, whose few rows say nothing of how common they are
 
     @classmethod
     def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats) -> Self:
@@ -65,27 +65,20 @@ class Probabilities(Calibration):
             at, (loss, chances) = at - step, trial
         return cls(at)
 
-    def renumbered(self, codes: Ints, n_classes: int) -> Self:
-        settled = np.delete(codes, list(self.newcomers))
-        return replace(self, newcomers=tuple(np.setdiff1d(np.arange(n_classes), settled).tolist()))
-
     def answers(self, rule: "Rule", store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
-        shares, parts = store.mean_outcome.copy(), []
-        if newcomers := list(self.newcomers):
-            # An added class's few rows do not make it a rare one, for the score to favour.
-            shares[newcomers] = np.maximum(shares[newcomers], np.median(np.delete(shares, newcomers)))
-        for block in row_blocks(len(queries), len(shares)):
-            chances = self.of_scores(rule.scores(store, queries[block]), store.mean_outcome)
-            parts.append(decided(chances, shares, scoring, with_chances))
+        small, parts = store.small_classes, []
+        for block in row_blocks(len(queries), store.target.n_classes):
+            chances = self.of_scores(rule.scores(store, queries[block]), store.mean_outcome, small.lifts)
+            if len(small.codes):
+                chances = small.held_to_nearest(chances, vote_scores(store, queries[block], VOTES))
+            parts.append(decided(chances, small.shares, scoring, with_chances))
         return parts[0] if len(parts) == 1 else Answers.joined(parts)
 
-    def of_scores(self, scores: Floats, shares: Floats) -> Floats:
+    def of_scores(self, scores: Floats, shares: Floats, lifts: Any = 1) -> Floats:
+        """The probabilities, were each class `lifts` times as common as its share says."""
         on_score, on_logarithm, on_share = self.coefficients.tolist()
         priors = np.where(shares > 0, on_share * np.log(np.maximum(shares, 1e-300)), -np.inf)
-        if newcomers := list(self.newcomers):
-            usual = np.median(np.delete(shares, newcomers))
-            lifts = np.clip(usual / np.maximum(shares[newcomers], 1e-300), 1, MOST_LIFT)
-            priors[newcomers] += (1 + on_share) * np.log(lifts)
+        priors += (1 + on_share) * np.log(lifts)
         return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + FLOOR) + priors)[0]
 
 

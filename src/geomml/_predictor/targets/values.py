@@ -20,7 +20,7 @@ MOST_JUDGED_ROWS = 2000  # that size a plain vote's intervals
 
 @dataclass(frozen=True)
 class ValueTarget(Target):
-    n_classes: int = 0
+    """`labels` are finite numbers."""
 
     learner_settings: ClassVar = {"target": "continuous"}
     # Values that depend on a few columns among many take more rounds to show which.
