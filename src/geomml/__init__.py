@@ -6,6 +6,7 @@ Names are imported on first use, so that ``geomml --help`` does not wait for sci
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from geomml._core.runtime import forking as _forking  # noqa: F401  (so that it sees every fork from now on)
 from geomml._storage import version_1 as _version_1
 
 if TYPE_CHECKING:

@@ -137,3 +137,10 @@ def test_a_stream_stores_a_sample_and_says_so(folder, monkeypatch):
     plant_table(900).to_csv("t.csv", index=False)
     assert "a sample of" in run("fit t.csv --label kind --stream -o m").stderr
     assert 60 < geomml.load("m").describe()["stored_rows"] < 140
+
+
+def test_a_stream_says_that_it_takes_measurements_as_classes(folder):
+    prices = np.repeat(np.random.default_rng(0).choice(9000, 50, replace=False), 4)
+    pd.DataFrame({"size": np.arange(200) % 17, "price": prices}).to_csv("t.csv", index=False)
+    assert "takes each as a class" in run("fit t.csv --label price --stream -o m").stderr
+    assert "takes each as a class" not in run("fit t.csv --label price --task classes --stream -o m").stderr

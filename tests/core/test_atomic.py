@@ -1,3 +1,6 @@
+import os
+from unittest.mock import Mock
+
 import pytest
 
 from geomml._core.runtime.atomic import atomic_write
@@ -20,3 +23,12 @@ def test_a_replaced_file_keeps_its_mode_and_its_links(tmp_path):
     with atomic_write(link) as file:
         file.write(b"new")
     assert (path.read_bytes(), path.stat().st_mode & 0o777, link.is_symlink()) == (b"new", 0o600, True)
+
+
+def test_the_draft_of_a_private_file_is_private_and_permissions_may_be_refused(tmp_path, monkeypatch):
+    (path := tmp_path / "out").touch(0o600)
+    monkeypatch.setattr(os, "chmod", Mock(side_effect=PermissionError(1, "Operation not permitted")))
+    with atomic_write(path) as file:
+        assert os.fstat(file.fileno()).st_mode & 0o077 == 0
+        file.write(b"new")
+    assert (path.read_bytes(), os.chmod.called) == (b"new", True)

@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.covariance import graphical_lasso
 from sklearn.datasets import load_iris
 from sklearn.exceptions import NotFittedError
+from sklearn.neighbors import KNeighborsClassifier
 
 from benchmarks.protocol import accuracy
 from geomml import metric_learn as ml
@@ -151,3 +152,20 @@ def test_scml_takes_wide_rows_in_their_span():
     with allocating_under(60):
         mapped = new(ml.SCML_Supervised).fit(rows[:30], labels[:30]).transform(rows)
     assert accuracy(mapped[:30], labels[:30], mapped[30:], labels[30:]) == 100
+
+
+@pytest.mark.parametrize(("kind", "keyword"), [(ml.SCML, "triplets"), (ml.LSML, "quadruplets")])
+def test_orders_go_by_their_own_keyword_or_as_tuples(kind, keyword):
+    tuples = X[numbers_and_targets(kind)[0]]
+    model = new(kind).fit(**{keyword: tuples})
+    for method in (model.predict, model.decision_function, model.score):
+        np.testing.assert_array_equal(method(**{keyword: tuples}), method(tuples))
+        np.testing.assert_array_equal(method(tuples=tuples), method(tuples))
+    assert model.classes_.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("regularization", [0, 1])
+def test_lmnn_takes_both_ends_of_regularization_and_numbers_the_classes(regularization):
+    model = ml.LMNN(regularization=regularization).fit(X, Y + 5)
+    assert model.labels_.tolist() == [0, 1, 2]
+    assert KNeighborsClassifier(3).fit(model.transform(X), Y).score(model.transform(X), Y) > 0.9

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.pipeline import make_pipeline
 
@@ -99,5 +100,44 @@ def test_what_cannot_be_exported(folder, monkeypatch):
     assert "ranks its columns once" in run("export m -o out.npz", 1).stderr
     assert ".npz or .onnx" in run("export m -o out.csv", 1).stderr
     monkeypatch.setattr(files, "find_spec", lambda _: None)
-    assert "geomml[onnx]" in run("export m -o out.onnx", 1).stderr
+    assert "pip install onnx" in run("export m -o out.onnx", 1).stderr
     assert [path.name for path in folder.iterdir()] == ["m"]
+
+
+SPELLINGS = [
+    "New\u00a0York",
+    "San  Jose",
+    "Montre\u0301al",
+    " Paris",
+    "paris",
+    "None",
+    "\uff21\uff22",
+    "3.0",
+    "x\u200by",
+]
+
+
+@each_runner
+@pytest.mark.parametrize("seed", range(4))
+def test_an_export_equals_transform_on_its_training_table(runner, seed, folder):
+    rng, (X, y) = np.random.default_rng(seed), blobs(90, 4, seed=seed)
+    frame = pd.DataFrame({"size": X[:, 0], "town": rng.choice(rng.permutation(SPELLINGS)[:6], 90), "v": list(X[:, 1:])})
+    frame.loc[::7, "size"] = np.nan
+    if seed % 2:
+        frame.assign(v=X[:, 1:].tolist(), y=y).to_parquet("t.parquet")
+        run("fit t.parquet --label y --method gmml -o m")
+    else:
+        geomml.save(fitted(frame, y, "gmml"), "m")
+    table = frame if runner is by_numpy else {**frame, "v": X[:, 1:]}
+    np.testing.assert_allclose(runner(table), geomml.load("m").transform(frame), atol=1e-9)
+
+
+@pytest.mark.parametrize("library", ["pandas", "nullable", "polars", "lists"])
+def test_the_recipe_takes_what_the_model_takes(library, folder):
+    X, y = blobs(60, 3)
+    columns = {"top  speed ": X[:, 0].tolist(), "town": ["None", "San Jose", "Åre"] * 20, "v": X[:, 1:].tolist()}
+    geomml.save(model := fitted(pd.DataFrame(columns), y, "gmml"), "m")
+    columns["town"][:3], columns["v"][3], columns["top  speed "][4] = [None, "San\u00a0 Jose", "A\u030are"], None, None
+    frame = pd.DataFrame(columns)
+    table = {"pandas": frame, "nullable": frame.convert_dtypes(), "polars": pl.DataFrame(columns), "lists": columns}
+    np.testing.assert_allclose(by_numpy(table[library]), model.transform(frame), atol=1e-9)

@@ -175,3 +175,19 @@ def test_the_limit_on_unpacked_size(monkeypatch):
     Path("t.gz").write_bytes(gzip.compress(CSV.encode() + CSV.partition("\n")[2].encode() * 60))
     with pytest.raises(ValueError, match=r"unpacks to more than.*--stream"):
         read_table("t.gz", "kind")
+
+
+@pytest.mark.parametrize("word", ["café", "5 € ±3 µg/m³ “x”", "ÉÑØ", "Москва", "北京", "👍🏽"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("n_plain", [0, 3, 37_448])  # the last puts the word at the edge of a chunk
+def test_the_encoding_is_found_however_late_it_shows(word, encoding, n_plain):
+    word = word.encode(encoding, "replace").decode(encoding).replace("?", "x")
+    rows = ["x,kind", *["1,moss"] * n_plain, *(f"{i},{kind}" for i in range(4) for kind in (word, "moss"))]
+    Path("t.csv").write_bytes("\n".join(rows).encode(encoding))
+    assert set(read_table("t.csv", "kind").classes) == {"moss", word}
+
+
+def test_a_change_of_encoding_is_refused_rather_than_splitting_a_class():
+    Path("t.csv").write_bytes(("x,kind\n" + "1,café\n2,thé\n" * 40).encode() + "3,café\n".encode("cp1252"))
+    with pytest.raises(ValueError, match=r"not text in utf-8 throughout.*--encoding"):
+        read_table("t.csv", "kind")

@@ -114,3 +114,10 @@ def test_a_large_table_is_sampled_and_says_so():
 def test_bad_requests(settings, message, iris):
     with pytest.raises(ValueError, match=message):
         geomml.compare(*iris, **settings)
+
+
+@pytest.mark.parametrize(("n_rows", "n_classes"), [(20, 2), (48, 2), (90, 9)])
+def test_boosting_can_split_a_small_table(n_rows, n_classes):
+    y = np.arange(n_rows) % n_classes
+    X = np.random.default_rng(0).normal(size=(n_rows, 3)) + 12 * y[:, None]
+    assert geomml.compare(X, y, "euclidean")["boosting"].accuracy > 0.85

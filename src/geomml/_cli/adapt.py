@@ -1,13 +1,12 @@
 """`geomml adapt`."""
 
-import shlex
 from pathlib import Path
 
 import click
 
 from geomml._cli import flags
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
-from geomml._core.text import printable
+from geomml._core.text import command_line, printable
 
 
 @click.command()
@@ -62,4 +61,4 @@ def adapt(
     ]
     say_table([("", "before", "after", "gain, 95% interval"), *rows])
     words = ["geomml", "transform", str(output), corpus or documents, "-o", "adapted.npy"]
-    click.echo(f"\nNext: {printable(shlex.join(words))}")
+    click.echo(f"\nNext: {printable(command_line(*words))}")

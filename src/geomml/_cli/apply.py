@@ -12,7 +12,7 @@ import click
 from geomml._cli import flags
 from geomml._cli.messages import notice, notices, progress_bar
 from geomml._cli.saving import open_model
-from geomml._core.runtime.named_errors import errors_naming
+from geomml._core.runtime.atomic import errors_naming
 from geomml._core.text import printable
 from geomml._tables.options import ReadOptions, counted
 

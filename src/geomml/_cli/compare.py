@@ -1,6 +1,5 @@
 """`geomml compare`."""
 
-import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +11,7 @@ from geomml._cli.reading import read_and_announce
 from geomml._cli.repeat import fit_line, repeat_lines
 from geomml._cli.saving import save_and_announce
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
-from geomml._core.text import printable
+from geomml._core.text import command_line, printable
 from geomml._tables.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -81,7 +79,7 @@ def compare(
         repeated |= {} if settings["baselines"] else {"baselines": False}
         lines = repeat_lines(file, dataset, options, table.schema.label, names, repeated)
         page = render_page(comparison, *lines, next_command)
-        with errors_naming(report), atomic_write(report) as output:
+        with atomic_write(report) as output:
             output.write(page.encode())
         notice(str(report), "Wrote")
     if save is not None and comparison.recommended is not None:
@@ -119,7 +117,7 @@ def show(comparison: "Comparison", next_command: str = "") -> None:
 
 
 def predict_line(model: Path) -> str:
-    return shlex.join(["geomml", "predict", str(model), "NEW_ROWS.csv", "-o", "predictions.csv"])
+    return command_line("geomml", "predict", str(model), "NEW_ROWS.csv", "-o", "predictions.csv")
 
 
 def _next_command(

@@ -12,7 +12,6 @@ from geomml._cli import flags
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json
 from geomml._cli.saving import open_model
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 from geomml._tables.options import ReadOptions, counted
 
 if TYPE_CHECKING:
@@ -64,7 +63,7 @@ def explain(
         from geomml._report.explanation_page import render_explanations
 
         page = render_explanations(entries, Path(file).name, Path(model).name, loaded.schema.label)
-        with errors_naming(report), atomic_write(report) as output:
+        with atomic_write(report) as output:
             output.write(page.encode())
         notice(f"{report}. It shows training rows, so share it as you would the data.", "Wrote")
     if as_json:

@@ -28,9 +28,9 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
         _inspect_model(path, as_json)
         return
     from geomml._tables.audit import audit
-    from geomml._tables.read import open_source, read_labelled
+    from geomml._tables.read import read_source
 
-    table = read_labelled(open_source(path, options), options)
+    table = read_source(path, options)
     data, warnings = table.describe(), audit(replace(table, announced=True))
     if as_json:
         say_json({"data": data, "warnings": warnings})

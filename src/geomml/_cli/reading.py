@@ -15,9 +15,9 @@ _USUAL = {"format": "text", "encoding": "utf-8", "separator": "comma", "header":
 
 
 def read_and_announce(files: Sequence[str], options: ReadOptions, *, label_optional: bool = False) -> "Table":
-    from geomml._tables.read import open_source, read_labelled
+    from geomml._tables.read import read_source
 
-    table = read_labelled(open_source(files[0], options, *files[1:]), options, label_optional=label_optional)
+    table = read_source(files[0], options, *files[1:], label_optional=label_optional)
     announce_size(table.name, table.schema, len(table.codes), len(table.classes), table.details)
     notices(table.remarks())
     return replace(table, announced=True)

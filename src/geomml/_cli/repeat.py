@@ -1,10 +1,10 @@
 """The lines that repeat a comparison, and the command to run after it."""
 
-import shlex
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from geomml._core.text import command_line
 from geomml._tables.options import ReadOptions
 
 
@@ -22,7 +22,7 @@ def repeat_lines(
     else:
         words, reading = _reading(file, options, label)
         source = f"table = geomml.read_table({'FILE' if file == '-' else file!r}, {_arguments(reading)})"
-    command = shlex.join(["geomml", "compare", *words, "--methods", ",".join(methods), *_flags(settings)])
+    command = command_line("geomml", "compare", *words, "--methods", ",".join(methods), *_flags(settings))
     call = (
         f"print(geomml.compare({'X, y' if file is None else 'table'}, {_arguments({'methods': methods} | settings)}))"
     )
@@ -31,8 +31,8 @@ def repeat_lines(
 
 def fit_line(file: str, options: ReadOptions, label: str, method: str, settings: dict[str, Any]) -> str:
     model = f"{Path(file).name.partition('.')[0].strip('-*?') or 'table'}.model"
-    return shlex.join(
-        ["geomml", "fit", *_reading(file, options, label)[0], "--method", method, *_flags(settings), "-o", model]
+    return command_line(
+        "geomml", "fit", *_reading(file, options, label)[0], "--method", method, *_flags(settings), "-o", model
     )
 
 

@@ -1,6 +1,8 @@
 """Users' text, made safe to show."""
 
+import os
 import re
+import shlex
 from collections.abc import Sequence
 
 # Control characters, and the marks that reverse the direction of what follows.
@@ -10,6 +12,15 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: object, keep: str = "") -> str:
     """With each character that a terminal would obey spelled out, except those in `keep`."""
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], str(text))
+
+
+def command_line(*words: str) -> str:
+    """The words as they would be typed in this system's shell. cmd.exe knows only double quotes."""
+    if os.name != "nt":
+        return shlex.join(words)
+    return " ".join(
+        word if re.fullmatch(r"[\w./:\\-]+", word) else '"' + word.replace('"', '""') + '"' for word in words
+    )
 
 
 def shortened(text: str, limit: int) -> str:

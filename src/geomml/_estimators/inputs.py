@@ -1,6 +1,5 @@
 """Checks of X. They copy nothing that need not be copied, and name the column at fault."""
 
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,10 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from geomml._core.arrays import Array, detached, is_immutable, is_tensor, namespace, row_blocks, to_host
+from geomml._core.runtime.forking import fork_safe_lock
 from geomml._core.stats.coordinates import NonFinite
 
 # scikit-learn's conversion swaps the process's warning filters, and two threads doing so can leave them swapped.
-_CONVERTING = threading.Lock()
+_CONVERTING = fork_safe_lock()
 
 
 def checked_rows(estimator: Any, X: Any, *, reset: bool, native: bool = False, named: bool = True) -> Array:

@@ -90,9 +90,16 @@ def _fit_columns(
         return encoder, [], rows, np.float64
     dtype, rows = np.float32 if rows.size > FLOAT64_CELLS else np.float64, rows[cases.live_rows]
     if recipe.ranks is False or are_embeddings:
-        return encoder, [], rows, dtype
+        return encoder, [], rows, dtype if dtype is np.float64 or _suit_float32(rows) else np.float64
     ranks = RankMap.of(rows)
     return encoder, [ranks], ranks.apply(rows, dtype), dtype
+
+
+def _suit_float32(rows: Floats) -> bool:
+    """Whether rounding would keep four digits of each column's spread, and squares would stay in range."""
+    low, middle, high = np.quantile(rows[:: len(rows) // 200 or 1].astype(np.float64), [0.1, 0.5, 0.9], axis=0)
+    spreads, size = np.where(high > low, high - low, (high - low).max()), max(rows.max(), -rows.min())
+    return bool((np.abs(middle) <= 1000 * spreads).all() and 1e-12 < size < 1e12)
 
 
 def _are_embeddings(features: Features) -> bool:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import dealt
 from geomml._predictor.examples import Cases
 from geomml._tables.features import Features
 
 N_FOLDS = 3  # more where the rows are many, so that each fold leaves out a smaller share
+LEAST_ROWS = 30  # left out, below which a calibration means little
 ENOUGH_ROWS = 330  # folds are taken until this many rows have been left out
 FOLD_ROWS = 500, 3000  # a tenth of the rows, kept within this range
 ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # where events are rare, more folds are taken until this many have been left out
@@ -17,16 +19,30 @@ ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # where events are rare, more folds are ta
 
 def deal_folds(cases: Cases, features: Features, rng: np.random.Generator) -> tuple[Ints, list[Floats]]:
     """Each row's fold and, for each of the folds that are needed, the share of each case that it leaves out."""
+    fold_of_row, shares = _dealt(cases, cases.groups, features, rng)
+    n_out = sum(map(np.count_nonzero, shares))
+    if cases.groups is not None and n_out < min(LEAST_ROWS, len(cases.weights) / 10):
+        warn(
+            f"The groups let only {n_out} rows be left out, since they are too few or each holds a whole class. "
+            "Rows were left out one by one instead, so probabilities and intervals may be too sure for a new group."
+        )
+        return _dealt(cases, None, features, rng)
+    return fold_of_row, shares
+
+
+def _dealt(
+    cases: Cases, groups: Ints | None, features: Features, rng: np.random.Generator
+) -> tuple[Ints, list[Floats]]:
     n_cases = len(cases.weights)
     n_folds = max(N_FOLDS, round(n_cases / np.clip(n_cases / 10, *FOLD_ROWS)))
 
-    def deal(groups: Ints) -> Ints:
-        _, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    def deal(units: Ints) -> Ints:
+        _, first, members = np.unique(units, return_index=True, return_inverse=True)
         return dealt(cases.target[first].strata(n_folds), rng.random(len(first)), n_folds)[members]
 
-    fold = deal(cases.point_of_case if cases.groups is None else cases.groups)
+    fold = deal(cases.point_of_case if groups is None else groups)
     shares = (1.0 * (fold == number) for number in range(n_folds))
-    if cases.groups is None and _repeat_by_chance(cases, features):
+    if groups is None and _repeat_by_chance(cases, features):
         # New rows will repeat these too, so each copy is dealt on its own.
         others = rng.multinomial(cases.copies.astype(np.int64) - 1, np.full(n_folds, 1 / n_folds))
         fold = deal(np.arange(n_cases))

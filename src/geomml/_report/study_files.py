@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 from geomml._tables.write import write_file
 from geomml._workflow.comparison.study import GRID, SCALINGS, TITLES, Outcome, Study
 from geomml.plot._style import COLOURS, GREY, MARKERS
@@ -22,7 +21,7 @@ def write_study(study: Study, folder: Path) -> list[Path]:
     with matplotlib.style.context(["default", {"axes.spines.top": False, "axes.spines.right": False}]):
         for name, draw in (("accuracy", _bars), ("accuracy-by-t", _lines), ("heat-map", _heat_maps)):
             paths.append(folder / f"{name}.png")
-            with errors_naming(paths[-1]), atomic_write(paths[-1]) as file:
+            with atomic_write(paths[-1]) as file:
                 draw(panels).savefig(file, format="png", dpi=100)
     return paths
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 from geomml._storage.records import VERSION
 
 FORMAT = "geomml-model"
@@ -25,7 +24,7 @@ class ModelFileError(ValueError):
 def write_archive(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, allow_nan=False)
     members = {"manifest": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with errors_naming(path), atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
+    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
         for name, array in members.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, allow_pickle=False)

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.forking import needs_polars
 from geomml._core.stats.sampling import stratified_sample
 from geomml._tables.options import counted, listed
 from geomml._tables.table import Table
@@ -11,6 +12,7 @@ from geomml._tables.table import Table
 SAMPLE_ROWS = 10_000
 
 
+@needs_polars
 def audit(table: Table) -> list[str]:
     """The warnings, and then whatever the user has not yet been told of how the table was read."""
     columns = [*table.features.numeric.T, *table.features.categorical.T]

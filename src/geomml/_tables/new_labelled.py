@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geomml._core.runtime.forking import needs_polars
 from geomml._tables.cells import NUMERIC, Column
 from geomml._tables.columns.labels import find_column, label_type
 from geomml._tables.columns.roles import is_literal
@@ -19,6 +20,7 @@ from geomml._tables.table import Table
 from geomml._tables.values import class_key, tidy
 
 
+@needs_polars
 def read_new_labelled(
     X: Any, y: Any, schema: Schema, classes: Sequence[str], options: ReadOptions | None = None
 ) -> Table:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geomml._core.runtime.forking import Fork, needs_polars
 from geomml._tables.cells import Batch, RawTable
 from geomml._tables.columns.label_file import with_label_file
 from geomml._tables.columns.labels import find_column
@@ -37,6 +38,7 @@ class NewRows:
         self._records = records_of(X, schema.vectors)
         self._unseen: dict[str, tuple[int, str]] = {}
         self._wild: list[str] = []
+        self._of_reader: list[str] = []
         self._n_filled = 0
 
     @cached_property
@@ -58,16 +60,19 @@ class NewRows:
     def features(self) -> Iterator[Features]:
         records = self._records or frame_records(self._source, self.schema)
         if not records or (plain := plain_features(records, self.schema)) is None:
-            return (features for features, _, _ in self.batches())
+            return (features for features, _ in self)
         return iter([self._noted(plain, range(1, len(plain) + 1), lambda name, row: str(records[row][name]))])
 
     def __iter__(self) -> Iterator[tuple[Features, pl.Series]]:
         """Features and identifiers."""
+        if Fork.stalls_polars:
+            parts, (self._of_reader, self._wild, self._unseen, self._n_filled) = self._read_whole()
+            return iter(parts)
         return ((features, ids) for features, ids, _ in self.batches())
 
     def notices(self, *, filled: bool = True) -> list[str]:
         """Of the rows read so far. `filled` includes the count of missing numbers."""
-        told = [*(self.opened[0].notices if "opened" in vars(self) else ()), *self._wild]
+        told = [*self._of_reader, *self._wild]
         for name, (count, example) in self._unseen.items():
             told.append(
                 f"{counted(count, 'row')} with a category of {quoted(name)} unseen in training, such as "
@@ -96,8 +101,13 @@ class NewRows:
             else:
                 yield features, ids, None if label is None else batch.columns[label].as_text()
             seen += len(batch)
+        self._of_reader = table.notices
         if seen == 0:
             raise TableError(f"{table.name} has no data rows.")
+
+    @needs_polars
+    def _read_whole(self) -> tuple[list[tuple[Features, pl.Series]], Any]:
+        return list(self), (self._of_reader, self._wild, self._unseen, self._n_filled)
 
     def _identifier(self, table: RawTable, positions: dict[str, int]) -> int | None:
         if self.options.id is not None:

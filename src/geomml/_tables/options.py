@@ -1,5 +1,6 @@
 """The choices that override the reader's guesses, its limits, and its one error."""
 
+import os
 from dataclasses import dataclass
 
 MOST_COLUMNS = 100_000
@@ -49,7 +50,9 @@ class ReadOptions:
 def quoted(text: object, limit: int = 60) -> str:
     """A user's text for a message: short, and with no control characters."""
     text = str(text)
-    return repr(text if len(text) <= limit else text[: limit - 1] + "…")
+    shown = repr(text if len(text) <= limit else text[: limit - 1] + "…")
+    # It may be a flag's value to copy, and cmd.exe knows only double quotes.
+    return f'"{shown[1:-1]}"' if os.name == "nt" else shown
 
 
 def listed(names: list[str], limit: int = 8) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geomml._core.runtime.forking import needs_polars
 from geomml._tables.cells import DATE, Batch, RawTable
 from geomml._tables.columns.label_file import unused_name, with_label_file
 from geomml._tables.columns.roles import IDENTIFIER
@@ -36,8 +37,7 @@ def read_table(path: Any, label: str | int | None = None, **options: Any) -> Tab
     """
     if not (isinstance(path, str | os.PathLike) or has_names(path)):
         raise TableError(f"read_table takes a path or a data frame, not a {type(path).__name__}.")
-    chosen = options_from({"label": label, **options})
-    return read_labelled(open_source(path, chosen), chosen)
+    return read_source(path, options_from({"label": label, **options}))
 
 
 def options_from(arguments: dict[str, Any]) -> ReadOptions:
@@ -63,18 +63,20 @@ def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bo
     return open_files([os.fspath(source), *more_files], options, expected, limited=limited)
 
 
-def read_labelled(raw: RawTable, options: ReadOptions, *, label_optional: bool = False) -> Table:
-    """Read all of an opened table, guessing whichever of the label, the task and the roles `options` leave open.
+@needs_polars
+def read_source(source: Any, options: ReadOptions, *more_files: str, label_optional: bool = False) -> Table:
+    """Read all of a table, guessing whichever of the label, the task and the roles `options` leave open.
 
     With `label_optional`, a table that has no obvious label is read without one. Such a table keeps its wild values.
     """
+    raw = open_source(source, options, *more_files)
     try:
         table, describe_row = _read_rows(surveyor_for(raw, options))
     except NoLabel:
         if not label_optional or options.task is not None:
             raise
         raw.notice("No column is clearly the label. --label names one.")
-        return read_labelled(raw, replace(options, task=UNLABELLED))
+        return _read_rows(surveyor_for(raw, replace(options, task=UNLABELLED)))[0]
     return table if options.task == UNLABELLED else without_wild_values(table, describe_row)
 
 
@@ -100,7 +102,7 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
     matrix = None if has_names(X) else as_matrix(X)
     has_roles = options.numeric or options.categorical or options.ignore or options.missing
     if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
-        return read_labelled(open_in_memory(X), options)
+        return read_source(X, options)
     columns = list(names or (f"column {i + 1}" for i in range(matrix.shape[1])))
     schema = Schema(columns, "", columns, {}, {}, has_header=names is not None, task=UNLABELLED)
     features = Features.of_numbers(matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64))

@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 from geomml._tables.options import TableError, counted, listed, quoted
 
 # What a spreadsheet would run: anything after =, and after +, - or @ a call, a link or a sum. A bare sign, word or
@@ -66,7 +65,7 @@ def write_file(frames: Iterable[pl.DataFrame], path: Path) -> list[str]:
     """Returns notices. A `.npy` file holds one array, without the identifiers in the first column, or a confidence."""
     kind = output_kind(path)
     separator = "\t" if kind == "tsv" else ","
-    with errors_naming(path), atomic_write(path) as file:
+    with atomic_write(path) as file:
         if kind == "npy":
             return _write_npy((frame[:, 1:].drop("confidence", strict=False) for frame in frames), file)
         if kind == "parquet":

@@ -15,7 +15,7 @@ from geomml._estimators.learners.match_gmml import MatchGMML
 from geomml._neighbors.ranking import query_scores
 from geomml._supervision.matches import linked
 from geomml._tables.options import UNLABELLED, ReadOptions, TableError, listed
-from geomml._tables.read import open_source, read_labelled
+from geomml._tables.read import read_source
 from geomml._workflow.comparison.evaluation import Progress
 from geomml._workflow.comparison.scores import paired_margin
 
@@ -55,7 +55,7 @@ def read_vectors(path: str, width: int | None = None) -> tuple[Floats, list[str]
         except (EOFError, SyntaxError, OverflowError):
             raise TableError(f"{path} is not a whole .npy array of numbers.") from None
     options = ReadOptions(task=UNLABELLED)
-    table = read_labelled(open_source(path, options), options)
+    table = read_source(path, options)
     names, notices = table.schema.numeric, list(table.notices)
     vectors = {name.rpartition("[")[0] for name in names if name.endswith("]")}
     if len(vectors) > 1:

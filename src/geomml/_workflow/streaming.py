@@ -26,9 +26,10 @@ from geomml._predictor.table.table_model import TableModel
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.scoring import checked_scoring
 from geomml._solvers.local_sample import sample_size
+from geomml._tables.columns.labels import is_measurement
 from geomml._tables.columns.stream_survey import StreamSurveyor
 from geomml._tables.features import Features
-from geomml._tables.options import CLASSES, ReadOptions, TableError
+from geomml._tables.options import CLASSES, ReadOptions, TableError, quoted
 from geomml._tables.read import labelled_rows, open_source, surveyor_for
 from geomml._workflow.fitting import FitSettings
 from geomml._workflow.methods import METHODS
@@ -59,6 +60,12 @@ class StreamedTable:
         self.survey = surveyor.survey(
             self.raw.batches(self._text_columns), lambda done: progress(f"pass 1 of 3: {done:,} rows", 0, 0)
         )
+        sizes = dict(zip(self.survey.classes, self.survey.class_sizes, strict=True))
+        if options.task is None and is_measurement(sizes, set()):
+            self.raw.notice(
+                f"{quoted(self.survey.schema.label)} holds many different numbers, but --stream takes each as a class. "
+                "For regression, leave out --stream."
+            )
 
     def parts(self, task: str) -> Iterator[Part]:
         """The labelled rows of each batch."""

@@ -7,7 +7,6 @@ import urllib.request
 from pathlib import Path
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 
 URL = "https://raw.githubusercontent.com/primaryobjects/voice-gender/ae0e4b9f7453d311212654924829069ca0c64dd6/voice.csv"
 SHA256 = "96303b30acb620724daea3f71cdf27d0ab5818342ab9825add0a7a4e0a898a22"
@@ -25,7 +24,7 @@ def voice_file(data_dir: str | os.PathLike[str] | None) -> Path:
     if not (path.is_file() and _is_intact(path.read_bytes())):
         content = _download()
         path.parent.mkdir(parents=True, exist_ok=True)
-        with errors_naming(path), atomic_write(path) as file:
+        with atomic_write(path) as file:
             file.write(content)
     return path
 

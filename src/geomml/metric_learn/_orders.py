@@ -17,19 +17,14 @@ from geomml.pairs import QuadrupletLSML, TripletSCML
 
 
 class _FromOrders(Mahalanobis):
-    def decision_function(self, tuples: Any) -> Floats:
-        """The second pair's distance less the first's, which is positive where the order holds."""
+    """Each method also takes its triplets or quadruplets under the keyword `tuples`."""
+
+    classes_ = np.array([0, 1])  # as in metric-learn, where it lets scikit-learn's scorers work
+
+    def _margins(self, given: Any, tuples: Any) -> Floats:
         self._map()
-        near, far = sides_of(self._read(tuples, self._size))
+        near, far = sides_of(self._read(tuples if given is None else given, self._size))
         return self.pair_distance(far) - self.pair_distance(near)
-
-    def predict(self, tuples: Any) -> Ints:
-        """+1 where the first pair is the nearer, and otherwise -1."""
-        return np.where(self.decision_function(tuples) > 0, 1, -1)
-
-    def score(self, tuples: Any, y: Any = None) -> float:
-        """The share of tuples that are ordered correctly. y is ignored."""
-        return float(np.mean(self.predict(tuples) == 1))
 
 
 class _SCML(Mahalanobis):
@@ -82,6 +77,18 @@ class SCML(_SCML, _FromOrders):
     def fit(self, triplets: Any, y: Any = None) -> Self:
         """In each (a, b, c), b should be nearer to a than c is. y is ignored."""
         return self._fit(triplets)
+
+    def decision_function(self, triplets: Any = None, *, tuples: Any = None) -> Floats:
+        """d(a, c) − d(a, b), which is positive where the order holds."""
+        return self._margins(triplets, tuples)
+
+    def predict(self, triplets: Any = None, *, tuples: Any = None) -> Ints:
+        """+1 where the order holds, and otherwise -1."""
+        return np.where(self._margins(triplets, tuples) > 0, 1, -1)
+
+    def score(self, triplets: Any = None, y: Any = None, *, tuples: Any = None) -> float:
+        """The share of triplets whose order holds. y is ignored."""
+        return float(np.mean(self._margins(triplets, tuples) > 0))
 
     def _learn(self, triplets: Floats) -> None:
         self._learn_triplets(triplets, None, self.basis)
@@ -155,6 +162,18 @@ class LSML(_LSML, _FromOrders):
     def fit(self, quadruplets: Any, weights: Any = None) -> Self:
         """In each (a, b, c, d), a and b should be nearer than c and d are."""
         return self._fit(quadruplets, weights)
+
+    def decision_function(self, quadruplets: Any = None, *, tuples: Any = None) -> Floats:
+        """d(c, d) − d(a, b), which is positive where the order holds."""
+        return self._margins(quadruplets, tuples)
+
+    def predict(self, quadruplets: Any = None, *, tuples: Any = None) -> Ints:
+        """+1 where the order holds, and otherwise -1."""
+        return np.where(self._margins(quadruplets, tuples) > 0, 1, -1)
+
+    def score(self, quadruplets: Any = None, y: Any = None, *, tuples: Any = None) -> float:
+        """The share of quadruplets whose order holds. y is ignored."""
+        return float(np.mean(self._margins(quadruplets, tuples) > 0))
 
     _learn = _LSML._learn_quadruplets
 

@@ -9,7 +9,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 from geomml._core.arrays import Floats
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
-from geomml._estimators.checks import check_choice, check_count, check_pairs_exist, checked_labels
+from geomml._estimators.checks import check_choice, check_count, check_number, check_pairs_exist, checked_labels
 from geomml._estimators.learners import lfda, lmnn, mlkr, rca
 from geomml._estimators.settings import with_parameters
 from geomml.metric_learn._base import FromRows, constraints_of
@@ -67,7 +67,7 @@ class LFDA(FromRows):
 
 @with_parameters
 class LMNN(FromRows):
-    """`geomml.LMNN`. `labels_` numbers each row's class from 0, and `k` is the old name of `n_neighbors`.
+    """`geomml.LMNN`. `labels_` numbers the classes from 0, and `k` is the old name of `n_neighbors`.
 
     `init`, `min_iter`, `learn_rate`, `convergence_tol` and `random_state` have no effect: the solver finds its own
     steps, and the optimum does not depend on the start.
@@ -95,9 +95,11 @@ class LMNN(FromRows):
     k: Any = UNSET
 
     def _learn(self, X: Floats, y: Any) -> None:
-        settings = self._passed("n_neighbors", "regularization", "max_iter", "n_components", "verbose")
-        self._adopt(lmnn.LMNN(**settings).fit(X, y))
-        self.labels_ = checked_labels(y, len(X))[1]
+        settings = self._passed("n_neighbors", "max_iter", "n_components", "verbose")
+        # metric-learn takes 0 and 1 too, at which the optimum is unbounded or puts all rows in one place.
+        pull = check_number("regularization", self.regularization, 0, 1)
+        self._adopt(lmnn.LMNN(regularization={0.0: 0.01, 1.0: 0.99}.get(pull, pull), **settings).fit(X, y))
+        self.labels_ = np.arange(len(checked_labels(y, len(X))[0]))
 
 
 @with_parameters

@@ -6,7 +6,6 @@ held to one thread. Holding it also stops the separate thread pools of NumPy and
 
 import contextvars
 import os
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -16,6 +15,7 @@ from typing import Any, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from geomml._core.runtime.deadline import called_off_on_exit
+from geomml._core.runtime.forking import fork_safe_lock
 
 LIMITING_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
 
@@ -50,7 +50,7 @@ def _allowed_cores() -> int:
 class _Hold:
     """The limit is process-wide: the first holder sets it and the last one lifts it."""
 
-    lock = threading.Lock()
+    lock = fork_safe_lock()
     holders = 0
     cores = 1
     limiter: Any = None
@@ -62,7 +62,8 @@ def single_threaded_blas() -> Iterator[int]:
     with _Hold.lock:
         if _Hold.holders == 0:
             _Hold.cores = _allowed_cores()
-            _Hold.limiter = _blas().limit(limits=1)
+            with _giving_up_control():
+                _Hold.limiter = _blas().limit(limits=1)
         _Hold.holders += 1
     try:
         yield _Hold.cores
@@ -70,7 +71,17 @@ def single_threaded_blas() -> Iterator[int]:
         with _Hold.lock:
             _Hold.holders -= 1
             if _Hold.holders == 0:
-                _Hold.limiter.restore_original_limits()
+                with _giving_up_control():
+                    _Hold.limiter.restore_original_limits()
+
+
+def _giving_up_control() -> Any:
+    """A limit on no library, for the sake of its exit.
+
+    Since threadpoolctl 3.8, a thread that limits OpenBLAS shuts all others out until it leaves such a context. The
+    holder that lifts geomml's limit may be on another thread than the one that set it, and so may the user's limits.
+    """
+    return _blas().select(prefix=[]).limit()
 
 
 def blas_for(size: int) -> AbstractContextManager[object]:

@@ -17,17 +17,21 @@ def cells_of(rows: Floats, size: int) -> tuple[Floats, Ints]:
         return rows[:1].astype(np.float64), np.arange(len(rows))[None]
     centres = _k_means(rows, -(-OVERLAP * len(rows) // size))
     own = ExactSearch(centres).nearest(rows, 1)[1][:, 0].astype(rows.dtype)
-    members, lengths = np.empty((len(centres), size), np.intp), squared_norms(rows)
+    # Lengths are taken from a point amid the rows, since the squares of a large offset would leave no digits.
+    origin, members = np.median(centres, axis=0, keepdims=True), np.empty((len(centres), size), np.intp)
+    lengths = (ExactSearch(origin).nearest(rows, 1)[1][:, 0] ** 2).astype(rows.dtype)
     for block in row_blocks(len(centres), len(rows), 1 << 23):
         check_deadline()
-        some = centres[block].astype(rows.dtype)
-        gaps = np.sqrt(np.maximum(squared_norms(some)[:, None] - 2 * some @ rows.T + lengths, 0))
+        some = centres[block] - origin
+        constants = (squared_norms(some)[:, None] + 2 * some @ origin.T).astype(rows.dtype)
+        gaps = np.sqrt(np.maximum(constants - 2 * some.astype(rows.dtype) @ rows.T + lengths, 0))
         # In a cell with too many rows of its own, the central ones come first.
         members[block] = np.sort(np.argpartition(gaps - 0.98 * own, size - 1, axis=1)[:, :size])
     return centres, members
 
 
 def _k_means(rows: Floats, count: int) -> Floats:
+    # scikit-learn's gives the same centres, but on OpenMP threads, which hang in a forked worker.
     sample = rows[np.random.default_rng(0).permutation(len(rows))[: ROWS_PER_CENTRE * count]].astype(np.float64)
     centres = sample[:count].copy()
     for _ in range(ROUNDS):

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from geomml._core.arrays import Floats, Ints
 from geomml._tables.features import Features
 from geomml._tables.options import counted
 
@@ -55,7 +56,7 @@ class Outputs:
     ) -> pl.DataFrame:
         model, queries = self.table.model, self.table.space(features)
         answers = model.answers(queries, self.table.scoring, with_chances=probabilities)
-        columns = {"prediction": self._shown(answers.predictions), "confidence": answers.confidence}
+        columns = {"prediction": _shown(answers.predictions, self._class_names), "confidence": answers.confidence}
         if interval is not None:
             columns["lower"], columns["upper"] = model.intervals(queries, interval).T
         if answers.chances is not None:
@@ -65,16 +66,9 @@ class Outputs:
         return pl.DataFrame({name: values for name, values in columns.items() if values is not None})
 
     def neighbors(self, features: Features, k: int) -> pl.DataFrame:
-        model, columns = self.table.model, {}
+        model = self.table.model
         found, distances = model.nearest(model.space(features), k)
-        for rank, labels in enumerate(model.store.target.labels[found].T):
-            columns[f"neighbor_{rank + 1}"] = self._ids.gather(found[:, rank])
-            columns[f"distance_{rank + 1}"] = pl.Series(distances[:, rank])
-            columns[f"label_{rank + 1}"] = self._shown(labels)
-        return pl.DataFrame(columns)
-
-    def _shown(self, labels: np.ndarray) -> pl.Series:
-        return self._class_names.gather(labels) if self.table.classes else pl.Series(labels)
+        return neighbor_frame(found, distances, self._ids, model.store.target.labels, self._class_names)
 
     # As enums, so that a .npy file knows the longest text before its first row is written.
     @cached_property
@@ -85,3 +79,19 @@ class Outputs:
     def _ids(self) -> pl.Series:
         ids = self.table.row_ids
         return ids.cast(pl.Enum(ids.unique())) if ids.dtype == pl.String else ids
+
+
+def neighbor_frame(
+    found: Ints, distances: Floats, ids: pl.Series, labels: np.ndarray, names: pl.Series
+) -> pl.DataFrame:
+    """`ids` and `labels` are those of all stored rows, and `names` those of the classes."""
+    columns = {}
+    for rank, rows in enumerate(found.T):
+        columns[f"neighbor_{rank + 1}"] = ids.gather(rows)
+        columns[f"distance_{rank + 1}"] = pl.Series(distances[:, rank])
+        columns[f"label_{rank + 1}"] = _shown(labels[rows], names)
+    return pl.DataFrame(columns)
+
+
+def _shown(labels: np.ndarray, names: pl.Series) -> pl.Series:
+    return names.gather(labels) if len(names) else pl.Series(labels)

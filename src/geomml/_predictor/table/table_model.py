@@ -2,19 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.forking import needs_polars
 from geomml._core.runtime.notices import warn
 from geomml._predictor.model import Model
 from geomml._predictor.space import Space
 from geomml._predictor.table.explaining import Explainer
 from geomml._predictor.table.explanation_text import Explanations
-from geomml._predictor.table.outputs import Outputs, UnlikeRows
+from geomml._predictor.table.outputs import UnlikeRows, neighbor_frame
 from geomml._predictor.targets.scoring import REGRESSION_SCORES, TILTS
 from geomml._storage.pickling import PicklesAsRecord
 from geomml._storage.records import FromNewerRelease
@@ -93,8 +94,9 @@ class TableModel(PicklesAsRecord):
         """The columns that `geomml neighbors` writes: neighbor_1, distance_1, label_1 and so on."""
         from geomml._estimators.checks import check_count
 
-        frame = pl.concat(self._over(X, partial(Outputs(self).neighbors, k=check_count("k", k))))
-        return frame.with_columns(pl.col(pl.Enum).cast(pl.String))
+        parts = self._over(X, lambda rows: self.model.nearest(self.space(rows), check_count("k", k)))
+        found, distances = map(np.concatenate, zip(*parts, strict=True))
+        return neighbor_frame(found, distances, self.row_ids, self.model.store.target.labels, pl.Series(self.classes))
 
     def explain(self, X: Any, k: int = 5) -> Explanations:
         """For each row, a dict of its prediction, its k nearest cases, and the columns that make them near or far."""
@@ -117,7 +119,8 @@ class TableModel(PicklesAsRecord):
 
     def with_rows(self, table: Table) -> Self:
         """A copy with the rows of a table from `read_new_labelled`, in which the known classes keep their codes."""
-        model = self.model.added(table.features, table.labels, ids=self._ids_with(table.ids))
+        ids = _joined_ids(self.row_ids, table.ids, self.training_rows)
+        model = self.model.added(table.features, table.labels, ids=ids)
         schema, n_rows = replace(self.schema, label_type=table.schema.label_type), self.training_rows + len(table.ids)
         return replace(self, classes=table.classes, schema=schema, fitted=model, training_rows=n_rows)
 
@@ -224,14 +227,6 @@ class TableModel(PicklesAsRecord):
         warn(*unlike_rows.notices())
         return answers
 
-    def _ids_with(self, new: pl.Series) -> pl.Series:
-        """The stored rows' identifiers, and then these. Rows that have none are numbered on from the model's."""
-        old = self.row_ids
-        if new.dtype.is_integer():
-            last = max(self.training_rows, int(old.to_numpy().max()) if old.dtype.is_integer() else 0)
-            new = new + last if old.dtype.is_integer() else "row " + (new + last).cast(pl.String)
-        return pl.concat([old, new] if old.dtype == new.dtype else [old.cast(pl.String), new.cast(pl.String)])
-
     @cached_property
     def _labels(self) -> np.ndarray:
         return self.schema.typed_labels(self.classes)
@@ -240,3 +235,12 @@ class TableModel(PicklesAsRecord):
     def _order(self) -> Ints:
         """scikit-learn's scores take the columns of `predict_proba` to be those of sorted labels."""
         return np.argsort(self._labels, kind="stable")
+
+
+@needs_polars
+def _joined_ids(old: pl.Series, new: pl.Series, n_rows: int) -> pl.Series:
+    """The stored rows' identifiers, and then the new. Rows that have none are numbered on from the model's `n_rows`."""
+    if new.dtype.is_integer():
+        last = max(n_rows, int(old.to_numpy().max()) if old.dtype.is_integer() else 0)
+        new = new + last if old.dtype.is_integer() else "row " + (new + last).cast(pl.String)
+    return pl.concat([old, new] if old.dtype == new.dtype else [old.cast(pl.String), new.cast(pl.String)])

@@ -65,6 +65,7 @@ class Schema:
     label_type: str = "str"  # or "int", "bool" or "float"
     # For a column that had wild values: the lowest and highest that count. Others are missing.
     bounds: dict[str, list[float]] = field(default_factory=dict)
+    spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories in training, other than their names
 
     @property
     def feature_names(self) -> list[str]:

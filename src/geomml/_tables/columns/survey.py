@@ -201,6 +201,11 @@ class Surveyor:
             sorted(self.marks),
             options.keep_case,
             self.task or CLASSES,
+            spellings={
+                names[i]: sorted({*(profiles[i].spellings or ())} - {*categorical[names[i]]})
+                for i in found
+                if names[i] in categorical
+            },
         )
         if label is not None:
             kind = labels.label_type(shown, table.declared.get(label)) if classes else "float"

@@ -1,45 +1,32 @@
 """From bytes in any encoding to UTF-8 in whole lines that end in a line feed."""
 
 import codecs
+import re
 from collections.abc import Iterator
 
 from geomml._tables.formats.source import Source
 from geomml._tables.options import MOST_RECORD_BYTES, TableError, quoted
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_CONTROL_BYTES = bytes([*range(1, 9), *range(14, 26), *range(28, 31)])
+# A wider choice garbles files that are mostly numbers.
+ENCODINGS = ("utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+_TELLING = re.compile(rb"(?s)\A.{0,255}\0|[\x80-\xff]")  # UTF-16 starts with zeros, and ASCII has no high bytes
 
 
 def find_encoding(source: Source, given: str | None) -> str:
-    """The byte-order mark, then strict UTF-8, then cp1252. Statistical guessers garble numeric files."""
-    if given is not None:
-        try:
-            "".encode(given)
-        except LookupError:
-            raise TableError(f"--encoding {quoted(given)} is unknown. Try utf-8, utf-16 or cp1252.") from None
-        return codecs.lookup(given).name
-    start = next(source.chunks(4096))
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 and min(even, odd) < len(start) / 50:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if len(start) - len(start.translate(None, _CONTROL_BYTES)) > len(start) / 50 or even + odd > len(start) / 3:
-        raise TableError(f"{source.name} is not text, or any other format that geomml reads. Save the table as CSV.")
+    """The name of the encoding that was given, or else of the one that the first bytes beyond ASCII are in."""
     try:
-        # Small pieces stay in the cache.
-        for _ in _in_short_lines(_as_utf8(source, "utf-8", 1 << 18), source.name):
-            pass
-    except UnicodeError:
-        return "cp1252"
-    return "utf-8"
+        "".encode(given or "utf-8")
+    except LookupError:
+        raise TableError(f"--encoding {quoted(given)} is unknown. Try utf-8, utf-16 or cp1252.") from None
+    chunks = _in_short_lines(source.chunks(1 << 18), source.name)
+    if given is None and (chunk := next((each for each in chunks if not each.isascii() or 0 in each[:256]), None)):
+        # charset-normalizer took valid UTF-8 with many symbols for other encodings. chardet did not.
+        import chardet
+
+        start = next(_TELLING.finditer(chunk)).start() // 4 * 4
+        sample = chunk + next(chunks, b"")
+        given = chardet.detect(sample[start:], max_bytes=256, include_encodings=ENCODINGS)["encoding"]
+    return codecs.lookup(given or "utf-8").name.removesuffix("-sig")
 
 
 def line_chunks(source: Source, encoding: str, size: int | None = None) -> Iterator[bytes]:
@@ -54,8 +41,8 @@ def line_chunks(source: Source, encoding: str, size: int | None = None) -> Itera
             rest.append(chunk[end:])
     except UnicodeError as error:
         raise TableError(
-            f"{source.name} is not valid {encoding} ({getattr(error, 'reason', error)}). "
-            "Name its encoding with --encoding, or save it as UTF-8."
+            f"{source.name} is not text in {encoding} throughout ({getattr(error, 'reason', error)}). "
+            "Name its encoding with --encoding, or save the table as CSV in UTF-8."
         ) from None
     if last := b"".join(rest).rstrip(b"\x1a"):
         yield _tidied(last + b"\n")
@@ -91,6 +78,4 @@ def _as_utf8(source: Source, encoding: str, size: int | None = None) -> Iterator
 
 
 def _tidied(lines: bytes) -> bytes:
-    if b"\r" in lines:
-        lines = lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-    return lines
+    return lines.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in lines else lines

@@ -16,7 +16,7 @@ from geomml._tables.formats.libsvm import is_libsvm, open_libsvm
 from geomml._tables.formats.npy import open_npy
 from geomml._tables.formats.paths import expanded, partition
 from geomml._tables.formats.source import Source
-from geomml._tables.options import ReadOptions, TableError, listed
+from geomml._tables.options import ReadOptions, TableError, listed, quoted
 
 
 def open_files(names: Sequence[str], options: ReadOptions, expected: Sequence[str] = (), *, limited: bool) -> RawTable:
@@ -31,8 +31,8 @@ def open_files(names: Sequence[str], options: ReadOptions, expected: Sequence[st
     is_dataset = first.details["format"] in ("Parquet", "Feather") or partition(paths[0])
     if os.path.isdir(names[0]) and not is_dataset:
         # Any folder holds text files, and they are seldom parts of one table.
-        pattern = os.path.join(names[0], "*" + os.path.splitext(paths[0])[1])
-        raise TableError(f"{names[0]} is a folder. Name a file in it, or several with a pattern such as '{pattern}'.")
+        pattern = quoted(os.path.join(names[0], "*" + os.path.splitext(paths[0])[1]), 1000)
+        raise TableError(f"{names[0]} is a folder. Name a file in it, or several with a pattern such as {pattern}.")
     tables = [first, *(open_file(path, options, first.names, limited=limited) for path in paths[1:])]
     if first.details["format"] == "LIBSVM":
         # Each file names only the features that it uses.

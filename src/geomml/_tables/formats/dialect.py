@@ -1,4 +1,7 @@
-"""Splitting lines into fields, and finding the separator that does it best."""
+"""Splitting lines into fields, and finding the separator that does it best.
+
+`csv.Sniffer` picks a wrong separator in several of the tests' files, so the candidates are scored here.
+"""
 
 import importlib.util
 import re

@@ -1,4 +1,7 @@
-"""JSON Lines: one object a line. A JSON array of objects is read too, if it is no longer than a line may be."""
+"""JSON Lines: one object a line. A JSON array of objects is read too, if it is no longer than a line may be.
+
+polars' reader refuses the NaN that Python writes and a key whose type changes, and names no line in its errors.
+"""
 
 import json
 import re

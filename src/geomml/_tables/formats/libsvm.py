@@ -1,4 +1,7 @@
-"""LIBSVM and SVMlight text: a label, then index:value pairs. A feature that a row leaves out is zero."""
+"""LIBSVM and SVMlight text: a label, then index:value pairs. A feature that a row leaves out is zero.
+
+scikit-learn's reader takes no labels that are words and no unsorted indices, and names no line in its errors.
+"""
 
 import re
 from collections.abc import Iterator, Sequence

@@ -3,6 +3,7 @@
 It fills the whole rectangle around a sheet's cells, and the process dies if that is too large. So this comes first.
 """
 
+import io
 import posixpath
 import re
 import struct
@@ -161,35 +162,10 @@ def _xls_records(stream: bytes, start: int) -> Iterator[tuple[int, bytes]]:
 
 
 def _workbook_stream(content: bytes) -> bytes:
-    """An .xls file is a small file system, in which a table links each sector to the next."""
-    size = 1 << min(struct.unpack_from("<H", content, 30)[0], 12)
-    directory, _, small_below, small_table, _, more_tables, n_more = struct.unpack_from("<7I", content, 48)
-    sectors = content[size:]
+    """An .xls file is a small file system, and this is the one file in it that matters."""
+    from olefile import OleFileIO
 
-    def links(data: bytes) -> list[int]:
-        return np.frombuffer(data, "<u4", len(data) // 4).tolist()
-
-    def chain(first: int, table: list[int], store: bytes, step: int) -> bytes:
-        parts: list[bytes] = []
-        while first < len(table) and len(parts) * step <= len(store):
-            parts.append(store[first * step : (first + 1) * step])
-            first = table[first]
-        return b"".join(parts)
-
-    places = links(content[76:512])
-    for _ in range(min(n_more, len(content) // size)):
-        *more, more_tables = links(sectors[more_tables * size : (more_tables + 1) * size])
-        places += more
-    table = links(b"".join(sectors[at * size : (at + 1) * size] for at in places[: len(content) // size]))
-    entries = chain(directory, table, sectors, size)
-    streams = {
-        name.decode("utf-16-le", "replace").partition("\0")[0].lower(): (first, length)
-        for name, first, length in struct.iter_unpack("<64s52xII4x", entries[: len(entries) // 128 * 128])
-    }
-    if "encryptedpackage" in streams:
-        raise Locked
-    first, length = streams.get("workbook") or streams["book"]
-    if length >= small_below:
-        return chain(first, table, sectors, size)[:length]
-    small = chain(next(iter(streams.values()))[0], table, sectors, size)
-    return chain(first, links(chain(small_table, table, sectors, size)), small, 64)[:length]
+    with OleFileIO(io.BytesIO(content)) as files:
+        if files.exists("EncryptedPackage"):
+            raise Locked
+        return files.openstream("Workbook" if files.exists("Workbook") else "Book").read()

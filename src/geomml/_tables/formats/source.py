@@ -5,6 +5,7 @@ import gzip
 import lzma
 import re
 import shutil
+import signal
 import sys
 import tempfile
 import weakref
@@ -67,6 +68,9 @@ class Source:
         self.limit = MOST_BYTES if limited else None
         self.path, self.chunk_bytes = Path(name), CHUNK_BYTES
         self._packing: str | None = None
+        if hasattr(signal, "siginterrupt"):
+            # Importing polars makes a wait on a pipe carry on through Ctrl-C. This puts back Python's own setting.
+            signal.siginterrupt(signal.SIGINT, True)
         if name == "-":
             self._spool(_pieces(sys.stdin.buffer))
         elif self.path.is_dir():

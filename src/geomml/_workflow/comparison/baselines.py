@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from geomml._core.arrays import Floats
 from geomml._core.runtime.deadline import check_deadline
+from geomml._core.runtime.forking import Fork
 from geomml._core.runtime.threads import blas_for
 
 BASELINES = {"constant": "always the same guess", "linear": "a linear model", "boosting": "gradient boosting"}
@@ -24,7 +25,8 @@ MOST_ITERATIONS, WORK_AT_A_TIME = 500, 2e9  # of the logistic fit; in multiply-a
 
 def openmp_for(n_cells: int) -> AbstractContextManager[object]:
     """On a small table boosting's threads save little, and on a busy machine their waiting costs a hundredfold."""
-    return _thread_pools().limit(limits=1) if n_cells < THREADED_CELLS else nullcontext()
+    # GCC's OpenMP waits for ever on threads that a fork has left behind.
+    return _thread_pools().limit(limits=1) if n_cells < THREADED_CELLS or Fork.is_child else nullcontext()
 
 
 @cache
@@ -50,9 +52,10 @@ def fit_baseline(name: str, rows: Floats, targets: np.ndarray, scoring: str, see
 
     # Its scorer is the one hook that is called after every round. As this one only rises, no round is skipped.
     kind = HistGradientBoostingRegressor if is_continuous else HistGradientBoostingClassifier
-    return kind(early_stopping=True, validation_fraction=None, scoring=ever_better, random_state=seed).fit(
-        rows, targets
-    )
+    boosting = kind(early_stopping=True, validation_fraction=None, scoring=ever_better, random_state=seed)
+    # With the usual 20 rows in a leaf, a small table could be split too seldom to tell its classes apart.
+    n_leaves = max(10, 0 if is_continuous else 2 * len(np.unique(targets)))
+    return boosting.set_params(min_samples_leaf=int(np.clip(len(rows) // n_leaves, 1, 20))).fit(rows, targets)
 
 
 def _logistic(rows: Floats, codes: np.ndarray) -> LogisticRegression:

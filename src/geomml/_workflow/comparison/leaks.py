@@ -8,6 +8,8 @@ import numpy as np
 
 from geomml._columns.encoder import fit_encoder
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.forking import needs_polars
+from geomml._core.text import command_line
 from geomml._neighbors.exact import ExactSearch
 from geomml._tables.columns.times import time_order
 from geomml._tables.options import TableError, quoted
@@ -21,6 +23,7 @@ LEAST_FLATTERY = 0.04  # of accuracy, or of R², that is worth a warning
 _TIME_NAME = re.compile(r"(?i)(^|[^a-z])(date|time|timestamp|datetime|day|week|epoch|period)$")
 
 
+@needs_polars
 def leak_warnings(splits: Splits) -> list[str]:
     """Each names the flag that cures it. Near-copies are mentioned only where no column explains them."""
     table, (train, test) = splits.table, splits.folds[0]
@@ -66,7 +69,7 @@ def _families(table: Table, train: Ints, test: Ints, kind: str) -> Iterator[str]
         ):
             continue
         if agreement > 0.5 and not (kind == "time" and table.schema.set_aside.get(name) == "time"):
-            way = f"--group {_flag_value(name)}" + ", or groups= in Python" * table.in_memory
+            way = f"--group {command_line(name)}" + ", or groups= in Python" * table.in_memory
             yield (
                 f"Rows with the same {quoted(name)} nearly always have the same label, and some were trained on while "
                 f"others were tested. So the scores may only show that each one is recognised. "
@@ -99,7 +102,7 @@ def _drifts(splits: Splits, test: Ints, nearest: Ints) -> Iterator[str]:
         is_close = np.abs(place[test] - place[nearest]) < 0.02
         in_series = is_close.mean() > 0.4 and _agreement(table, test[is_close], nearest[is_close]) > 0.3
         if in_series or _agreement(table, order[1:], order[:-1]) > 0.3:
-            way = f"--time {_flag_value(name)}" + f", or read_table(..., time={name!r})" * table.in_memory
+            way = f"--time {command_line(name)}" + f", or read_table(..., time={name!r})" * table.in_memory
             yield (
                 f"Rows that are close in {quoted(name)} tend to share their label, and rows were tested on their "
                 f"neighbours in time. So the scores may not hold for the future. To test on later rows, use {way}."
@@ -154,7 +157,3 @@ def _near_copies(splits: Splits, test: Ints, found: Ints, distances: Floats) -> 
             f"{is_copy.mean():.0%} of the tested rows have a near-copy with the same label among the training rows, so "
             f"the scores may flatter. {way}"
         )
-
-
-def _flag_value(name: str) -> str:
-    return name if re.fullmatch(r"[\w.-]+", name) else quoted(name)

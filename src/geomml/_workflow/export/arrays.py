@@ -22,6 +22,7 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
         "low": low,
         "high": high,
         "missing": np.array(numeric_marks(schema.missing or ()), float),
+        "keep_case": np.array(schema.keep_case),
         "categorical": np.array(list(schema.categorical), str),
         "categories": np.array([name for names in schema.categorical.values() for name in names], str),
         **space.encoder.export(),
@@ -47,11 +48,13 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
 
 
 def _spellings(model: TableModel, shares: Floats) -> dict[str, np.ndarray]:
-    """Outside geomml text is matched exactly, so the usual other ways to write each category are listed."""
+    """ONNX matches text exactly, so each category is listed as training rows spelled it, and in the usual ways."""
     found, start = [], 0
-    for j, (coder, names) in enumerate(zip(model.schema.coders, model.schema.categorical.values(), strict=True)):
+    for j, (coder, (column, names)) in enumerate(
+        zip(model.schema.coders, model.schema.categorical.items(), strict=True)
+    ):
         ways = [way for name in names for way in (name, f"{name}.0", name.removesuffix(".0"))]
-        ways += ["true", "false", "0", "1", "0.0", "1.0"]
+        ways += [*model.schema.spellings.get(column, ()), "true", "false", "0", "1", "0.0", "1.0"]
         for way in dict.fromkeys(case(text) for case in _CASES for text in ways):
             # A category that no training row had counts as missing.
             if (code := coder.code(way)) >= 0 and shares[start + code] > 0:

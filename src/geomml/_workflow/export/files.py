@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._core.runtime.named_errors import errors_naming
 from geomml._predictor.table.table_model import TableModel
 from geomml._workflow.export.arrays import map_arrays
 
@@ -20,11 +19,11 @@ def write_export(model: TableModel, path: Path) -> None:
     if kind not in (".npz", ".onnx"):
         raise ValueError(f"Cannot write {path.name}. End the name in .npz or .onnx.")
     if kind == ".onnx" and find_spec("onnx") is None:
-        raise ValueError("Writing ONNX needs the onnx package: pip install 'geomml[onnx]'. A .npz file needs nothing.")
+        raise ValueError("Writing ONNX needs the onnx package: pip install onnx. A .npz file needs nothing.")
     arrays: dict[str, Any] = map_arrays(model)
     if kind == ".onnx" and sum(array.nbytes for array in arrays.values()) > MOST_ONNX_BYTES:
         raise ValueError("An ONNX file holds at most 2 GB. Write a .npz file, or fit with --components.")
-    with errors_naming(path), atomic_write(path) as file:
+    with atomic_write(path) as file:
         if kind == ".npz":
             np.savez(file, **arrays, code=files(__package__).joinpath("recipe.py").read_text("utf-8"))
         else:
