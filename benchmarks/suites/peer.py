@@ -17,7 +17,7 @@ from benchmarks.measure import Figure, Unavailable, best_times, geometric_mean
 from benchmarks.objectives import itml_value, lmnn_value
 from benchmarks.protocol import load_table, mean_score, splits, table_names
 from geomml import GMML, GMMLCV, ITML, LMNN, MMC, SDML, LocalGMML
-from geomml._core.matrices.optimise import unobserved
+from geomml._core.matrices.optimise import Stopping
 from geomml._core.stats.sampling import sample_pairs
 from geomml._solvers.lmnn import solve_lmnn
 from geomml.pairs import PairITML
@@ -67,7 +67,7 @@ def lmnn(data: Path) -> Iterator[Figure]:
         targets, order, defaults = np.array(answer["targets"]), np.argsort(y, kind="stable"), LMNN()
         sorted_targets = np.argsort(order)[targets[order]]
         rows = X[:, X.std(axis=0) > 0]
-        L = solve_lmnn(rows[order], y[order], sorted_targets, 0.5, defaults.max_iter, defaults.tol, unobserved).factor
+        L = solve_lmnn(rows[order], y[order], sorted_targets, 0.5, Stopping(defaults.max_iter, defaults.tol)).factor
         objectives.append(lmnn_value(L, rows, y, targets) / lmnn_value(np.array(answer["components"]), X, y, targets))
         speeds.append(answer["seconds"] / np.array(ours))
         runs.append((table, answer))

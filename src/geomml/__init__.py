@@ -10,55 +10,33 @@ from geomml._core.runtime import forking as _forking  # noqa: F401  (so that it 
 from geomml._storage import version_1 as _version_1
 
 if TYPE_CHECKING:
-    from geomml import datasets, metric_learn, pairs, plot, retrieval, spd
-    from geomml._columns.table_encoder import TableEncoder
-    from geomml._estimators.learners.gmml import GMML
-    from geomml._estimators.learners.gmml_cv import GMMLCV
-    from geomml._estimators.learners.itml import ITML
-    from geomml._estimators.learners.lfda import LFDA
-    from geomml._estimators.learners.lmnn import LMNN
-    from geomml._estimators.learners.local_gmml import LocalGMML
-    from geomml._estimators.learners.mlkr import MLKR
-    from geomml._estimators.learners.mmc import MMC
-    from geomml._estimators.learners.rca import RCA
-    from geomml._estimators.learners.sdml import SDML
-    from geomml._neighbors.index import NeighborIndex
-    from geomml._predictor.estimators.classifier import MetricClassifier
-    from geomml._predictor.estimators.regressor import MetricRegressor
-    from geomml._storage.model_file import load, save
-    from geomml._tables.read import read_table
-    from geomml._workflow.comparison.compare import compare
-    from geomml._workflow.comparison.result import Comparison
+    from geomml import datasets as datasets
+    from geomml import metric_learn as metric_learn
+    from geomml import pairs as pairs
+    from geomml import plot as plot
+    from geomml import retrieval as retrieval
+    from geomml import spd as spd
+    from geomml._columns.table_encoder import TableEncoder as TableEncoder
+    from geomml._estimators.learners.gmml import GMML as GMML
+    from geomml._estimators.learners.gmml_cv import GMMLCV as GMMLCV
+    from geomml._estimators.learners.itml import ITML as ITML
+    from geomml._estimators.learners.lfda import LFDA as LFDA
+    from geomml._estimators.learners.lmnn import LMNN as LMNN
+    from geomml._estimators.learners.local_gmml import LocalGMML as LocalGMML
+    from geomml._estimators.learners.mlkr import MLKR as MLKR
+    from geomml._estimators.learners.mmc import MMC as MMC
+    from geomml._estimators.learners.rca import RCA as RCA
+    from geomml._estimators.learners.sdml import SDML as SDML
+    from geomml._neighbors.index import NeighborIndex as NeighborIndex
+    from geomml._predictor.estimators.classifier import MetricClassifier as MetricClassifier
+    from geomml._predictor.estimators.regressor import MetricRegressor as MetricRegressor
+    from geomml._storage.model_file import load as load
+    from geomml._storage.model_file import save as save
+    from geomml._tables.read import read_table as read_table
+    from geomml._workflow.comparison.compare import compare as compare
+    from geomml._workflow.comparison.result import Comparison as Comparison
 
 __version__ = "0.2.0"
-
-__all__ = [
-    "GMML",
-    "GMMLCV",
-    "ITML",
-    "LFDA",
-    "LMNN",
-    "MLKR",
-    "MMC",
-    "RCA",
-    "SDML",
-    "Comparison",
-    "LocalGMML",
-    "MetricClassifier",
-    "MetricRegressor",
-    "NeighborIndex",
-    "TableEncoder",
-    "compare",
-    "datasets",
-    "load",
-    "metric_learn",
-    "pairs",
-    "plot",
-    "read_table",
-    "retrieval",
-    "save",
-    "spd",
-]
 
 _HOMES = {
     "GMML": "_estimators.learners.gmml",
@@ -81,6 +59,7 @@ _HOMES = {
     "read_table": "_tables.read",
     "save": "_storage.model_file",
 }
+__all__ = [*_HOMES, "datasets", "metric_learn", "pairs", "plot", "retrieval", "spd"]  # noqa: PLE0604
 
 _version_1.answer_to_old_names()
 

@@ -9,22 +9,22 @@ Each parameter means what it means in the estimator for labels.
 `MatchGMML` learns a cosine for search from matches alone.
 """
 
-from dataclasses import KW_ONLY
+from dataclasses import field
 from typing import Any, ClassVar
 
-from geomml._core.arrays import Floats
-from geomml._estimators.checks import number_or_auto
+from geomml._core.parameters import number_or_auto
+from geomml._estimators.learner import IterativeLearner
+from geomml._estimators.learners.itml import SharedITML
 from geomml._estimators.learners.lsml import QuadrupletLSML
 from geomml._estimators.learners.match_gmml import MatchGMML
 from geomml._estimators.learners.scml import TripletSCML
+from geomml._estimators.learners.sdml import SharedSDML
 from geomml._estimators.pair_learner import PairLearner
-from geomml._estimators.settings import with_parameters
-from geomml._solvers import gmml, itml, mmc, sdml
+from geomml._solvers import gmml, mmc
 
 __all__ = ["MatchGMML", "PairGMML", "PairITML", "PairMMC", "PairSDML", "QuadrupletLSML", "TripletSCML"]
 
 
-@with_parameters
 class PairGMML(PairLearner):
     """`geomml.GMML` with S and D taken over the given pairs. Tensors stay in their library and device.
 
@@ -43,16 +43,12 @@ class PairGMML(PairLearner):
     _native_arrays = True
     _own_checks: ClassVar = {"regularization": number_or_auto}
 
-    t: float = 0.5
-    _: KW_ONLY
+    t: float = field(default=0.5, kw_only=False)
     regularization: float | str = 1e-6
     prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
 
 
-@with_parameters
-class PairITML(PairLearner):
+class PairITML(SharedITML, PairLearner):
     """`geomml.ITML` on the given pairs. A pair's weight multiplies `gamma`.
 
     Examples
@@ -66,21 +62,8 @@ class PairITML(PairLearner):
     [True, False]
     """
 
-    _solver = staticmethod(itml.learn_itml)
 
-    _: KW_ONLY
-    gamma: float = 1.0
-    bounds: tuple[float, float] | None = None
-    max_iter: int = 1000
-    tol: float = 1e-5
-    prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False
-
-
-@with_parameters
-class PairSDML(PairLearner):
+class PairSDML(SharedSDML, PairLearner):
     """`geomml.SDML` with S and D taken over the given pairs.
 
     Examples
@@ -94,25 +77,8 @@ class PairSDML(PairLearner):
     [True, False]
     """
 
-    _solver = staticmethod(sdml.learn_sdml)
 
-    _: KW_ONLY
-    balance_param: float | None = None
-    sparsity_param: float = 0.01
-    max_iter: int = 3000
-    tol: float = 1e-7
-    prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False
-
-    def get_mahalanobis_matrix(self) -> Floats:
-        """A = LᵀL, of shape (n_features, n_features), with the penalty's zeros exact."""
-        return sdml.with_exact_zeros(super().get_mahalanobis_matrix())
-
-
-@with_parameters
-class PairMMC(PairLearner):
+class PairMMC(IterativeLearner, PairLearner):
     """`geomml.MMC` on the given pairs. No neighbours are ranked, so `shrinkage` is 0 by default.
 
     Examples
@@ -128,11 +94,6 @@ class PairMMC(PairLearner):
 
     _solver = staticmethod(mmc.learn_mmc)
 
-    _: KW_ONLY
     diagonal: bool = False
     shrinkage: float = 0.0
-    max_iter: int = 1000
     tol: float = 1e-7
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from geomml._core.arrays import Ints, is_sparse
-from geomml._estimators.checks import check_count
+from geomml._core.parameters import check_count
 from geomml._estimators.inputs import checked_vectors
 from geomml._neighbors.ranking import blocks_of, query_scores
 

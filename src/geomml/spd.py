@@ -5,11 +5,11 @@ library, on their device. Tolerances are relative, so units do not matter.
 """
 
 import math
-from numbers import Real
 from typing import Any, Literal
 
 from geomml._core import arrays
-from geomml._core.matrices import geodesic_routes, linalg, matrix_checks
+from geomml._core.matrices import geodesic_routes, linalg
+from geomml._core.parameters import check_choice, check_number
 from geomml._core.runtime import threads
 
 __all__ = ["distance", "geodesic", "geometric_mean"]
@@ -31,10 +31,8 @@ def geodesic(A: Any, B: Any, t: float = 0.5, *, method: Literal["auto", "cholesk
     -------
     SPD matrix of shape (d, d), float32 if both inputs are.
     """
-    if not isinstance(t, Real) or not 0 <= t <= 1:
-        raise ValueError(f"t must be a number from 0 to 1, got {t!r}.")
-    if method not in ("auto", "cholesky-schur", "newton"):
-        raise ValueError(f"method must be 'auto', 'cholesky-schur' or 'newton', got {method!r}.")
+    check_number("t", t, 0, 1)
+    check_choice("method", method, ("auto", "cholesky-schur", "newton"))
     if method == "newton" and t != 0.5:
         raise ValueError(f"method='newton' gives only t=0.5, got t={t!r}. Use method='auto'.")
     start, end = _checked(A, B)
@@ -66,7 +64,7 @@ def distance(A: Any, B: Any) -> float:
 
 
 def _checked(A: Any, B: Any) -> tuple[arrays.Array, arrays.Array]:
-    start, end = matrix_checks.checked_symmetric(A, "A"), matrix_checks.checked_symmetric(B, "B")
+    start, end = linalg.checked_symmetric(A, "A"), linalg.checked_symmetric(B, "B")
     if start.shape != end.shape:
         raise ValueError(f"A and B must have one shape, got {tuple(start.shape)} and {tuple(end.shape)}.")
     model = end if arrays.is_tensor(end) else start

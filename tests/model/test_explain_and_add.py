@@ -148,7 +148,7 @@ def test_the_command_adds_to_a_copy(k, plants):
 def test_adding_values_and_a_refused_call(k):
     X = np.linspace(0, 1, 60)[:, None]
     model = fitted(X[:40], 3 * X[:40, 0], "euclidean", task="regression", k=k)
-    with pytest.raises(ValueError, match="one number for each"):
+    with pytest.raises(ValueError, match="a value for each"):
         model.add(X[40:], [1.0])
     assert model.describe()["stored_rows"] == 40
     np.testing.assert_allclose(model.add(X[40:], 3 * X[40:, 0]).predict(X[45:55]), 3 * X[45:55, 0], atol=0.05)

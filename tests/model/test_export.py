@@ -7,7 +7,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import geomml
-from geomml._workflow.export import files
+from geomml._workflow.export import arrays
 from tests.model.models import fitted
 from tests.support import blobs, plant_table, run
 
@@ -99,7 +99,7 @@ def test_what_cannot_be_exported(folder, monkeypatch):
     geomml.save(make_pipeline(geomml.MetricClassifier(), geomml.MetricClassifier()).fit(*blobs()), "m")
     assert "ranks its columns once" in run("export m -o out.npz", 1).stderr
     assert ".npz or .onnx" in run("export m -o out.csv", 1).stderr
-    monkeypatch.setattr(files, "find_spec", lambda _: None)
+    monkeypatch.setattr(arrays, "find_spec", lambda _: None)
     assert "pip install onnx" in run("export m -o out.onnx", 1).stderr
     assert [path.name for path in folder.iterdir()] == ["m"]
 

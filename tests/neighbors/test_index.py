@@ -103,7 +103,7 @@ def test_a_pickle_holds_the_rows_once_in_their_own_type():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda index: clone(index).set_params(distance="hamming").fit(ROWS), "distance must be one of"),
+        (lambda index: clone(index).set_params(distance="hamming").fit(ROWS), "distance must be .euclidean"),
         (lambda index: index.kneighbors(ROWS, 0), "at least 1"),
         (lambda index: index.kneighbors(ROWS, 2.0), "whole number"),
         (lambda index: index.kneighbors(ROWS, 601), "the 600 rows"),

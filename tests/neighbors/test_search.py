@@ -4,11 +4,9 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from geomml._neighbors.by_class import neighborhoods
+from geomml._neighbors.evidence import NeighborGraph
 from geomml._neighbors.exact import ExactSearch
-from geomml._neighbors.graph import NeighborGraph
-from geomml._neighbors.impostors import NEAR_MISS, NEW_PER_ROW, new_impostors
-from geomml._neighbors.search import nearest, vote
+from geomml._neighbors.search import NEAR_MISS, NEW_PER_ROW, nearest, neighborhoods, new_impostors, vote
 from tests.support import blobs
 
 

@@ -5,8 +5,7 @@ import numpy as np
 from geomml._columns.encoder import STEPS
 from geomml._columns.numbers import fit_numbers
 from geomml._predictor import fit
-from geomml._predictor.examples import Examples
-from geomml._predictor.recipe import Recipe
+from geomml._predictor.examples import Examples, Recipe
 from geomml._tables.read import table_from_arrays
 from tests.support import blobs
 

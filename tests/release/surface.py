@@ -83,7 +83,8 @@ def library():
             if name.endswith("_request") or name == "get_metadata_routing":
                 continue
             names.append(path := f"{label}.{name}")
-            if inspect.ismethod(value := getattr(sample, name)) and value.__module__.startswith("geomml"):
+            value = getattr(sample, name)
+            if inspect.ismethod(value) and (value.__module__.startswith("geomml") or name == "get_feature_names_out"):
                 signatures[path] = parameters(value)
     return sorted(names), signatures
 

@@ -13,7 +13,7 @@ from geomml._core.runtime.deadline import OutOfTime, time_limit
 from geomml._solvers.itml import itml_objective
 from geomml._solvers.lmnn import lmnn_objective
 from geomml._solvers.mmc import mmc_objective
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.pairs import PairSet
 from geomml.pairs import PairITML, PairMMC
 from tests.support import assert_same_metric, blobs, index_pairs, random_spd, scatters_by_loop
 

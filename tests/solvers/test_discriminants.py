@@ -75,9 +75,6 @@ def test_chunks_may_be_named_but_one_must_hold_two_rows():
         RCA().fit(X, np.arange(120) - 60)
 
 
-def test_chunks_give_other_solvers_their_pairs():
+def test_chunks_pool_their_pairs():
     X, codes = blobs(30)[0], np.arange(30) % 10
-    chunks = Chunks.of_rows(X, codes, False)
-    pairs = chunks.pairs(None, np.random.default_rng(0), similar=True)
-    assert len(pairs.index) == chunks.similar_weight() == 30
-    np.testing.assert_allclose([pairs.mean_scatter(), chunks.moments.similar], [scatters_by_loop(X, codes)[0]] * 2)
+    np.testing.assert_allclose(Chunks.of_rows(X, codes, False).moments.similar, scatters_by_loop(X, codes)[0])

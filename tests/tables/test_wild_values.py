@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import geomml
-from geomml._tables.columns import stream_survey
 from geomml._tables.formats import source
 from geomml._tables.read import table_from_arrays
+from geomml._workflow import streaming
 from tests.support import SHARED, assert_same_metric, needs_shared, plant_table, public_table, run
 
 
@@ -56,7 +56,7 @@ def test_no_clean_public_table_has_any():
 
 @pytest.mark.parametrize("sample_cells", [1 << 20, 1])
 def test_a_stream_finds_them_too(sample_cells, folder, monkeypatch):
-    monkeypatch.setattr(stream_survey, "SAMPLE_CELLS", sample_cells)
+    monkeypatch.setattr(streaming, "SAMPLE_CELLS", sample_cells)
     monkeypatch.setattr(source, "CHUNK_BYTES", 20_000)
     frame = plant_table(3000)
     frame.loc[2500, "width"] = 9999

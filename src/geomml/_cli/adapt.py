@@ -33,31 +33,24 @@ def adapt(
     others, last = (None, []) if corpus is None else adapting.read_vectors(corpus, asked.shape[1])
     notices(dict.fromkeys([*first, *more, *last]))
     with progress_bar() as progress:
-        result = adapting.adapt(asked, answers, others, n_components, seed, progress)
-    save(result.model, output)
-    summary = result.to_dict()
+        model, summary = adapting.adapt(asked, answers, others, n_components, seed, progress)
+    save(model, output)
     notice(f"{output}: a matrix of {summary['outputs']:,} by {asked.shape[1]:,}, fitted on all the matches.", "Saved")
     if as_json:
         say_json(summary)
         return
     low, high = summary["gain_interval"]["mrr"]
+    outcome = "clearly helps" if low > 0 else "clearly harms" if high < 0 else "shows no clear gain"
+    say(f"Adapting {outcome}.", bold=True)
     say(
-        "Adapting clearly helps."
-        if low > 0
-        else "Adapting clearly harms."
-        if high < 0
-        else "Adapting shows no clear gain.",
-        bold=True,
-    )
-    say(
-        f"{result.n_scored:,} queries searched {result.n_documents:,} documents. Each was scored by a model that "
-        "had seen neither it nor its documents as a match."
+        f"{summary['queries_scored']:,} queries searched {summary['documents_searched']:,} documents. Each was scored "
+        "by a model that had seen neither it nor its documents as a match."
     )
     say("recall@k is how often a right document is among the first k. mrr and map@r are 100% where it is first.")
     say()
     rows = [
-        (name, f"{result.before[name]:.1%}", f"{result.after[name]:.1%}", f"{100 * least:+z.1f} to {100 * most:+z.1f}")
-        for name, (least, most) in summary["gain_interval"].items()
+        (name, *(f"{summary[side][name]:.1%}" for side in ("before", "after")), f"{100 * a:+z.1f} to {100 * b:+z.1f}")
+        for name, (a, b) in summary["gain_interval"].items()
     ]
     say_table([("", "before", "after", "gain, 95% interval"), *rows])
     words = ["geomml", "transform", str(output), corpus or documents, "-o", "adapted.npy"]

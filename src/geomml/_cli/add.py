@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import save_and_announce
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._cli.saving import save_and_announce
 from geomml._tables.options import ReadOptions, counted, listed
 
 
@@ -29,8 +29,7 @@ def add(model: str, file: str, output: Path, options: ReadOptions) -> None:
     old.model  # noqa: B018  (refuses a model that holds no rows)
     table = read_new_labelled(file, None, old.schema, old.classes, options)
     notices(table.notices)
-    with progress_bar() as progress:
-        progress("adding", 0, 0)
+    with progress_bar("adding"):
         grown = with_rows(saved, table)
     new = table.classes[len(old.classes) :]
     classes = f", with {counted(len(new), 'new class', 'new classes')}: {listed(new)}" if new else ""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import open_model
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._cli.saving import open_model
 from geomml._core.runtime.atomic import errors_naming
 from geomml._core.text import printable
 from geomml._tables.options import ReadOptions, counted
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from geomml._predictor.table.outputs import Outputs
     from geomml._tables.features import Features
 
+Apply = Callable[["Features"], "pl.DataFrame"]
 BATCH_ROWS = 20_000  # between updates of the progress bar
 
 
@@ -82,13 +83,7 @@ def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
     return Outputs(open_model(model))
 
 
-def _run(
-    outputs: "Outputs",
-    apply: "Callable[[Features], pl.DataFrame]",
-    file: str,
-    output: Path | None,
-    options: ReadOptions,
-) -> None:
+def _run(outputs: "Outputs", apply: Apply, file: str, output: Path | None, options: ReadOptions) -> None:
     from geomml._core.arrays import row_blocks
     from geomml._tables.new_rows import NewRows
     from geomml._tables.write import write_csv, write_file

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import read_and_announce
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
-from geomml._cli.reading import read_and_announce
 from geomml._core.text import shortened
 from geomml._tables.options import UNLABELLED, ReadOptions, counted
 
@@ -73,25 +73,13 @@ def _show(findings: "Findings", n_rows: int) -> None:
         title = f"{counted(len(lines), 'outlier')} among {counted(n_rows, 'row')}"
         _section(title, ["row", "usual spacing", "mostly in"], lines)
     else:
-        lines = [
-            [
-                named(each),
-                cell(each["label"]),
-                figure(v, 4) if isinstance(v := each["likely"], float) else str(v),
-                percent(each["chance"]),
-            ]
-            for each in findings["suspects"]
-        ]
+        lines = [[named(s), cell(s["label"]), cell(s["likely"], 4), percent(s["chance"])] for s in findings["suspects"]]
         title = f"{counted(len(lines), 'suspect label')} among {counted(n_rows, 'row')}"
         _section(title, ["row", "label", "likelier", "chance"], lines)
     say()
     groups, heading = findings["duplicates"], ["rows", "distance", *["labels"] * ("outliers" not in findings)]
-    lines = [
-        [some(each["rows"]), figure(each["distance"], 2), some(list(dict.fromkeys(each.get("labels", ()))))][
-            : len(heading)
-        ]
-        for each in groups
-    ]
+    labels = [[some(list(dict.fromkeys(each["labels"])))] if "labels" in each else [] for each in groups]
+    lines = [[some(one["rows"]), figure(one["distance"], 2), *more] for one, more in zip(groups, labels, strict=True)]
     mixed = sum(len(set(each.get("labels", ()))) > 1 for each in groups)
     title = f"{counted(len(groups), 'group')} of duplicates or near-duplicates"
     _section(title + f", {mixed:,} with labels that differ" * bool(mixed), heading, lines)

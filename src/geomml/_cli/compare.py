@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import read_and_announce, save_and_announce
 from geomml._cli.messages import fail, notice, notices, progress_bar, say, say_json, say_table
-from geomml._cli.reading import read_and_announce
-from geomml._cli.repeat import fit_line, repeat_lines
-from geomml._cli.saving import save_and_announce
+from geomml._cli.repeat import Origin
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.text import command_line, printable
 from geomml._tables.options import ReadOptions
@@ -17,6 +16,8 @@ from geomml._tables.options import ReadOptions
 if TYPE_CHECKING:
     from geomml._tables.table import Table
     from geomml._workflow.comparison.result import Comparison
+
+REPEATED = ("k", "folds", "seed", "max_rows", "scoring", "test")  # the settings that a report spells out
 
 
 @click.command()
@@ -66,19 +67,15 @@ def compare(
     flags.check_outputs([report, save], [file, options.labels, settings["test"]])
     table = _built_in(str(dataset), data_dir) if file is None else read_and_announce([file], options)
     comparison = run_comparison(table, names, **settings)
-    next_command = _next_command(comparison, file, dataset, options, table.schema.label, save)
+    origin = Origin(file, dataset, options, table.schema.label)
+    next_command = _next_command(comparison, origin, save)
     # Files come first, so that a reader who closes the pipe early does not lose them.
     if report is not None:
         from geomml._report.page import render_page
 
-        repeated = {
-            name: settings[name]
-            for name in ("k", "folds", "seed", "max_rows", "scoring", "test")
-            if settings[name] is not None
-        }
+        repeated = {name: settings[name] for name in REPEATED if settings[name] is not None}
         repeated |= {} if settings["baselines"] else {"baselines": False}
-        lines = repeat_lines(file, dataset, options, table.schema.label, names, repeated)
-        page = render_page(comparison, *lines, next_command)
+        page = render_page(comparison, *origin.repeat_lines(names, repeated), next_command)
         with atomic_write(report) as output:
             output.write(page.encode())
         notice(str(report), "Wrote")
@@ -120,30 +117,17 @@ def predict_line(model: Path) -> str:
     return command_line("geomml", "predict", str(model), "NEW_ROWS.csv", "-o", "predictions.csv")
 
 
-def _next_command(
-    comparison: "Comparison",
-    file: str | None,
-    dataset: str | None,
-    options: ReadOptions,
-    label: str,
-    saved: Path | None,
-) -> str:
+def _next_command(comparison: "Comparison", origin: Origin, saved: Path | None) -> str:
     if comparison.recommended is None:
         return ""
-    if saved is not None:
-        return predict_line(saved)
-    if file is None:
-        return f"geomml compare --dataset {dataset} --report report.html --save {dataset}.model"
     settings = comparison.diagnostics.settings
-    chosen = {"k": (settings.k, None), "seed": (settings.seed, 0), "scoring": (settings.scoring, None)}
-    return fit_line(
-        file, options, label, comparison.recommended, {name: v for name, (v, usual) in chosen.items() if v != usual}
-    )
+    chosen = {name: value for name in ("k", "seed", "scoring") if (value := getattr(settings, name))}
+    return origin.fit_line(comparison.recommended, chosen) if saved is None else predict_line(saved)
 
 
 def _built_in(name: str, data_dir: str | None) -> "Table":
     from geomml._tables.read import table_from_arrays
-    from geomml.datasets._catalogue import checked_name, named_columns
+    from geomml.datasets import checked_name, named_columns
 
     try:
         name = checked_name(name)

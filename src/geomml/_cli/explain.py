@@ -4,18 +4,15 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import open_model
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json
-from geomml._cli.saving import open_model
 from geomml._core.runtime.atomic import atomic_write
 from geomml._tables.options import ReadOptions, counted
-
-if TYPE_CHECKING:
-    from geomml._predictor.table.table_model import TableModel
 
 FIRST_ROWS = 10  # for a person, unless --rows is given
 Spans = list[tuple[int, int]]
@@ -51,16 +48,21 @@ def explain(
     model: str, file: str, spans: Spans | None, k: int, report: Path | None, as_json: bool, options: ReadOptions
 ) -> None:
     """Show the training cases behind each prediction, and the columns that make them near or far."""
+    from geomml._predictor.table.explaining import Explainer
+    from geomml._tables.new_rows import NewRows
+
     flags.check_outputs([report], [model, file])
-    loaded = open_model(model)
-    chosen = spans or [(1, sys.maxsize if as_json else FIRST_ROWS)]
-    entries, n_rows = _explained(loaded, file, chosen, k, options)
+    loaded, chosen = open_model(model), spans or [(1, sys.maxsize if as_json else FIRST_ROWS)]
+    explainer, rows = Explainer(loaded, k), NewRows(file, loaded.schema, options)
+    with progress_bar("explaining"):
+        entries, n_rows = explainer.of_rows(rows, lambda row: sum((a <= row) & (row <= b) for a, b in chosen))
+    notices(rows.notices())
     if beyond := [last for _, last in spans or () if n_rows < last < sys.maxsize]:
         raise ValueError(f"--rows asks for row {beyond[0]:,}, but {file} has {counted(n_rows, 'data row')}.")
     if spans is None and len(entries) < n_rows:
         notice(f"These are the first {len(entries)} of {n_rows:,} rows. --rows picks others.")
     if report is not None:
-        from geomml._report.explanation_page import render_explanations
+        from geomml._report.templates import render_explanations
 
         page = render_explanations(entries, Path(file).name, Path(model).name, loaded.schema.label)
         with atomic_write(report) as output:
@@ -70,28 +72,6 @@ def explain(
         say_json({"rows": entries})
     else:
         _show(entries)
-
-
-def _explained(
-    model: "TableModel", file: str, spans: Spans, k: int, options: ReadOptions
-) -> tuple[list[dict[str, Any]], int]:
-    """The chosen rows' explanations in the file's order, and the number of its rows."""
-    import numpy as np
-
-    from geomml._predictor.table.explaining import Explainer
-    from geomml._tables.new_rows import NewRows
-
-    explainer, rows, entries, seen = Explainer(model, k), NewRows(file, model.schema, options), [], 0
-    with progress_bar() as progress:
-        progress("explaining", 0, 0)
-        for features, ids in rows:
-            numbers = seen + 1 + np.arange(len(ids))
-            (chosen,) = np.any([(first <= numbers) & (numbers <= last) for first, last in spans], axis=0).nonzero()
-            if len(chosen):
-                entries += explainer(features[chosen], numbers[chosen].tolist(), ids.gather(chosen).to_list())
-            seen += len(ids)
-    notices(rows.notices())
-    return entries, seen
 
 
 def _show(entries: list[dict[str, Any]]) -> None:

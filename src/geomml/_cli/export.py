@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import open_model
 from geomml._cli.messages import notice
-from geomml._cli.saving import open_model
 
 
 @click.command(short_help="Write a model's map, to run without geomml.")
@@ -16,7 +16,7 @@ from geomml._cli.saving import open_model
 )
 def export(model: str, output: Path) -> None:
     """Write the whole map from raw columns to the learned space, to run without geomml."""
-    from geomml._workflow.export.files import write_export
+    from geomml._workflow.export.arrays import write_export
 
     flags.check_outputs([output], [model])
     loaded = open_model(model)

@@ -7,9 +7,8 @@ import click
 
 from geomml._cli import flags
 from geomml._cli.compare import predict_line, run_comparison, show
+from geomml._cli.files import announce_size, read_and_announce, save_and_announce
 from geomml._cli.messages import notices, progress_bar
-from geomml._cli.reading import announce_size, read_and_announce
-from geomml._cli.saving import save_and_announce
 from geomml._tables.formats.paths import expanded
 from geomml._tables.options import REGRESSION, ReadOptions
 
@@ -34,25 +33,14 @@ if TYPE_CHECKING:
 @flags.budget_flag
 @flags.max_rows_flag
 @flags.reading_flags(roles=True)
-def fit(
-    files: tuple[str, ...],
-    output: Path,
-    method: str,
-    stream: bool,
-    options: ReadOptions,
-    folds: int,
-    time_budget: float,
-    max_rows: int | None,
-    k: int | str,
-    metric_only: bool,
-    **shared: Any,
-) -> None:
+def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options: ReadOptions, **given: Any) -> None:
     """Learn a distance from a table, and save it as a model.
 
     Several files, a folder of them or a quoted pattern are read as one table. The model holds the training
     rows, unless --metric-only is given.
     """
-    names = _candidates(method, stream, shared["n_components"], metric_only)
+    metric_only, k = given.pop("metric_only"), given["k"]
+    names = _candidates(method, stream, given["n_components"], metric_only)
     paths = expanded(files)
     flags.check_outputs([output], [*paths, options.labels])
     if stream and options.task == REGRESSION:
@@ -60,25 +48,22 @@ def fit(
     from geomml._tables.audit import audit
     from geomml._workflow.fitting import FitSettings, fit_table
 
-    settings = FitSettings(None if k == "auto" else int(k), metric_only=metric_only, **shared)
+    shared = {name: given[name] for name in ("seed", "n_components", "scoring")}
+    settings = FitSettings(None if k == "auto" else k, metric_only=metric_only, **shared)
     if stream:
         save_and_announce(_streamed(paths, names[0], options, settings), output)
         return
     table = read_and_announce(paths, options)
     if len(names) > 1:
-        comparison = run_comparison(
-            table, names, k=k, folds=folds, time_budget=time_budget, max_rows=max_rows, **shared
-        )
-        with progress_bar() as progress:
-            progress(f"fitting {comparison.recommended}", 0, 0)
+        comparison = run_comparison(table, names, **given)
+        with progress_bar(f"fitting {comparison.recommended}"):
             model = comparison.fit_model(metric_only=metric_only)
         save_and_announce(model, output)
         show(comparison, "" if metric_only else predict_line(output))
         return
     notices(audit(table), "Warning")
     _announce_score(table.class_sizes, settings)
-    with progress_bar() as progress:
-        progress(f"fitting {names[0]}", 0, 0)
+    with progress_bar(f"fitting {names[0]}"):
         model = fit_table(table, names[0], settings)
     save_and_announce(model, output)
 

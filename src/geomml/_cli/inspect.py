@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from geomml._cli import flags
+from geomml._cli.files import holdings
 from geomml._cli.messages import say, say_json
-from geomml._cli.saving import holdings
 from geomml._tables.options import ReadOptions
 
 MOST_LISTED = 100

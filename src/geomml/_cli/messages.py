@@ -53,7 +53,7 @@ def say_json(value: Any) -> None:
 
 
 @contextmanager
-def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[str, int, int], None]]:
+def progress_bar(title: str = "", *, hidden: bool = False) -> Iterator[Callable[[str, int, int], None]]:
     """Yields a callback for the task, the steps done and the steps in all, which is 0 if unknown."""
     if hidden or not sys.stderr.isatty():
         yield lambda *_: None
@@ -64,7 +64,7 @@ def progress_bar(*, hidden: bool = False) -> Iterator[Callable[[str, int, int], 
     console = Console(stderr=True)
     columns = (BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=None)
+        task = bar.add_task(title, total=None)
         yield lambda text, done, total: bar.update(
             task, description=text, completed=done, total=total or None, refresh=True
         )

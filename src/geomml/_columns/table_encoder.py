@@ -11,6 +11,7 @@ from geomml._columns.encoder import Encoder, fit_encoder
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, label_array
 from geomml._estimators.fitted_state import forget_fit
+from geomml._estimators.settings import FieldsAsParameters
 from geomml._storage.pickling import PicklesAsEstimator
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
@@ -25,7 +26,7 @@ class Encoding:
     encoder: Encoder
 
 
-class TableEncoder(PicklesAsEstimator, TransformerMixin, BaseEstimator):
+class TableEncoder(FieldsAsParameters, PicklesAsEstimator, TransformerMixin, BaseEstimator):
     """Turns a table with text and gaps into the matrix that the command measures distances on.
 
     Numbers, booleans and each entry of a vector are standardised. Each category becomes a column of 0 and 1.
@@ -63,13 +64,10 @@ class TableEncoder(PicklesAsEstimator, TransformerMixin, BaseEstimator):
     [[2.0, 0.0, 1.0]]
     """
 
-    def __init__(
-        self, *, numeric: Any = None, categorical: Any = None, ignore: Any = None, missing: Any = None
-    ) -> None:
-        self.numeric = numeric
-        self.categorical = categorical
-        self.ignore = ignore
-        self.missing = missing
+    numeric: Any = None
+    categorical: Any = None
+    ignore: Any = None
+    missing: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """y serves only to tell the values of a rare class from wild ones."""
@@ -110,9 +108,6 @@ class TableEncoder(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._encoding
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_encoding")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -113,10 +113,6 @@ def take(array: Array, index: Ints, axis: int = 0) -> Array:
     return np.asarray(array).take(index, axis=axis)
 
 
-def submatrix(matrix: Array, index: Ints) -> Array:
-    return take(take(matrix, index), index, axis=1)
-
-
 def scatter_into(array: Array, positions: Ints, size: int, axis: int = 0) -> Array:
     """The reverse of `take`: put the rows or columns at `positions`, with zeros elsewhere."""
     source = np.full(size, len(positions))

@@ -1,69 +1,16 @@
-"""Checks of parameters, labels and weights. Each error names what was found and what is needed."""
+"""Checks of labels, weights and priors. Each error names what was found and what is needed."""
 
-import math
-from collections.abc import Sequence
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import DataConversionWarning
 
-from geomml._core.arrays import Array, Floats, Ints, to_host
-from geomml._core.matrices.linalg import cholesky
-from geomml._core.matrices.matrix_checks import checked_symmetric
+from geomml._core.arrays import Array, Floats, Ints
+from geomml._core.matrices.linalg import checked_symmetric, cholesky
+from geomml._core.parameters import as_floats
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, is_missing, label_array
-
-
-def check_number(name: str, value: Any, low: float = 0, high: float = math.inf, *, strict: bool = False) -> float:
-    """`strict` leaves out the ends of the range."""
-    is_real = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if is_real and (low < value < high if strict else low <= value <= high):
-        return float(value)
-    if high == math.inf:
-        needed = f"above {low}" if strict else f"of at least {low}"
-    else:
-        needed = f"strictly between {low} and {high}" if strict else f"from {low} to {high}"
-    raise ValueError(f"{name} must be a finite number {needed}, got {value!r}.")
-
-
-def number_or_auto(name: str, value: Any) -> float | str:
-    return value if isinstance(value, str) and value == "auto" else check_number(name, value)
-
-
-def check_count(name: str, value: Any, low: int = 1) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < low:
-        raise ValueError(f"{name} must be a whole number of at least {low}, got {value!r}.")
-    return int(value)
-
-
-def check_flag(name: str, value: Any) -> bool:
-    if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {value!r}.")
-    return bool(value)
-
-
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> str:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{name} must be {', '.join(map(repr, choices[:-1]))} or {choices[-1]!r}, got {value!r}.")
-    return value
-
-
-def checked_generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31 - 1))
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be a whole number of at least 0, a generator or None, got {random_state!r}."
-        ) from None
-
-
-def checked_grid(name: str, values: Any, high: float = math.inf) -> list[float]:
-    if not isinstance(values, Sequence | np.ndarray) or np.ndim(values) != 1 or len(values) == 0:
-        raise ValueError(f"{name} must be a list of one or more numbers, got {values!r}.")
-    return [check_number(f"Each value in {name}", value, 0, high) for value in values]
 
 
 def checked_prior(prior: Any, n_features: int) -> str | Array:
@@ -105,14 +52,17 @@ def checked_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
     return classes, codes
 
 
+def checked_classes(y: Any, n_rows: int, sample_weight: Any = None) -> tuple[np.ndarray, Ints, Floats | None]:
+    """The classes, and each row's code and weight, for labels that a metric can be learned from."""
+    (classes, codes), weights = checked_labels(y, n_rows), checked_weights(sample_weight, n_rows)
+    warn_if_measurements(classes, checked_class_sizes(codes, weights))
+    return classes, codes, weights
+
+
 def checked_values(y: Any, n_rows: int) -> Floats:
     """A continuous target."""
     check_has_labels(y)
-    try:
-        given = to_host(y)
-        values = given.astype(np.float64, casting="unsafe" if given.dtype == object else "same_kind")
-    except (TypeError, ValueError):
-        raise ValueError("A continuous y must hold real numbers. For class labels, use a classifier.") from None
+    values = as_floats(y, "A continuous y must hold real numbers. For class labels, use a classifier.").astype(float)
     if values.shape != (n_rows,):
         raise ValueError(
             f"y must be one-dimensional, with a value for each of {n_rows} rows, not of shape {values.shape}."
@@ -183,10 +133,7 @@ def checked_class_sizes(codes: Ints, weights: Floats | None = None) -> np.ndarra
 def checked_weights(sample_weight: Any, count: int, *, may_vanish: bool = False) -> Floats | None:
     if sample_weight is None:
         return None
-    try:
-        weights = to_host(sample_weight).astype(np.float64, copy=False)
-    except (TypeError, ValueError):
-        raise ValueError("sample_weight must hold numbers.") from None
+    weights = as_floats(sample_weight, "sample_weight must hold numbers.").astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(count, weights)
     if weights.shape != (count,):

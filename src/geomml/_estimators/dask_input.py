@@ -4,6 +4,7 @@ Dask is imported when a collection arrives, and not before.
 """
 
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -19,10 +20,6 @@ from geomml._estimators.checks import check_has_labels, checked_labels, checked_
 from geomml._estimators.inputs import check_finite
 
 FAN_IN = 8
-
-
-def in_memory(values: Any) -> Any:
-    return values.compute() if is_dask(values) else values
 
 
 def checked_collection(estimator: Any, X: Any, *, reset: bool) -> Any:
@@ -72,7 +69,7 @@ def summary(X: Any, y: Any, sample_weight: Any, room: int = 0, rng: np.random.Ge
 def lazily_mapped(X: Any, linear_map: LinearMap, names: Any, output_names: np.ndarray) -> Any:
     types = list(X.dtypes) if _is_frame(X) else [X.dtype]
     dtype = np.float32 if all(each == np.float32 for each in types) else np.float64
-    mapper = _Mapper(linear_map, names, output_names, dtype)
+    mapper = partial(_mapped, linear_map, names, output_names, dtype)
     if _is_frame(X):
         import pandas as pd
 
@@ -80,15 +77,11 @@ def lazily_mapped(X: Any, linear_map: LinearMap, names: Any, output_names: np.nd
     return X.map_blocks(mapper, chunks=(X.chunks[0], (len(output_names),)), meta=np.empty((0, 0), dtype))
 
 
-class _Mapper:
-    def __init__(self, linear_map: LinearMap, names: Any, output_names: np.ndarray, dtype: type) -> None:
-        self.linear_map, self.names, self.output_names, self.dtype = linear_map, names, output_names, dtype
-
-    def __call__(self, chunk: Any) -> Any:
-        rows = _as_array(chunk).astype(self.dtype, copy=False)
-        check_finite(rows, self.names)
-        mapped = self.linear_map.apply(rows)
-        return type(chunk)(mapped, index=chunk.index, columns=self.output_names) if _is_frame(chunk) else mapped
+def _mapped(linear_map: LinearMap, names: Any, output_names: np.ndarray, dtype: type, chunk: Any) -> Any:
+    rows = _as_array(chunk).astype(dtype, copy=False)
+    check_finite(rows, names)
+    mapped = linear_map.apply(rows)
+    return type(chunk)(mapped, index=chunk.index, columns=output_names) if _is_frame(chunk) else mapped
 
 
 def _is_frame(collection: Any) -> bool:

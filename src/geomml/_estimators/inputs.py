@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
 from geomml._core.arrays import Array, detached, is_immutable, is_tensor, namespace, row_blocks, to_host
+from geomml._core.parameters import as_floats
 from geomml._core.runtime.forking import fork_safe_lock
 from geomml._core.stats.coordinates import NonFinite
 
@@ -47,15 +48,7 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, native: bool = False, n
 
 def checked_vectors(name: str, values: Any, width: int | None = None) -> np.ndarray:
     """Finite rows of floats, with no copy of an array that has them."""
-    try:
-        rows = to_host(values)
-        rows = (
-            rows
-            if rows.dtype.kind == "f"
-            else rows.astype(float, casting="unsafe" if rows.dtype == object else "same_kind")
-        )
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must hold vectors of real numbers.") from None
+    rows = as_floats(values, f"{name} must hold vectors of real numbers.")
     if rows.ndim != 2 or 0 in rows.shape or rows.shape[1] != (width or rows.shape[1]):
         wanted = "" if width is None else f", of {width:,} numbers as the queries have"
         raise ValueError(f"{name} must hold one vector a row{wanted}, but its shape is {rows.shape}.")
@@ -63,18 +56,6 @@ def checked_vectors(name: str, values: Any, width: int | None = None) -> np.ndar
         if not (fine := np.abs(rows[block]).max(axis=1) < np.float64(1e37)).all():
             raise ValueError(f"{name} has NaN, infinity or a huge value in row {block.start + fine.argmin()} (from 0).")
     return rows
-
-
-def output_names(estimator: Any, count: int, input_features: Any) -> np.ndarray:
-    """For `get_feature_names_out`, with the errors that scikit-learn's checks expect."""
-    names, width = getattr(estimator, "feature_names_in_", None), estimator.n_features_in_
-    if input_features is not None and names is not None and not np.array_equal(input_features, names):
-        raise ValueError("input_features is not equal to feature_names_in_")
-    if input_features is not None and len(input_features) != width:
-        raise ValueError(
-            f"input_features should have length equal to number of features ({width}), got {len(input_features)}"
-        )
-    return np.array([f"{type(estimator).__name__.lower()}{i}" for i in range(count)], dtype=object)
 
 
 def check_squarable(X: np.ndarray, names: Any) -> None:

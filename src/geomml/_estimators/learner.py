@@ -1,40 +1,69 @@
-"""The course of every fit, and what every fitted metric offers."""
+"""The course of every fit, what every fitted metric offers, and its form for labelled rows."""
 
 import inspect
-from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from geomml._core.arrays import Array, is_tensor, namespace, row_blocks, widened, widest_float
+from geomml._core.arrays import Array, Ints, is_immutable, is_tensor, namespace, to_host, widened, widest_float
 from geomml._core.matrices.linalg import NotPositiveDefinite
 from geomml._core.matrices.linear_map import LinearMap
 from geomml._core.runtime.notices import warn
 from geomml._core.runtime.threads import blas_for
+from geomml._core.stats.labels import by_first_appearance
+from geomml._estimators.checks import checked_classes
 from geomml._estimators.fitted_state import fitting_afresh
-from geomml._estimators.inputs import check_finite, checked_rows, output_names
-from geomml._estimators.metric import DistanceFunction, FittedMetric
-from geomml._estimators.settings import Check, checked_settings
-from geomml._solvers.learned import Learned
-from geomml._storage.pickling import PicklesAsEstimator
+from geomml._estimators.inputs import check_finite, checked_rows, naming_bad_columns
+from geomml._estimators.settings import Check, FieldsAsParameters, checked_settings
+from geomml._storage.pickling import PicklesAsEstimator, PicklesAsRecord
 from geomml._supervision.base import Supervision
+from geomml._supervision.classes import Classes
+from geomml._supervision.pairs import PairSet
 
 
-class MetricLearner(PicklesAsEstimator, TransformerMixin, BaseEstimator):
+@dataclass(frozen=True)
+class FittedMetric:
+    linear_map: LinearMap
+    variance: Array  # of each training column
+
+
+@dataclass(frozen=True)
+class DistanceFunction(PicklesAsRecord):
+    """The learned distance between two rows. A class rather than a closure, so that it pickles."""
+
+    linear_map: LinearMap
+
+    def __call__(self, u: Any, v: Any, squared: bool = False) -> float:
+        first, second = (widened(to_host(row)).reshape(1, -1) for row in (u, v))
+        if not first.size == second.size == self.linear_map.n_inputs:
+            raise ValueError(
+                f"u and v must each hold {self.linear_map.n_inputs} numbers, "
+                f"but they hold {first.size} and {second.size}."
+            )
+        value = float(np.sum(self.linear_map.apply(first - second) ** 2))
+        if not np.isfinite(value):
+            check_finite(np.vstack([first, second]))
+        return value if squared else value**0.5
+
+
+class MetricLearner(
+    FieldsAsParameters, PicklesAsEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """A learned distance d(x, x′) = ‖L(x − x′)‖.
 
     A subclass for each kind of supervision gives `fit` its signature and supplies `_supervision`. A learner
     supplies `_solver`, which gets that supervision and the checked parameters by name.
     """
 
-    standardize: bool
-    _metric: FittedMetric
-    _solver: Callable[..., Learned]
-    _supervision: Callable[..., Supervision]
+    n_components: int | None = None
+
+    _solver: ClassVar[Any]
+    _supervision: ClassVar[Any]
     _own_checks: ClassVar[dict[str, Check]] = {}  # for a parameter that means something else in other learners
     _native_arrays = False  # whether tensors and sparse matrices are taken as they are
 
@@ -66,38 +95,31 @@ class MetricLearner(PicklesAsEstimator, TransformerMixin, BaseEstimator):
 
     def pair_distance(self, pairs: Any) -> Array:
         """The distance within each of `pairs`, of shape (n_pairs, 2, n_features)."""
-        linear_map = self._fitted_metric().linear_map
+        self._fitted_metric()
         pairs = pairs if is_tensor(pairs) else np.asarray(pairs)
         if pairs.ndim != 3 or tuple(pairs.shape[1:]) != (2, self.n_features_in_) or pairs.shape[0] == 0:
             raise ValueError(
                 f"pairs must have shape (n_pairs, 2, {self.n_features_in_}) and not be empty, "
                 f"but its shape is {tuple(pairs.shape)}."
             )
-        xp = namespace(pairs)
-        distances = xp.concat(
-            [
-                self._lengths(linear_map, widened(pairs[block, 0, :]), widened(pairs[block, 1, :]))
-                for block in row_blocks(pairs.shape[0], pairs.shape[2])
-            ]
-        )
-        return xp.astype(distances, xp.float32) if pairs.dtype == xp.float32 else distances
+        points = namespace(pairs).reshape(pairs, (-1, pairs.shape[2]))
+        points = points if points.dtype == namespace(points).float32 else widened(points)
+        check_finite(points, self._column_names)
+        return self._distances(points, np.arange(points.shape[0]).reshape(-1, 2))
 
     def get_metric(self) -> DistanceFunction:
         """A picklable `metric(u, v, squared=False)` that later refits do not change."""
         return DistanceFunction(self._fitted_metric().linear_map)
-
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """One name an output: the class's name in lower case, and a number."""
-        return output_names(self, self._fitted_metric().linear_map.n_outputs, input_features)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_metric")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = True
         tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._fitted_metric().linear_map.n_outputs
 
     @property
     def _column_names(self) -> np.ndarray | None:
@@ -117,7 +139,8 @@ class MetricLearner(PicklesAsEstimator, TransformerMixin, BaseEstimator):
     def _fit(self, X: Any, *targets: Any) -> Self:
         with fitting_afresh(self):
             X = self._training_input(X)
-            self._learn(X, checked_settings(self, self._own_checks), *targets)
+            with naming_bad_columns(X[0] if isinstance(X, tuple) else X, self._column_names):
+                self._learn(X, checked_settings(self, self._own_checks), *targets)
         return self
 
     def _learn(self, X: Any, settings: dict[str, Any], *targets: Any) -> None:
@@ -147,7 +170,29 @@ class MetricLearner(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         self.__dict__.update(learned.attributes)
         self._metric = FittedMetric(learned.linear_map, supervision.coordinates.variance)
 
-    def _lengths(self, linear_map: LinearMap, first: Array, second: Array) -> Array:
-        check_finite(first, self._column_names)
-        check_finite(second, self._column_names)
-        return namespace(first).linalg.vector_norm(linear_map.apply(first - second), axis=1)
+    def _distances(self, points: Array, index: Ints) -> Array:
+        if is_immutable(points):
+            return namespace(points).asarray(self._distances(to_host(points), index))
+        xp, linear_map = namespace(points), self._fitted_metric().linear_map
+        blocks = PairSet(points, index, np.empty(0)).made_blocks()
+        distances = xp.concat([xp.linalg.vector_norm(linear_map.apply(block), axis=1) for block, _ in blocks])
+        return xp.astype(distances, xp.float32) if points.dtype == xp.float32 else distances
+
+
+class IterativeLearner(MetricLearner):
+    """Its solver gets these, with the learner's own `tol`, as one `stop`."""
+
+    max_iter: int = 1000
+    verbose: bool = False
+
+
+class LabelLearner(MetricLearner):
+    standardize: bool = True
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn the metric from rows and their class labels."""
+        return self._fit(X, y)
+
+    def _supervision(self, X: Array, y: Any) -> Supervision:
+        codes = checked_classes(y, X.shape[0])[1]
+        return Classes.of_rows(X, by_first_appearance(codes), None, self.standardize, self._may_use_span)

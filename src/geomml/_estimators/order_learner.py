@@ -8,13 +8,12 @@ from sklearn.utils.metadata_routing import UNUSED
 
 from geomml._core.arrays import Array, Floats, Ints
 from geomml._estimators.checks import checked_weights
-from geomml._estimators.inputs import naming_bad_columns
+from geomml._estimators.learner import IterativeLearner
 from geomml._estimators.tuple_learner import NOUNS, TupleLearner, checked_signs
-from geomml._supervision.orderings import Quadruplets, Triplets
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.pairs import Pairs, PairSet
 
 
-class OrderLearner(TupleLearner):
+class OrderLearner(IterativeLearner, TupleLearner):
     """A triplet (a, b, c) says that d(a, b) < d(a, c), and a quadruplet (a, b, c, d) that d(a, b) < d(c, d).
 
     No y is needed. Where one is given, -1, 0 or False says that a tuple's order is the reverse.
@@ -54,8 +53,8 @@ class OrderLearner(TupleLearner):
         tags.target_tags.required = False
         return tags
 
-    def _supervision(self, X: tuple[Array, Ints], y: Any, sample_weight: Any) -> Quadruplets:
-        (points, index), kind = X, Triplets if self._size == 3 else Quadruplets
+    def _supervision(self, X: tuple[Array, Ints], y: Any, sample_weight: Any) -> Pairs:
+        points, index = X
         (first, second), holds = sides_of(index), self._holds(y, len(index))[:, None]
         weights = checked_weights(sample_weight, len(index))
         weights = np.ones(len(index)) if weights is None else weights / weights.max()
@@ -63,8 +62,7 @@ class OrderLearner(TupleLearner):
             PairSet(points, side[weights > 0], weights[weights > 0])
             for side in (np.where(holds, first, second), np.where(holds, second, first))
         )
-        with naming_bad_columns(points, self._column_names):
-            supervision = kind.of(near, far, self.standardize, self._may_use_span)
+        supervision = Pairs.of(near, far, self.standardize, self._may_use_span)
         if not supervision.moments.dissimilar.any():
             raise ValueError(f"In all the {NOUNS[self._size]}, the pair that should be farther joins equal points.")
         return supervision

@@ -8,13 +8,11 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metadata_routing import UNUSED
 
 from geomml._core.arrays import Array, Floats, Ints, namespace, to_host
+from geomml._core.parameters import check_number
 from geomml._core.runtime.notices import warn
-from geomml._core.stats.threshold import best_threshold, tie_ranks
-from geomml._estimators.checks import check_number, checked_weights
-from geomml._estimators.inputs import naming_bad_columns
+from geomml._estimators.checks import checked_weights
 from geomml._estimators.tuple_learner import TupleLearner, checked_signs
-from geomml._supervision.pair_set import PairSet
-from geomml._supervision.pairs import Pairs
+from geomml._supervision.pairs import Pairs, PairSet
 
 
 class PairLearner(TupleLearner):
@@ -53,8 +51,7 @@ class PairLearner(TupleLearner):
             if not kind.any():
                 raise ValueError(f"There are no usable {name} pairs, but both similar and dissimilar ones are needed.")
             sets.append(PairSet(points, index[kind], weights[kind]))
-        with naming_bad_columns(points, self._column_names):
-            pairs = Pairs.of(sets[0], sets[1], self.standardize, self._may_use_span)
+        pairs = Pairs.of(sets[0], sets[1], self.standardize, self._may_use_span)
         self._solve(pairs, settings)
         self.classes_ = classes
         distances = to_host(self._distances(points, index))
@@ -122,3 +119,37 @@ def _dissimilar_but_equal(points: Array, index: Ints, dissimilar: np.ndarray) ->
     if equal.any():
         warn(f"Skipped {equal.sum()} dissimilar pair(s) of equal points, which no distance can separate.")
     return equal
+
+
+def tie_ranks(distances: Floats) -> Ints:
+    """Ranks from 0 without gaps. Distances that differ only by rounding share one."""
+    order = np.argsort(distances)
+    ordered = distances[order]
+    ranks = np.zeros(len(order), np.intp)
+    ranks[order[1:]] = np.cumsum(np.diff(ordered) > 1e-9 * ordered[1:])
+    return ranks
+
+
+def best_threshold(distances: Floats, similar: np.ndarray, weights: Floats, strategy: str, setting: float) -> float:
+    """Halfway between two neighbouring distances, so that equal distances are never split.
+
+    `setting` is β for "f_beta", and the least rate allowed for "max_tpr" and "max_tnr".
+    """
+    ranks = tie_ranks(distances)
+    # Entry i accepts the first i ranks.
+    hits, false_hits = (np.append(0, np.bincount(ranks, weights * kind).cumsum()) for kind in (similar, ~similar))
+    true_positive, true_negative = hits / hits[-1], 1 - false_hits / false_hits[-1]
+    if strategy == "accuracy":
+        merit = hits - false_hits
+    elif strategy == "f_beta":
+        merit = hits / (setting**2 * hits[-1] + hits + false_hits)
+    elif strategy == "max_tpr":
+        merit = np.where(true_negative >= setting - 1e-12, true_positive, -1)
+    else:
+        merit = np.where(true_positive >= setting - 1e-12, true_negative, -1)
+    best = np.flatnonzero(merit >= merit.max() - 1e-12 * abs(merit.max()))
+    accepted = int(best[-1] if strategy == "max_tnr" else best[0])
+    if accepted == 0:
+        return float(distances.min()) / 2 or -1.0
+    below = float(distances[ranks < accepted].max())
+    return (below + float(distances[ranks >= accepted].min())) / 2 if accepted <= ranks.max() else below * (1 + 1e-6)

@@ -11,15 +11,20 @@ from geomml._core.stats.labels import by_first_appearance
 from geomml._core.stats.moments import ClassStatistics
 from geomml._core.stats.summary import Sampled, Summary
 from geomml._estimators import dask_input
-from geomml._estimators.checks import check_pairs_exist, checked_values, checked_weights
+from geomml._estimators.checks import check_pairs_exist, checked_classes, checked_values, checked_weights
 from geomml._estimators.inputs import naming_bad_columns
-from geomml._estimators.label_learner import LabelLearner
+from geomml._estimators.learner import LabelLearner
 from geomml._supervision.classes import Classes
 from geomml._supervision.continuous import Continuous
 
 
 class ScalableLearner(LabelLearner):
-    """X may also be a sparse matrix, a Dask collection, or the `Summary` of a streamed file."""
+    """X may also be a sparse matrix, a Dask collection, or the `Summary` of a streamed file.
+
+    A subclass supplies `_of_summary` and `_of_rows`, which make its `Classes`.
+    """
+
+    target: str = "classes"
 
     def transform(self, X: Any) -> Array:
         """X Lᵀ, with no centring. float32 stays float32, and Dask stays lazy."""
@@ -43,16 +48,29 @@ class ScalableLearner(LabelLearner):
             return X
         return dask_input.checked_collection(self, X, reset=True) if is_dask(X) else super()._training_input(X)
 
+    def _supervision(self, X: Any, y: Any, sample_weight: Any = None) -> Classes:
+        if not is_dask(X):
+            y, sample_weight = (each.compute() if is_dask(each) else each for each in (y, sample_weight))
+        if self.target == "continuous":
+            return self._continuous(X, y, sample_weight)
+        X = dask_input.summary(X, y, sample_weight, *self._sample_plan()) if is_dask(X) else X
+        if isinstance(X, Summary):
+            return self._of_summary(X)
+        return self._of_rows(X, *checked_classes(y, X.shape[0], sample_weight))
+
+    def _sample_plan(self) -> tuple[Any, ...]:
+        """How many rows of a Dask collection to keep, and the generator that draws them. By default none are kept."""
+        return ()
+
     def _continuous(self, X: Any, y: Any, sample_weight: Any) -> Continuous:
         if is_dask(X) or isinstance(X, Summary):
             raise ValueError("target='continuous' needs X in memory or in a memory map. Otherwise bin y into classes.")
-        values = checked_values(dask_input.in_memory(y), X.shape[0])
-        weights = checked_weights(dask_input.in_memory(sample_weight), len(values))
+        values = checked_values(y, X.shape[0])
+        weights = checked_weights(sample_weight, len(values))
         counted = values if weights is None else values[weights > 0]
         if np.ptp(counted) == 0:
             raise ValueError(f"y has one value in its {len(counted)} sample(s), but a continuous target must vary.")
-        with naming_bad_columns(X, self._column_names):
-            return Continuous.of_values(X, values, weights, self.standardize, self._may_use_span)
+        return Continuous.of_values(X, values, weights, self.standardize, self._may_use_span)
 
     def _classes_from(self, statistics: ClassStatistics, standardize: bool, sample: Sampled | None = None) -> Classes:
         has_similar = statistics.pair_counts()[0] > 1e-12 * statistics.squared_weight

@@ -1,34 +1,40 @@
 """From an estimator's parameters to its solver's arguments. A name means the same in every learner."""
 
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 
-from geomml._core.arrays import Floats, to_host
-from geomml._core.matrices.optimise import Observer, unobserved
-from geomml._estimators.checks import (
+from geomml._core.arrays import Floats
+from geomml._core.matrices.optimise import Observer, Stopping, unobserved
+from geomml._core.parameters import (
+    as_floats,
     check_choice,
     check_count,
     check_flag,
     check_number,
     checked_generator,
     checked_grid,
-    checked_prior,
     number_or_auto,
 )
+from geomml._estimators.checks import checked_prior
 
-Estimator = TypeVar("Estimator")
 Check = Callable[[str, Any], Any]  # takes a name and a value, and returns the value that the solver gets
 
 
-@dataclass_transform(eq_default=False, field_specifiers=(field,))
-def with_parameters(kind: type[Estimator]) -> type[Estimator]:
-    """Writes the `__init__` that scikit-learn asks for from the class's fields, which are its parameters."""
-    return dataclass(eq=False, repr=False)(kind)
+@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
+class FieldsAsParameters:
+    """A subclass in geomml gets the `__init__` that scikit-learn asks for, from its own and its inherited fields."""
+
+    _by_keyword: ClassVar[bool] = True  # unless a field says otherwise
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__.startswith("geomml."):
+            dataclass(eq=False, repr=False, kw_only=cls._by_keyword)(cls)
 
 
 def optional(check: Check) -> Check:
@@ -61,10 +67,7 @@ CHECKS: dict[str, Check] = {
 
 
 def checked_directions(name: str, value: Any, width: int) -> Floats:
-    try:
-        matrix = to_host(value).astype(np.float64, casting="same_kind")
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be a matrix of real numbers, got {value!r}.") from None
+    matrix = as_floats(value, f"{name} must be a matrix of real numbers, got {value!r}.").astype(np.float64)
     if matrix.ndim != 2 or matrix.shape[1] != width:
         raise ValueError(f"{name} must be a matrix with X's {width} columns, but its shape is {matrix.shape}.")
     if not (np.isfinite(matrix).all() and matrix.any()):
@@ -72,9 +75,9 @@ def checked_directions(name: str, value: Any, width: int) -> Floats:
     return matrix
 
 
-def checked_settings(estimator: Any, own_checks: dict[str, Check]) -> dict[str, Any]:
-    """Call it once `n_features_in_` is set. `random_state` becomes `rng`, and `verbose` becomes `observe`."""
-    checks, width = CHECKS | own_checks, estimator.n_features_in_
+def checked_settings(estimator: Any, own_checks: Mapping[str, Check]) -> dict[str, Any]:
+    """Call it once `n_features_in_` is set. The solver gets `rng` and `observe`, and `stop` if it has `max_iter`."""
+    checks, width = {**CHECKS, **own_checks}, estimator.n_features_in_
     given = estimator.get_params(deep=False)
     settings = {name: checks[name](name, value) if name in checks else value for name, value in given.items()}
     if (settings.get("n_components") or 0) > width:
@@ -94,6 +97,8 @@ def checked_settings(estimator: Any, own_checks: dict[str, Check]) -> dict[str, 
     if "verbose" in settings:
         progress = _progress_printer(type(estimator).__name__, iterates="max_iter" in settings)
         settings["observe"] = progress if settings.pop("verbose") else unobserved
+    if "max_iter" in settings:
+        settings["stop"] = Stopping(settings["max_iter"], settings["tol"], settings["observe"])
     return settings
 
 

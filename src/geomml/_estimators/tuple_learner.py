@@ -4,11 +4,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from geomml._core.arrays import Array, Ints, is_immutable, is_tensor, namespace, to_host
+from geomml._core.arrays import Array, Ints, is_tensor, namespace, to_host
 from geomml._estimators.checks import check_has_labels
 from geomml._estimators.inputs import check_finite, checked_rows
 from geomml._estimators.learner import MetricLearner
-from geomml._supervision.pair_set import PairSet
 
 NOUNS = {2: "pairs", 3: "triplets", 4: "quadruplets"}
 
@@ -19,6 +18,8 @@ class TupleLearner(MetricLearner):
     Where row numbers come with no `points`, those given to `fit` serve, so that scikit-learn's scorers work.
     They are held by reference, and neither saved nor pickled.
     """
+
+    standardize: bool = True
 
     _size: ClassVar[int]
 
@@ -66,14 +67,6 @@ class TupleLearner(MetricLearner):
             )
         check_finite(points, self._column_names)
         return points, tuples.astype(np.intp, copy=False)
-
-    def _distances(self, points: Array, index: Ints) -> Array:
-        if is_immutable(points):
-            return namespace(points).asarray(self._distances(to_host(points), index))
-        xp, linear_map = namespace(points), self._fitted_metric().linear_map
-        blocks = PairSet(points, index, np.empty(0)).made_blocks()
-        distances = xp.concat([xp.linalg.vector_norm(linear_map.apply(block), axis=1) for block, _ in blocks])
-        return xp.astype(distances, xp.float32) if points.dtype == xp.float32 else distances
 
 
 def checked_signs(y: Any, count: int, noun: str = "pairs") -> tuple[np.ndarray, np.ndarray]:

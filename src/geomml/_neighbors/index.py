@@ -1,6 +1,5 @@
 """The NeighborIndex estimator."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from geomml._core.arrays import Floats, Ints, is_tensor, to_host
+from geomml._core.parameters import check_choice, check_count
 from geomml._core.runtime.memory import check_fits
 from geomml._kernels.interface import DISTANCES
 from geomml._neighbors.exact import ExactSearch
@@ -55,10 +55,9 @@ class NeighborIndex(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Index the rows of X, in place of any earlier ones. `y` is ignored."""
         self._forget()
-        if not isinstance(self.distance, str) or self.distance not in DISTANCES:
-            raise ValueError(f"distance must be one of {', '.join(map(repr, DISTANCES))}, not {self.distance!r}.")
+        distance = check_choice("distance", self.distance, DISTANCES)
         try:
-            self._search = ExactSearch(self._checked(X, reset=True, copy=True), self.distance)
+            self._search = ExactSearch(self._checked(X, reset=True, copy=True), distance)
         except BaseException:
             self._forget()
             raise
@@ -82,9 +81,7 @@ class NeighborIndex(BaseEstimator):
         """
         check_is_fitted(self)
         search = self._search
-        if not isinstance(n_neighbors, Integral) or isinstance(n_neighbors, bool) or n_neighbors < 1:
-            raise ValueError(f"n_neighbors must be a whole number of at least 1, not {n_neighbors!r}.")
-        k, available = int(n_neighbors), len(search.rows) - (X is None)
+        k, available = check_count("n_neighbors", n_neighbors), len(search.rows) - (X is None)
         if k > available:
             raise ValueError(
                 f"n_neighbors={k} is more than the {available:,} {'other rows' if X is None else 'rows'} in the index. "

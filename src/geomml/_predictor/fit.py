@@ -11,12 +11,11 @@ from geomml._columns.numbers import fit_embeddings
 from geomml._columns.ranks import RankMap
 from geomml._core.arrays import Floats, Ints, squared_norms
 from geomml._core.runtime.threads import blas_for
-from geomml._predictor.examples import Cases, Examples
+from geomml._predictor.examples import Cases, Examples, Recipe
 from geomml._predictor.folds import deal_folds
 from geomml._predictor.metric import fit_in_fold, fit_learner, stages_of
 from geomml._predictor.model import Model
 from geomml._predictor.novelty import Novelty
-from geomml._predictor.recipe import Recipe
 from geomml._predictor.rule_choice import Fold, choose_rule
 from geomml._predictor.space import Space, UnitLength
 from geomml._predictor.store import Store

@@ -9,11 +9,10 @@ from sklearn.utils.validation import has_fit_parameter
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import silenced
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.learner import MetricLearner
+from geomml._estimators.learner import LabelLearner, MetricLearner
 from geomml._estimators.learners.gmml import GMML
 from geomml._estimators.learners.gmml_cv import GMMLCV
-from geomml._predictor.recipe import Recipe
+from geomml._predictor.examples import Recipe
 from geomml._predictor.space import Stage, Transformer
 from geomml._predictor.targets.base import Target
 

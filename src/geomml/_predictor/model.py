@@ -13,8 +13,8 @@ from geomml._predictor.rules.base import Rule
 from geomml._predictor.space import Space
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Answers, Calibration, Target
-from geomml._predictor.targets.intervals import Intervals
 from geomml._predictor.targets.small_classes import capped_weights
+from geomml._predictor.targets.values import Intervals
 from geomml._tables.features import Features
 
 NEAR_COPY = 0.1  # an added row repeats a stored one within this share of the median spacing
@@ -83,12 +83,8 @@ class Model:
             np.concatenate([old.repeats, len(old.points) + np.flatnonzero(repeats | repeated_rows(points))]),
         )
         novelty = self.novelty if self.novelty.ranges is None else self.novelty.with_ranges_of(features.numeric)
-        return replace(
-            self,
-            store=store,
-            rule=self.rule.refitted(store),
-            novelty=replace(novelty, spacings=np.sort(spacings_of(store, None))),
-        )
+        novelty = replace(novelty, spacings=np.sort(spacings_of(store, None)))
+        return replace(self, store=store, rule=self.rule.refitted(store), novelty=novelty)
 
 
 def _extended_weights(weights: Floats, target: Target) -> Floats:

@@ -8,14 +8,12 @@ from typing import Any, Self
 import numpy as np
 
 from geomml._core.arrays import Floats, sums_by
-from geomml._predictor.examples import Cases
+from geomml._predictor.examples import Cases, Recipe
 from geomml._predictor.novelty import spacings_of
-from geomml._predictor.recipe import Recipe
 from geomml._predictor.rules.base import Rule
+from geomml._predictor.rules.cells import ROUGH, SMOOTH
 from geomml._predictor.rules.kernel import HEAVY_RIDGE, SMALL_CELL_ROWS, KernelRule, KernelTrial, Setting
-from geomml._predictor.rules.kernel_cell import ROUGH, SMOOTH
-from geomml._predictor.rules.plain_vote import PlainVote
-from geomml._predictor.rules.vote import SIZES, Vote, vote_scores
+from geomml._predictor.rules.vote import SIZES, PlainVote, Vote, vote_scores
 from geomml._predictor.space import Space
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Calibration, Target
@@ -97,11 +95,9 @@ def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
     if recipe.is_plain:
         return Choice(lambda _: PlainVote(sizes[0]), None, sizes[0])
     if not folds:
+        vote = Choice(lambda _: Vote(sizes[0]), cases.target.uncalibrated(), sizes[0])
         kernel = partial(KernelRule.of, setting=next(iter(FIRST_KERNELS)))
-        return Choice(
-            kernel if recipe.rule == "kernel" else lambda _: Vote(sizes[0]), cases.target.uncalibrated(), sizes[0]
-        )
-
+        return replace(vote, fit_rule=kernel) if recipe.rule == "kernel" else vote
     left_out = LeftOut(folds, cases)
     votes = np.concatenate([vote_scores(fold.store, fold.queries, sizes) for fold in folds], axis=1)
     best = int((left_out.target.squared_errors(votes) @ left_out.weights).argmin())

@@ -2,8 +2,7 @@
 
 from geomml._core.arrays import Array, diagonal, to_host
 from geomml._core.matrices.linalg import GeodesicPath, NotPositiveDefinite, path_from_inverse
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map
+from geomml._solvers.outputs import Learned, output_map
 from geomml._solvers.prior import Prior, prior_for
 from geomml._supervision.base import Supervision
 

@@ -11,8 +11,7 @@ from sklearn.exceptions import FitFailedWarning
 from geomml._core.arrays import Array, Floats
 from geomml._core.matrices.linalg import NotPositiveDefinite
 from geomml._solvers.gmml import gmml_path, learn_gmml
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import is_collapsed
+from geomml._solvers.outputs import Learned, is_collapsed
 from geomml._solvers.prior import prior_for
 from geomml._supervision.base import Supervision
 

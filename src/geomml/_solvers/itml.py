@@ -8,23 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from geomml._core.arrays import Array, Floats, squared_norms
-from geomml._core.matrices.optimise import Objective, Observer, Solution, inverse_root, minimise
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map
+from geomml._core.matrices.optimise import Objective, Solution, Stopping, inverse_root, minimise
+from geomml._solvers.outputs import Learned, output_map
 from geomml._solvers.prior import prior_for
-from geomml._supervision.base import Supervision
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.classes import Classes
+from geomml._supervision.pairs import Pairs, PairSet
 
 
 def learn_itml(
-    supervision: Supervision,
+    supervision: Classes | Pairs,
     gamma: float,
     bounds: tuple[float, float] | None,
     prior: str | Array,
     n_components: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
     n_constraints: int | None = None,
     rng: np.random.Generator | None = None,
 ) -> Learned:
@@ -32,7 +29,7 @@ def learn_itml(
     rows = supervision.all_rows @ start.T
     near, far = (movable(supervision.pairs(n_constraints, rng, similar=kind).on(rows)) for kind in (True, False))
     bounds = bounds or default_bounds(near, far)
-    solution = solve_itml(near, far, bounds, gamma, max_iter, tol, observe)
+    solution = solve_itml(near, far, bounds, gamma, stop)
     attributes = {"n_iter_": solution.n_iter, "objective_": solution.objective, "bounds_": bounds}
     return Learned(output_map(supervision, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
 
@@ -73,9 +70,7 @@ def solve_itml(
     dissimilar: PairSet,
     bounds: tuple[float, float],
     gamma: float,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
 ) -> Solution:
     objective = itml_objective(similar, dissimilar, bounds, gamma)
     # The similar pairs set most of the curvature, and in these variables it is about even.
@@ -86,5 +81,5 @@ def solve_itml(
         value, gradient = objective(M @ P)
         return value, gradient @ P.T
 
-    solution = minimise(preconditioned, np.linalg.inv(P), max_iter, tol, observe)
+    solution = minimise(preconditioned, np.linalg.inv(P), stop)
     return replace(solution, factor=solution.factor @ P)

@@ -11,7 +11,7 @@ import numpy as np
 from geomml._core.arrays import Floats, row_blocks, squared_norms
 from geomml._core.runtime.deadline import check_deadline
 from geomml._neighbors.exact import ExactSearch
-from geomml._solvers.learned import Learned
+from geomml._solvers.outputs import Learned
 from geomml._solvers.whitening import discriminants, ranked_map
 from geomml._supervision.classes import Classes
 

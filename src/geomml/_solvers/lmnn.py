@@ -5,17 +5,16 @@
 Rows are sorted by class throughout.
 """
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
-from geomml._core.matrices.optimise import Objective, Observer, Solution, inverse_root, minimise
+from geomml._core.matrices.optimise import Objective, Solution, Stopping, inverse_root, minimise
 from geomml._kernels.active import kernels
-from geomml._neighbors.impostors import new_impostors
-from geomml._neighbors.search import nearest
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map
+from geomml._neighbors.search import nearest, new_impostors
+from geomml._solvers.outputs import Learned, output_map
 from geomml._supervision.classes import Classes
 
 # The hinge's corner is rounded over this share of the margin, because L-BFGS stalls on corners.
@@ -31,16 +30,14 @@ def learn_lmnn(
     regularization: float,
     ridge: float | str,
     n_components: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
 ) -> Learned:
     order = np.argsort(classes.codes, kind="stable")
     rows, codes = snapped(classes.rows(order)), classes.codes[order]
     targets = target_neighbors(rows, codes, min(n_neighbors, int(np.bincount(codes).max()) - 1))
     n_columns = len(classes.coordinates.kept)
     ridge = automatic_ridge(len(rows), n_columns) if isinstance(ridge, str) else ridge
-    solution = solve_lmnn(rows, codes, targets, 1 - regularization, max_iter, tol, observe, ridge / n_columns)
+    solution = solve_lmnn(rows, codes, targets, 1 - regularization, stop, ridge / n_columns)
     crowded = (
         f"stopped at its limit of {MOST_IMPOSTORS:,} impostor pairs, because the classes overlap heavily. "
         "Fit it on fewer rows, or use LocalGMML."
@@ -49,7 +46,7 @@ def learn_lmnn(
         output_map(classes, solution.factor, solution.rest, n_components),
         {"n_iter_": solution.n_iter, "objective_": solution.objective, "ridge_": ridge},
         solution.converged,
-        obstacle=crowded * (solution.n_iter < max_iter),
+        obstacle=crowded * (solution.n_iter < stop.max_iter),
     )
 
 
@@ -87,9 +84,7 @@ def solve_lmnn(
     codes: Ints,
     targets: Ints,
     push: float,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
     ridge: float = 0.0,
 ) -> Solution:
     # With the targets fixed the problem is the same in any coordinates, so take well-conditioned ones.
@@ -106,7 +101,7 @@ def solve_lmnn(
         reach = _reach(mapped, targets)
         found, violated = new_impostors(mapped, codes, reach, impostors)
         converged = settled and not violated
-        if converged or n_iter >= max_iter or len(impostors) >= MOST_IMPOSTORS:
+        if converged or n_iter >= stop.max_iter or len(impostors) >= MOST_IMPOSTORS:
             break
         if budget < 64:
             # Early rounds collect pairs that soon stop mattering. Later ones only add, so the loop ends.
@@ -116,7 +111,7 @@ def solve_lmnn(
         if budget < 64 or np.abs(L).max() < LEAST_SCALE:
             left, scales, right = np.linalg.svd(L)
             L = (left * np.maximum(scales, LEAST_SCALE)) @ right
-        solution = minimise(objective, L, min(budget, max_iter - n_iter), tol, observe)
+        solution = minimise(objective, L, replace(stop, max_iter=min(budget, stop.max_iter - n_iter)))
         # The first step has length 1, which from the identity can land on zero.
         L, settled = solution.factor, solution.converged and n_iter > 0
         n_iter, budget = n_iter + max(solution.n_iter, 1), min(2 * budget, 128)

@@ -5,10 +5,10 @@ from scipy.linalg import lapack
 
 from geomml._core.arrays import Floats
 from geomml._core.matrices.optimise import Observer
-from geomml._neighbors.graph import NeighborGraph
-from geomml._solvers.learned import Learned
+from geomml._neighbors.evidence import NeighborGraph
 from geomml._solvers.local_outputs import few_outputs
 from geomml._solvers.local_sample import RowSample
+from geomml._solvers.outputs import Learned
 from geomml._supervision.classes import Classes
 
 SOFTNESS = 0.5

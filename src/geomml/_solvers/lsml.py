@@ -8,33 +8,29 @@ from dataclasses import replace
 import numpy as np
 
 from geomml._core.arrays import Array, Floats, squared_norms
-from geomml._core.matrices.optimise import Objective, Observer, Solution, inverse_root, minimise
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map
+from geomml._core.matrices.optimise import Objective, Solution, Stopping, inverse_root, minimise
+from geomml._solvers.outputs import Learned, output_map
 from geomml._solvers.prior import prior_for
-from geomml._supervision.orderings import Quadruplets
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.pairs import Pairs, PairSet
 
 
 def learn_lsml(
-    quadruplets: Quadruplets,
+    quadruplets: Pairs,
     gamma: float,
     prior: str | Array,
     n_components: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
 ) -> Learned:
     start = prior_for(prior, quadruplets).factor()
     rows = quadruplets.all_rows @ start.T
     near, far = quadruplets.similar.on(rows), quadruplets.dissimilar.on(rows)
-    solution = solve_lsml(near, far, gamma / near.weights.sum(), max_iter, tol, observe)
+    solution = solve_lsml(near, far, gamma / near.weights.sum(), stop)
     attributes = {"n_iter_": max(solution.n_iter, 1), "objective_": solution.objective}
     return Learned(output_map(quadruplets, solution.factor @ start, 1.0, n_components), attributes, solution.converged)
 
 
-def solve_lsml(near: PairSet, far: PairSet, price: float, max_iter: int, tol: float, observe: Observer) -> Solution:
-    """It stops when the objective is within the share `tol` of its minimum."""
+def solve_lsml(near: PairSet, far: PairSet, price: float, stop: Stopping) -> Solution:
+    """It stops when the objective is within the share `stop.tol` of its minimum."""
     objective, gap = lsml_objective(near, far, price), np.inf
     # The broken quadruplets set most of the curvature, and in these variables it is about even.
     broken = near.squared_lengths() > far.squared_lengths()
@@ -50,12 +46,12 @@ def solve_lsml(near: PairSet, far: PairSet, price: float, max_iter: int, tol: fl
         return value, gradient @ P.T
 
     def stop_when_near(value: float) -> None:
-        observe(value)
-        if gap <= tol * value:
+        stop.observe(value)
+        if gap <= stop.tol * value:
             raise StopIteration
 
     # The first step has length 1, which from the identity could land on a singular L.
-    solution = minimise(preconditioned, 2 * np.eye(len(P)), max_iter, 1e-3 * tol, stop_when_near)
+    solution = minimise(preconditioned, 2 * np.eye(len(P)), Stopping(stop.max_iter, 1e-3 * stop.tol, stop_when_near))
     return replace(solution, factor=solution.factor @ P)
 
 

@@ -10,8 +10,8 @@ import scipy.linalg
 from geomml._core.arrays import Floats, Ints, row_blocks, unit_rows
 from geomml._core.matrices.linalg import with_fixed_signs
 from geomml._core.matrices.linear_map import DenseMap
-from geomml._solvers.learned import Learned
 from geomml._solvers.local_gmml import midpoint_factor
+from geomml._solvers.outputs import Learned
 from geomml._supervision.matches import Matches
 
 USUAL_STEPS, MOST_STEPS = 5, 16  # past the usual, each must be a clear gain

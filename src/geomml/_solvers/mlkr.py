@@ -10,12 +10,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
-from geomml._core.matrices.optimise import Objective, Observer, minimise
+from geomml._core.matrices.optimise import Objective, Stopping, minimise
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._core.stats.sampling import stratified_sample
-from geomml._solvers.learned import Learned
 from geomml._solvers.lmnn import snapped
+from geomml._solvers.outputs import Learned
 from geomml._solvers.whitening import ranked_map
 from geomml._supervision.continuous import Continuous
 
@@ -30,9 +30,7 @@ def learn_mlkr(
     init: Floats | None,
     n_components: int | None,
     max_scored_rows: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
     rng: np.random.Generator,
 ) -> Learned:
     coordinates, n = target.coordinates, len(target.values)
@@ -46,7 +44,7 @@ def learn_mlkr(
         start, size = _start(rows, n_components, objective)
     else:
         start, size = init @ coordinates.axes(target.rank).T / unit, 0.0
-    solution = minimise(objective, start, max_iter, tol, observe)
+    solution = minimise(objective, start, stop)
     factor = solution.factor * unit
     if n_components is None and len(factor) == target.rank:
         linear_map = coordinates.lift(factor, size)

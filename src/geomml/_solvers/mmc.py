@@ -11,24 +11,22 @@ from dataclasses import replace
 import numpy as np
 
 from geomml._core.arrays import Floats, squared_norms
-from geomml._core.matrices.optimise import Objective, Observer, Solution, minimise
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map, reduced
-from geomml._supervision.base import Supervision
-from geomml._supervision.pair_set import PairSet
+from geomml._core.matrices.optimise import Objective, Solution, Stopping, minimise
+from geomml._solvers.outputs import Learned, output_map, reduced
+from geomml._solvers.whitening import whitener
+from geomml._supervision.classes import Classes
+from geomml._supervision.pairs import Pairs, PairSet
 
 # Of the covariance. A direction in which no similar pair differs would make the problem unbounded.
 RIDGE = 1e-8
 
 
 def learn_mmc(
-    supervision: Supervision,
+    supervision: Classes | Pairs,
     diagonal: bool,
     shrinkage: float,
     n_components: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
     n_constraints: int | None = None,
     rng: np.random.Generator | None = None,
 ) -> Learned:
@@ -42,13 +40,13 @@ def learn_mmc(
         # Weights belong to columns, so wide rows are taken back out of their span.
         axes = coordinates.expand(np.eye(supervision.rank))[:, coordinates.kept]
         within, variance = (np.einsum("ij,ij->j", axes, part @ axes) for part in (S, covariance))
-        solution = solve_diagonal(within, variance, dissimilar.on(supervision.all_rows @ axes), max_iter, tol, observe)
+        solution = solve_diagonal(within, variance, dissimilar.on(supervision.all_rows @ axes), stop)
         scale = np.zeros(coordinates.n_features)
         scale[coordinates.kept] = solution.factor * to_sums
         by_columns = coordinates.lift_by_columns(scale, coordinates.kept[:0], np.eye(0))
         linear_map = reduced(supervision, by_columns, n_components)
     else:
-        solution = shrunk(solve_full(S, covariance, dissimilar, max_iter, tol, observe), S, shrinkage)
+        solution = shrunk(solve_full(S, covariance, dissimilar, stop), S, shrinkage)
         linear_map = output_map(supervision, solution.factor * to_sums, solution.rest, n_components)
     return Learned(linear_map, {"n_iter_": solution.n_iter}, solution.converged)
 
@@ -73,31 +71,24 @@ def mmc_objective(dissimilar: PairSet, *, diagonal: bool) -> Objective:
     return objective
 
 
-def solve_full(
-    similar: Floats, covariance: Floats, dissimilar: PairSet, max_iter: int, tol: float, observe: Observer
-) -> Solution:
+def solve_full(similar: Floats, covariance: Floats, dissimilar: PairSet, stop: Stopping) -> Solution:
     """`similar` is S. The result has mean_similar d² = 1."""
-    scale = np.sqrt(np.diag(covariance))
-    values, vectors = np.linalg.eigh(covariance / scale[:, None] / scale)
-    live = values > 1e-12 * values[-1]
-    whiten = (vectors[:, live] / np.sqrt(values[live])).T / scale
+    whiten = whitener(covariance)
     values, vectors = np.linalg.eigh(whiten @ similar @ whiten.T)
     P = (vectors / np.sqrt(np.maximum(values, RIDGE))).T @ whiten
 
     objective = mmc_objective(dissimilar.on(dissimilar.points @ P.T), diagonal=False)
-    solution = minimise(objective, np.eye(len(P)) / np.sqrt(2 * len(P)), max_iter, tol, observe)
+    solution = minimise(objective, np.eye(len(P)) / np.sqrt(2 * len(P)), stop)
     factor = np.zeros_like(similar)
     factor[: len(P)] = solution.factor @ P / np.linalg.norm(solution.factor)
     return replace(solution, factor=factor, rest=0.0)
 
 
-def solve_diagonal(
-    similar: Floats, variance: Floats, dissimilar: PairSet, max_iter: int, tol: float, observe: Observer
-) -> Solution:
+def solve_diagonal(similar: Floats, variance: Floats, dissimilar: PairSet, stop: Stopping) -> Solution:
     """`similar` is the diagonal of S. The result is L's diagonal, with mean_similar d² = ½."""
     scale = 1 / np.sqrt(np.maximum(similar, RIDGE * variance))
     objective = mmc_objective(dissimilar.on(dissimilar.points * scale), diagonal=True)
-    solution = minimise(objective, np.full(len(scale), (2 * len(scale)) ** -0.5), max_iter, tol, observe)
+    solution = minimise(objective, np.full(len(scale), (2 * len(scale)) ** -0.5), stop)
     return replace(solution, factor=np.abs(solution.factor) * scale / np.linalg.norm(solution.factor) / 2**0.5)
 
 

@@ -6,8 +6,7 @@ from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.stats.sampling import stratified_sample
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map
+from geomml._solvers.outputs import Learned, output_map
 from geomml._supervision.classes import Classes
 
 MOST_ROWS = 3000  # its arrays then take about 400 MB

@@ -1,4 +1,7 @@
-"""From a solver's factor to the finished map. With fewer outputs, those that serve neighbours best come first."""
+"""What every solver returns: from its factor to the finished map, with the most useful outputs first."""
+
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -7,6 +10,15 @@ from geomml._core.arrays import Array, Floats, like, to_host
 from geomml._core.matrices.linalg import with_fixed_signs
 from geomml._core.matrices.linear_map import DenseMap, LinearMap
 from geomml._supervision.base import Supervision
+
+
+@dataclass(frozen=True)
+class Learned:
+    linear_map: LinearMap
+    attributes: dict[str, Any] = field(default_factory=dict)  # the estimator's, such as n_iter_
+    converged: bool | None = None  # None where there is no optimum to iterate to
+    obstacle: str = ""  # what stopped the solver short, if not max_iter
+    cautions: tuple[Warning, ...] = ()  # for the estimator to raise
 
 
 def output_map(supervision: Supervision, factor: Array, rest: float, n_components: int | None) -> LinearMap:

@@ -8,10 +8,9 @@ import scipy.linalg
 
 from geomml._core.arrays import Array, Floats, Ints, row_blocks
 from geomml._core.matrices.linalg import symmetric_factor, symmetrised
-from geomml._core.matrices.optimise import Observer, Solution
+from geomml._core.matrices.optimise import Solution, Stopping
 from geomml._core.runtime.deadline import check_deadline
-from geomml._solvers.learned import Learned
-from geomml._solvers.outputs import output_map, reduced
+from geomml._solvers.outputs import Learned, output_map, reduced
 from geomml._solvers.prior import prior_for
 from geomml._supervision.base import Supervision
 
@@ -30,23 +29,21 @@ def learn_sdml(
     sparsity_param: float,
     prior: str | Array,
     n_components: int | None,
-    max_iter: int,
-    tol: float,
-    observe: Observer,
+    stop: Stopping,
 ) -> Learned:
     coordinates, eye = supervision.coordinates, np.eye(supervision.rank)
     contrast = supervision.moments.dissimilar - supervision.moments.similar
     prior_inverse = prior_for(prior, supervision).inverse
     balance = _balance(balance_param, contrast, prior_inverse)
-    C, settings = symmetrised(prior_inverse - balance * contrast), (sparsity_param, max_iter, tol, observe)
+    C = symmetrised(prior_inverse - balance * contrast)
     if coordinates.basis is None or sparsity_param == 0:
-        solution = solve_sdml(C, *settings)
+        solution = solve_sdml(C, sparsity_param, stop)
         linear_map = output_map(supervision, solution.factor, 1.0, n_components)
     else:
         # The penalty is on columns, so it cannot be solved in the span. But few columns are linked to others.
         axes, core = coordinates.expand(eye), C - eye
         diagonal, linked = screen_wide(core, axes, sparsity_param)
-        solution = solve_sdml(np.eye(len(linked)) + axes[:, linked].T @ core @ axes[:, linked], *settings)
+        solution = solve_sdml(np.eye(len(linked)) + axes[:, linked].T @ core @ axes[:, linked], sparsity_param, stop)
         scale = diagonal**-0.5
         scale[linked] = 1
         block = symmetric_factor(solution.factor) if len(linked) else solution.factor
@@ -75,10 +72,10 @@ def _balance(given: float | None, contrast: Floats, prior_inverse: Floats) -> fl
     return given
 
 
-def solve_sdml(C: Floats, alpha: float, max_iter: int, tol: float, observe: Observer) -> Solution:
+def solve_sdml(C: Floats, alpha: float, stop: Stopping) -> Solution:
     """A column with no off-diagonal entry of C above α has none in A, and is solved on its own."""
     linked = np.flatnonzero((np.abs(C - np.diag(np.diag(C))) > alpha).any(axis=0))
-    solution = _graphical_lasso(C[np.ix_(linked, linked)], alpha, max_iter, tol, observe)
+    solution = _graphical_lasso(C[np.ix_(linked, linked)], alpha, stop)
     factor = np.diag(np.diag(C) ** -0.5)
     factor[np.ix_(linked, linked)] = solution.factor
     alone = float(np.sum(1 + np.log(np.delete(np.diag(C), linked))))
@@ -97,10 +94,10 @@ def screen_wide(core: Floats, basis: Floats, alpha: float) -> tuple[Floats, Ints
     return 1 + np.einsum("ij,ij->j", basis, half), np.flatnonzero(linked)
 
 
-def _graphical_lasso(C: Floats, alpha: float, max_iter: int, tol: float, observe: Observer) -> Solution:
-    """ADMM, on C scaled to a unit diagonal. It stops when the optimality conditions hold to `tol`."""
+def _graphical_lasso(C: Floats, alpha: float, stop: Stopping) -> Solution:
+    """ADMM, on C scaled to a unit diagonal. It stops when the optimality conditions hold to `stop.tol`."""
     if len(C) == 0:
-        observe(0.0)
+        stop.observe(0.0)
         return Solution(C, 0.0, 1, True)
     scale = np.sqrt(np.diag(C))
     C, penalty = C / scale[:, None] / scale, alpha / np.outer(scale, scale)
@@ -108,7 +105,7 @@ def _graphical_lasso(C: Floats, alpha: float, max_iter: int, tol: float, observe
     offset = 2 * float(np.log(scale).sum())
     sparse = np.linalg.inv(C) if alpha == 0 else np.eye(len(C))
     dual, step, converged = np.zeros_like(C), 1.0, False
-    for iteration in range(1, max_iter + 1):
+    for iteration in range(1, stop.max_iter + 1):
         check_deadline()
         values, vectors = np.linalg.eigh(step * (sparse - dual) - C)
         # The positive root of step · x² − values · x − 1, in a form that cannot cancel.
@@ -118,9 +115,9 @@ def _graphical_lasso(C: Floats, alpha: float, max_iter: int, tol: float, observe
         dual = np.clip(mixed, -penalty / step, penalty / step)
         sparse = mixed - dual
         objective = float(np.vdot(C, dense) - 2 * np.log(roots).sum() + np.vdot(penalty, np.abs(dense))) + offset
-        observe(objective)
+        stop.observe(objective)
         if iteration % CHECK_EVERY == 0:
-            converged = _violation(sparse, C, penalty) <= tol
+            converged = _violation(sparse, C, penalty) <= stop.tol
             if converged:
                 break
             # Even out the two residuals, each relative to its own variable.

@@ -1,10 +1,12 @@
-"""Generalised eigenproblems that stay finite on redundant columns, and where classes or chunks never vary."""
+"""RCA, and generalised eigenproblems that stay finite on redundant columns, and where classes or chunks never vary."""
 
 import numpy as np
 
 from geomml._core.arrays import Floats
 from geomml._core.matrices.linear_map import LinearMap
+from geomml._solvers.outputs import Learned
 from geomml._supervision.base import Supervision
+from geomml._supervision.chunks import Chunks
 
 FLAT = 1e-12  # a share of the variance that is rounding error
 
@@ -43,3 +45,10 @@ def ranked_map(supervision: Supervision, directions: Floats, n_components: int |
     factor = np.zeros((supervision.rank if in_factors else n_components or coordinates.n_features, supervision.rank))
     factor[: len(directions)] = directions[: len(factor)]
     return coordinates.lift(factor, 0.0) if in_factors else coordinates.lift_outputs(factor)
+
+
+def learn_rca(chunks: Chunks, n_components: int | None) -> Learned:
+    """RCA whitens the covariance within chunks. Fewer outputs keep the directions that vary least within them."""
+    total = chunks.moments.covariance
+    _, directions = discriminants(total, chunks.within_covariance(), total)
+    return Learned(ranked_map(chunks, directions, n_components))

@@ -50,9 +50,8 @@ def _record_agrees(tag: str, it: Any) -> bool:
         case "model":
             return _are_below(getattr(it.rule, "members", []), len(it.store.live)) and len(it.novelty.spacings) > 0
         case "kernel_rule":
-            return it.coefficients.shape == it.members.shape + it.means.shape[1:] and len(it.means) == len(
-                it.centres
-            ) == len(it.members)
+            has_cells = len(it.means) == len(it.centres) == len(it.members)
+            return has_cells and it.coefficients.shape == it.members.shape + it.means.shape[1:]
         case "encoding" | "table_model":
             schema, encoder = it.schema, it.encoder if tag == "encoding" else it.space.encoder
             widths = [1] * len(schema.numeric) + list(map(len, schema.categorical.values()))
@@ -68,13 +67,10 @@ def _table_agrees(table: Any) -> bool:
     if tag_of(table.fitted) != "model":
         return True
     originals = table.fitted.store.originals or row
-    has_columns = [(1, originals.numeric.shape[1]), (1, originals.categorical.shape[1])] == shape
+    if [(1, originals.numeric.shape[1]), (1, originals.categorical.shape[1])] != shape:
+        return False
     sizes = list(map(len, table.schema.categorical.values()))
-    return (
-        has_columns
-        and (originals.categorical < sizes).all()
-        and _answers(table.fitted, row, len(table.classes), table.scoring)
-    )
+    return (originals.categorical < sizes).all() and _answers(table.fitted, row, len(table.classes), table.scoring)
 
 
 def _estimator_agrees(estimator: Any) -> bool:

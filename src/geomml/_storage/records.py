@@ -11,12 +11,12 @@ from typing import Any
 VERSION = 3
 
 RECORDS = {
-    "metric": "_estimators.metric:FittedMetric",
-    "distance_function": "_estimators.metric:DistanceFunction",
+    "metric": "_estimators.learner:FittedMetric",
+    "distance_function": "_estimators.learner:DistanceFunction",
     "dense_map": "_core.matrices.linear_map:DenseMap",
     "factored_map": "_core.matrices.linear_map:FactoredMap",
-    "dense_basis": "_core.matrices.span:DenseBasis",
-    "sparse_basis": "_core.matrices.span:SparseBasis",
+    "dense_basis": "_core.matrices.linear_map:DenseBasis",
+    "sparse_basis": "_core.matrices.linear_map:SparseBasis",
     "stream": "_estimators.class_stream:ClassStream",
     "class_statistics": "_core.stats.moments:ClassStatistics",
     "closed_form": "_estimators.class_stream:ClosedForm",
@@ -37,11 +37,11 @@ RECORDS = {
     "classes": "_predictor.targets.classes:ClassTarget",
     "values": "_predictor.targets.values:ValueTarget",
     "vote": "_predictor.rules.vote:Vote",
-    "plain_vote": "_predictor.rules.plain_vote:PlainVote",
+    "plain_vote": "_predictor.rules.vote:PlainVote",
     "kernel_rule": "_predictor.rules.kernel:KernelRule",
-    "calibration": "_predictor.targets.probabilities:Probabilities",
-    "vote_shares": "_predictor.targets.probabilities:VoteShares",
-    "intervals": "_predictor.targets.intervals:Intervals",
+    "calibration": "_predictor.targets.classes:Probabilities",
+    "vote_shares": "_predictor.targets.classes:VoteShares",
+    "intervals": "_predictor.targets.values:Intervals",
 }
 
 # An estimator's parameters and fitted attributes are public, so they are stored under their own names.

@@ -92,11 +92,8 @@ class Writer:
             return {"type": type(value).__name__, "text": value.isoformat()}
         if hasattr(value, "tocsr"):
             rows = value.tocsr()
-            return {
-                "type": "csr",
-                "shape": self(list(rows.shape)),
-                "parts": self([rows.data, rows.indices, rows.indptr]),
-            }
+            parts = self([rows.data, rows.indices, rows.indptr])
+            return {"type": "csr", "shape": self(list(rows.shape)), "parts": parts}
         if is_tensor(value) or hasattr(value, "__array__"):
             array = to_host(value)
             if array.dtype.hasobject:

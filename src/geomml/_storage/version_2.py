@@ -30,16 +30,9 @@ def _predictor(embedding: Any, cases: Any, rule: Any, calibration: Any, spacings
     return built("model", space, cases, rule, calibration or built("vote_shares"), built("novelty", spacings, stretch))
 
 
-def table_model(
-    encoder: Any,
-    embedding: Any,
-    distance: str,
-    predictor: Any = None,
-    ids: Any = None,
-    originals: Any = None,
-    **rest: Any,
-) -> Any:
+def table_model(encoder: Any, embedding: Any, distance: str, predictor: Any = None, **rest: Any) -> Any:
     """The map, the rows' identifiers and their values stood beside the predictor, and are now within the model."""
+    ids, originals = rest.pop("ids", None), rest.pop("originals", None)
     fitted = built("space", encoder, embedding.stages, distance)
     if predictor is not None:
         store, novelty = replace(predictor.store, ids=ids, originals=originals), predictor.novelty

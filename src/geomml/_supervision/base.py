@@ -1,31 +1,22 @@
-"""What every kind of supervision gives a solver: coordinates, the moments in them, rows, and pairs."""
+"""What every kind of supervision gives a solver: coordinates, the moments in them, and rows."""
 
-from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from geomml._core.arrays import Array, Floats, Ints, row_blocks, take, to_host
+from geomml._core.arrays import Array, Floats, Ints, diagonal, row_blocks, take, to_host
 from geomml._core.runtime.memory import SOLVE_MATRICES, check_fits
-from geomml._core.stats.coordinates import Coordinates
+from geomml._core.stats.coordinates import Coordinates, coordinates_from, spanning
 from geomml._core.stats.moments import Moments
-from geomml._supervision.pair_set import PairSet
+from geomml._core.stats.summarise import summarise
 
 
 @dataclass(frozen=True)
-class Supervision(ABC):
+class Supervision:
     coordinates: Coordinates
     moments: Moments
     source: Array  # the input, or for wide data the rows in the span; None if the rows are out of reach
-
-    @abstractmethod
-    def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
-        """Pairs of one kind among `all_rows`. Where they must be drawn, `count` of them, or the usual number."""
-
-    @abstractmethod
-    def similar_weight(self) -> float:
-        """The total weight of the pairs that S is the mean over."""
 
     def spare_rows(self) -> float:
         """How many independent differences S is estimated from."""
@@ -65,3 +56,14 @@ def solves_in_span(n_rows: int, n_columns: int, allowed: bool) -> bool:
         "Reduce the columns first, for example with sklearn.decomposition.TruncatedSVD.",
     )
     return size < n_columns
+
+
+def cloud_of(points: Array, usage: Floats, standardize: bool, wide: bool) -> tuple[Coordinates, Array, Array, Array]:
+    """The coordinates, and the points, their mean and their biased covariance: as given, or if `wide` in the span."""
+    if wide:
+        coordinates, points = spanning(points, usage, standardize)
+    cloud = summarise(points, np.zeros(len(usage), np.intp), 1, usage, None)
+    covariance, mean = cloud.scatters[0] / float(usage.sum()), cloud.origin + cloud.means[0, :]
+    if not wide:
+        coordinates = coordinates_from(mean, diagonal(covariance), standardize)
+    return coordinates, points, mean, covariance

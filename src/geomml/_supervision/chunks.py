@@ -8,10 +8,7 @@ from scipy import sparse
 
 from geomml._core.arrays import Floats, Ints, row_blocks, widened
 from geomml._core.stats.moments import Moments
-from geomml._core.stats.sampling import sample_pairs
-from geomml._supervision.base import Supervision, solves_in_span
-from geomml._supervision.cloud import cloud_of
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.base import Supervision, cloud_of, solves_in_span
 
 
 @dataclass(frozen=True)
@@ -35,11 +32,3 @@ class Chunks(Supervision):
     def within_covariance(self) -> Floats:
         """The mean square of each row's offset from its chunk's mean."""
         return self.moments.similar / 2 * (1 - (self.codes.max() + 1) / len(self.codes))
-
-    def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
-        index = sample_pairs(self.codes if similar else np.arange(len(self.codes)), count or 1000, rng, similar=similar)
-        return PairSet(self.all_rows, index, np.ones(len(index)))
-
-    def similar_weight(self) -> float:
-        sizes = np.bincount(self.codes)
-        return float(sizes @ (sizes - 1)) / 2

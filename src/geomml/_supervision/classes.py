@@ -7,16 +7,15 @@ import numpy as np
 import scipy.linalg
 
 from geomml._core.arrays import Array, Floats, Ints, to_host
-from geomml._core.stats.coordinates import coordinates_from, coordinates_of_rows, spanning
+from geomml._core.stats.coordinates import coordinates_from, spanning
 from geomml._core.stats.labels import by_first_appearance
 from geomml._core.stats.moments import ClassStatistics
 from geomml._core.stats.sampling import distinct_by_class, sample_pairs, stratified_sample
 from geomml._core.stats.summarise import pooled_statistics
-from geomml._neighbors.by_class import neighborhoods
-from geomml._neighbors.evidence import Evidence, evidence_of_classes
-from geomml._neighbors.graph import NeighborGraph
+from geomml._neighbors.evidence import Evidence, NeighborGraph, evidence_of_classes
+from geomml._neighbors.search import neighborhoods
 from geomml._supervision.base import Supervision, solves_in_span
-from geomml._supervision.pair_set import PairSet
+from geomml._supervision.pairs import PairSet
 
 SCATTER_ROWS, SCATTER_NEIGHBORS = 4000, 5
 
@@ -33,7 +32,7 @@ class Classes(Supervision):
         if not solves_in_span(X.shape[0], X.shape[1], span):
             return cls.of_statistics(pooled_statistics(X, codes, weights), standardize, X, codes, weights)
         row_weights = np.ones(len(codes)) if weights is None else weights
-        coordinates, rows = spanning(coordinates_of_rows(X, row_weights, standardize), X, row_weights)
+        coordinates, rows = spanning(X, row_weights, standardize)
         statistics = pooled_statistics(rows, codes, weights)
         return cls(coordinates, statistics.moments(), rows, statistics.n_classes, _live(codes, weights), weights)
 
@@ -64,11 +63,13 @@ class Classes(Supervision):
         return evidence_of_classes(rows, targets, weights, anchors, k, softness)
 
     def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
+        """Draw `count` pairs of one kind among `all_rows`, or the usual number."""
         count = count or min(max(20 * self.n_classes**2, 1000), 50_000)
         index = sample_pairs(self.codes, count, rng, similar=similar)
         return PairSet(self.all_rows, index, np.ones(len(index)))
 
     def similar_weight(self) -> float:
+        """The total weight of the pairs that S is the mean over."""
         sizes = np.bincount(self.codes)
         return float(sizes @ (sizes - 1)) / 2
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from geomml._core.arrays import Array, Floats, Ints, diagonal, like, sums_by
-from geomml._core.stats.coordinates import coordinates_from, coordinates_of_rows, spanning
+from geomml._core.stats.coordinates import coordinates_from, spanning
 from geomml._core.stats.moments import ClassStatistics, Moments
 from geomml._core.stats.summarise import summarise
 from geomml._neighbors.evidence import Evidence, evidence_of_values
@@ -28,7 +28,7 @@ class Continuous(Classes):
         codes, row_weights = quantile_bins(values, weights), np.ones(len(values)) if weights is None else weights
         totals, coordinates = sums_by(codes, weights), None
         if solves_in_span(X.shape[0], X.shape[1], span):
-            coordinates, X = spanning(coordinates_of_rows(X, row_weights, standardize), X, row_weights)
+            coordinates, X = spanning(X, row_weights, standardize)
         with np.errstate(invalid="ignore", over="ignore"):
             moments = _moments(summarise(X, codes, len(totals), weights, _similarities(totals) @ totals))
         if coordinates is None:

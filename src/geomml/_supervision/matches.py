@@ -14,7 +14,6 @@ from geomml._core.stats.distinct import row_keys
 from geomml._core.stats.moments import Moments
 from geomml._neighbors.exact import ExactSearch
 from geomml._supervision.base import Supervision, solves_in_span
-from geomml._supervision.pair_set import PairSet
 
 MOST_CELLS = 1 << 23  # in a sample of the queries, of the negatives or of the corpus
 N_RIVALS, SHARPNESS = 5, 20.0
@@ -71,17 +70,6 @@ class Matches(Supervision):
         # A cosine depends on the origin, so the rows are neither centred nor scaled.
         coordinates = Coordinates(np.zeros(width), variance, np.ones(width), np.arange(width))
         return cls(coordinates, moments, source, links, families[kept], len(asked), len(source) - len(parts[-1]))
-
-    def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
-        index = self.links
-        if not similar:
-            asked = rng.integers(self.n_queries, size=count or len(index))
-            index = np.column_stack([asked, rng.integers(self.n_queries, len(self.source), size=len(asked))])
-            index = index[~self.are_linked(index[:, 0], index[:, 1])]
-        return PairSet(self.all_rows, index, np.ones(len(index)))
-
-    def similar_weight(self) -> float:
-        return float(len(self.links))
 
     def are_linked(self, first: Ints, second: Ints) -> np.ndarray:
         """Whether two rows are one, match, or are in one family."""

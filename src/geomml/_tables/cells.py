@@ -4,7 +4,7 @@ A cell keeps the type that its source gave it. Only text is ever guessed at.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,6 @@ import polars as pl
 from geomml._tables.options import IN_MEMORY, MOST_COLUMNS, TableError, listed
 from geomml._tables.values import EXACT_WHOLE, tidy
 
-# What a source can declare about a column. ENTRY is one number of a vector.
-NUMERIC, ENTRY, CATEGORICAL, TEXT = "numeric", "entry", "categorical", "text"
-DATE, VECTOR, NESTED = "date", "vector", "nested values"
 NO_VECTOR, NOT_A_VECTOR = -1, -2
 
 
@@ -108,6 +105,17 @@ class RawTable:
     @property
     def in_memory(self) -> bool:
         return self.details["format"] in IN_MEMORY
+
+    def with_columns(self, names: Sequence[str], make: Callable[[int, int], list[Column]]) -> "RawTable":
+        """The table with more columns, which `make` gives for so many rows after so many earlier ones."""
+
+        def batches(as_text: set[int]) -> Iterator[Batch]:
+            done = 0
+            for batch in self.batches({position for position in as_text if position < len(self.names)}):
+                yield replace(batch, columns=batch.columns + make(len(batch), done))
+                done += len(batch)
+
+        return replace(self, names=[*self.names, *names], batches=batches)
 
     def notice(self, text: str) -> None:
         """Each pass over the file finds the same things."""

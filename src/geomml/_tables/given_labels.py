@@ -14,7 +14,7 @@ from geomml._tables.table import Table
 
 def with_given_labels(table: Table, y: Any, task: str | None) -> Table:
     """With no `task`, it is guessed."""
-    from geomml._estimators.checks import checked_labels
+    from geomml._estimators.checks import checked_labels, checked_values
 
     if task not in (None, CLASSES, REGRESSION):
         raise TableError(f"task must be {CLASSES!r} or {REGRESSION!r}, got {task!r}.")
@@ -22,7 +22,7 @@ def with_given_labels(table: Table, y: Any, task: str | None) -> Table:
         task, table = REGRESSION, replace(table, notices=[*table.notices, regression_notice("y")])
     if task == REGRESSION:
         schema = replace(table.schema, task=REGRESSION, label_type="float")
-        return replace(table, schema=schema, targets=_targets(y, len(table.codes)))
+        return replace(table, schema=schema, targets=checked_values(np.asarray(y, object), len(table.codes)))
     classes, codes = checked_labels(y, len(table.codes))
     names, label_type = class_names(classes)
     return replace(table, schema=replace(table.schema, task=CLASSES, label_type=label_type), codes=codes, classes=names)
@@ -48,15 +48,3 @@ def _is_measurement(y: Any) -> bool:
     distinct, counts = np.unique(values, return_counts=True)
     has_fractions = bool((distinct[np.isfinite(distinct)] % 1).any())
     return has_fractions or is_measurement(dict(zip(map(str, distinct.tolist()), counts.tolist(), strict=True)), set())
-
-
-def _targets(y: Any, n_rows: int) -> np.ndarray:
-    try:
-        targets = np.asarray(y, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise TableError("Regression needs numbers in y.") from None
-    if targets.shape != (n_rows,):
-        raise TableError(f"y must hold one number for each of the {n_rows:,} rows, but its shape is {targets.shape}.")
-    if not np.isfinite(targets).all():
-        raise TableError("y has missing or infinite values. Leave those rows out.")
-    return targets

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
-from geomml._tables.cells import NUMERIC, Column
+from geomml._tables.cells import Column
 from geomml._tables.columns.labels import find_column, label_type
 from geomml._tables.columns.roles import is_literal
 from geomml._tables.columns.schema import Schema
@@ -17,7 +17,7 @@ from geomml._tables.given_labels import with_given_labels
 from geomml._tables.new_rows import NewRows
 from geomml._tables.options import REGRESSION, ReadOptions, TableError, counted, quoted
 from geomml._tables.table import Table
-from geomml._tables.values import class_key, tidy
+from geomml._tables.values import NUMERIC, class_key, tidy
 
 
 @needs_polars

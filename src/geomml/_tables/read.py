@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
-from geomml._tables.cells import DATE, Batch, RawTable
+from geomml._tables.cells import Batch, RawTable
 from geomml._tables.columns.label_file import unused_name, with_label_file
+from geomml._tables.columns.labels import named_columns
 from geomml._tables.columns.roles import IDENTIFIER
 from geomml._tables.columns.schema import Schema
 from geomml._tables.columns.survey import Survey, Surveyor
@@ -24,6 +25,7 @@ from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.given_labels import with_given_labels
 from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, quoted
 from geomml._tables.table import Table
+from geomml._tables.values import DATE
 
 _NAMING_ONE, _NAMING_MANY = ("label", "group", "id", "time"), ("numeric", "categorical", "ignore")
 
@@ -153,19 +155,19 @@ def surveyor_for(table: RawTable, options: ReadOptions, kind: type[Surveyor] = S
     if table.details["format"] != "Parquet":
         options = _by_name(options, table.names)
     named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical}
-    named.update(part for entry in options.ignore for part in (entry, *entry.split(",")))
+    named.update(named_columns(options.ignore, table.names))
     table = with_entries(table, find_vectors(table, {i for i, name in enumerate(table.names) if name in named}))
     return kind(table, options)
 
 
 def _by_name(options: ReadOptions, names: list[str]) -> ReadOptions:
-    def named(entry: str) -> tuple[str, ...]:
-        parts = [entry] if entry in names else [part.strip() for part in entry.split(",")]
-        is_position = [part.isdecimal() and part not in names and 1 <= int(part) <= len(names) for part in parts]
-        return tuple(names[int(part) - 1] if is_it else part for part, is_it in zip(parts, is_position, strict=True))
+    """The options with each position of a column replaced by its name."""
 
-    changes: dict[str, Any] = {flag: sum(map(named, getattr(options, flag)), ()) for flag in _NAMING_MANY}
-    changes |= {flag: named(entry)[0] for flag in _NAMING_ONE if (entry := getattr(options, flag) or "").isdecimal()}
+    def named(part: str) -> str:
+        return names[int(part) - 1] if part.isdecimal() and part not in names and 1 <= int(part) <= len(names) else part
+
+    changes: dict[str, Any] = {flag: named(entry) for flag in _NAMING_ONE if (entry := getattr(options, flag))}
+    changes |= {flag: tuple(map(named, named_columns(getattr(options, flag), names))) for flag in _NAMING_MANY}
     return replace(options, **changes)
 
 

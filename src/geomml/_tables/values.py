@@ -6,6 +6,9 @@ import unicodedata
 import numpy as np
 import polars as pl
 
+# What a source can declare about a column. ENTRY is one number of a vector.
+NUMERIC, ENTRY, CATEGORICAL, TEXT = "numeric", "entry", "categorical", "text"
+DATE, VECTOR, NESTED = "date", "vector", "nested values"
 EXACT_WHOLE = 2**53  # past this, a float cannot hold every whole number
 TRUTHS = {"false": 0, "true": 1}
 _SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}

@@ -105,11 +105,10 @@ def _write_npy(frames: Iterable[pl.DataFrame], file: IO[bytes]) -> list[str]:
     file.seek(0)
     np.lib.format.write_array_header_1_0(file, header | {"shape": (n_rows, *block.shape[1:])})
     grouped = [name for name in block.dtype.names or () if block.dtype[name].shape]
-    return (
-        [f"A field for each column would not load, so the fields are {listed(grouped)}, with an entry for each rank."]
-        if grouped
-        else []
+    notice = (
+        f"A field for each column would not load, so the fields are {listed(grouped)}, with an entry for each rank."
     )
+    return [notice] if grouped else []
 
 
 def _as_array(frame: pl.DataFrame) -> np.ndarray:

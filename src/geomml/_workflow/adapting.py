@@ -1,7 +1,6 @@
 """`geomml adapt`: fit MatchGMML on files of vectors, and score it on queries that it has not seen."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -21,30 +20,6 @@ from geomml._workflow.comparison.scores import paired_margin
 
 N_FOLDS, ENOUGH_QUERIES, KS = 3, 2000, (1, 5, 10)
 LEAST_FAMILIES = 6
-
-
-@dataclass(frozen=True)
-class Adapted:
-    model: MatchGMML
-    before: dict[str, float]
-    after: dict[str, float]
-    margins: dict[str, float]  # half the 95% interval of each gain
-    n_scored: int
-    n_documents: int
-
-    def to_dict(self) -> dict[str, Any]:
-        gains = {name: self.after[name] - value for name, value in self.before.items()}
-        return {
-            "before": self.before,
-            "after": self.after,
-            "gain_interval": {
-                name: [gain - self.margins[name], gain + self.margins[name]] for name, gain in gains.items()
-            },
-            "queries_scored": self.n_scored,
-            "documents_searched": self.n_documents,
-            "outputs": len(self.model.components_),
-            "steps": self.model.n_iter_,
-        }
 
 
 def read_vectors(path: str, width: int | None = None) -> tuple[Floats, list[str]]:
@@ -68,8 +43,8 @@ def read_vectors(path: str, width: int | None = None) -> tuple[Floats, list[str]
 
 def adapt(
     queries: Floats, documents: Floats, corpus: Floats | None, n_components: int | None, seed: int, progress: Progress
-) -> Adapted:
-    """Each scored query's model was fitted without that query's family. The model returned has seen all."""
+) -> tuple[MatchGMML, dict[str, Any]]:
+    """A model of all the matches, and what `--json` prints. No query is scored by a model that saw its family."""
     new_model, rng = partial(MatchGMML, n_components=n_components, random_state=seed), np.random.default_rng(seed)
     progress("fitting", 0, N_FOLDS + 1)
     model = new_model().fit(queries, documents, corpus=corpus)
@@ -99,18 +74,16 @@ def adapt(
             )
         asked, first, places = np.unique(test[:, 0], return_index=True, return_inverse=True)
         rows, own = queries[query_rows[asked]], np.column_stack([places, test[:, 1]])
-        runs.append(
-            [
-                query_scores(change(rows), partial(searched, change), own, KS)
-                for change in (np.asarray, fitted.transform)
-            ]
-        )
+        changes = np.asarray, fitted.transform
+        runs.append([query_scores(change(rows), partial(searched, change), own, KS) for change in changes])
         clusters.append(families[folds == fold][first])
         if sum(map(len, clusters)) >= ENOUGH_QUERIES:
             break
-    before, after = (
-        {name: np.concatenate([run[side][name] for run in runs]) for name in runs[0][0]} for side in (0, 1)
-    )
-    margins = {name: paired_margin(after[name] - before[name], np.concatenate(clusters)) for name in before}
-    means = [{name: float(values.mean()) for name, values in side.items()} for side in (before, after)]
-    return Adapted(model, means[0], means[1], margins, sum(map(len, clusters)), len(document_rows) + len(others))
+    summary: dict[str, Any] = {"before": {}, "after": {}, "gain_interval": {}}
+    for name in runs[0][0]:
+        before, after = (np.concatenate([run[side][name] for run in runs]) for side in (0, 1))
+        gain, margin = float(after.mean() - before.mean()), paired_margin(after - before, np.concatenate(clusters))
+        summary["before"][name], summary["after"][name] = float(before.mean()), float(after.mean())
+        summary["gain_interval"][name] = [gain - margin, gain + margin]
+    summary |= {"queries_scored": sum(map(len, clusters)), "documents_searched": len(document_rows) + len(others)}
+    return model, summary | {"outputs": len(model.components_), "steps": model.n_iter_}

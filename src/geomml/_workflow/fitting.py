@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from geomml._columns.pooled_ranks import LEAST_POOLED, pooled_ranks
-from geomml._columns.ranks import RankMap
+from geomml._columns.ranks import LEAST_POOLED, RankMap, pooled_ranks
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
 from geomml._estimators.fitted_state import forget_stream

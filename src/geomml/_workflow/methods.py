@@ -20,7 +20,7 @@ from geomml._estimators.learners.mlkr import MLKR
 from geomml._estimators.learners.mmc import MMC
 from geomml._estimators.learners.nca import NCA
 from geomml._estimators.learners.sdml import SDML
-from geomml._predictor.recipe import Recipe
+from geomml._predictor.examples import Recipe
 from geomml._predictor.targets.base import Target
 from geomml._tables.options import CLASSES, REGRESSION
 

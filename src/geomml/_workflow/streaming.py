@@ -4,8 +4,8 @@ Three passes hold one batch at a time: for the columns' roles and the classes, f
 columns and fill gaps, and for the class statistics and LocalGMML's sample.
 """
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -17,36 +17,67 @@ from geomml._core.arrays import Ints, row_blocks
 from geomml._core.runtime.memory import SOLVE_MATRICES, check_fits
 from geomml._core.stats.moments import pair_factors
 from geomml._core.stats.summary import Summary, sampling_chances
-from geomml._predictor.examples import Examples
+from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.fit import fit_model
 from geomml._predictor.metric import stages_of
-from geomml._predictor.recipe import Recipe
 from geomml._predictor.space import Space
 from geomml._predictor.table.table_model import TableModel
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.scoring import checked_scoring
 from geomml._solvers.local_sample import sample_size
+from geomml._tables.cells import Batch
 from geomml._tables.columns.labels import is_measurement
-from geomml._tables.columns.stream_survey import StreamSurveyor
+from geomml._tables.columns.survey import Survey, Surveyor
+from geomml._tables.columns.wild import bounds_by_name
 from geomml._tables.features import Features
-from geomml._tables.options import CLASSES, ReadOptions, TableError, quoted
+from geomml._tables.options import CLASSES, ReadOptions, TableError, listed, quoted
 from geomml._tables.read import labelled_rows, open_source, surveyor_for
 from geomml._workflow.fitting import FitSettings
 from geomml._workflow.methods import METHODS
 
+SAMPLE_CELLS = 1 << 20
 MOST_STORED_ROWS = 100_000
 MOST_STORED_CELLS = 1 << 23
 MOST_SAMPLED_CELLS = 1 << 24  # for LocalGMML's rounds
 
 
-@dataclass(frozen=True)
-class Part:
-    features: Features
-    codes: Ints
-    ids: pl.Series
+class StreamSurveyor(Surveyor):
+    """The first pass, which judges wild values on an even sample of the rows."""
 
-    def __getitem__(self, rows: Ints) -> "Part":
-        return Part(self.features[rows], self.codes[rows], self.ids.gather(rows))
+    def survey(self, batches: Iterable[Batch], advance: Callable[[int], None] = lambda _: None) -> Survey:
+        sample: list[Batch] = []
+        survey = super().survey(self._sampled(batches, sample), advance)
+        schema, positions = survey.schema, [survey.positions[name] for name in survey.schema.numeric]
+        numeric = np.concatenate([schema.numbers(batch, positions, survey.decimals) for batch in sample])
+        codes = np.zeros(len(numeric), np.intp)
+        if schema.task == CLASSES:
+            labels = (batch.columns[survey.positions[schema.label]] for batch in sample)
+            codes = np.concatenate(list(map(survey.class_coder.codes, labels)))
+        numeric, codes = numeric[codes >= 0], codes[codes >= 0]
+        ranges = np.array(survey.ranges).reshape(-1, 2).T
+        if sum(map(len, sample)) < survey.n_rows:
+            # The sample is likely to miss a single wild cell.
+            numeric, codes = np.vstack([numeric, ranges]), np.append(codes, [len(survey.classes) + 1] * 2)
+        if not (bounds := bounds_by_name(numeric, codes, schema, self.options)):
+            return survey
+        name = next(iter(bounds))
+        low, high = ranges[:, schema.numeric.index(name)]
+        example = f"{high if high > bounds[name][1] else low:.12g}"
+        self.table.notice(
+            f"Treated extreme values in {listed(list(bounds))} as missing, such as {example}, which is far from all "
+            f"others in its column. --missing {example} says so outright, and --numeric {quoted(name)} keeps them."
+        )
+        return replace(survey, schema=replace(schema, bounds=bounds))
+
+    def _sampled(self, batches: Iterable[Batch], sample: list[Batch]) -> Iterator[Batch]:
+        """Passes the batches on, and fills `sample`, which is thinned whenever it grows too large."""
+        share, room, rng = 1.0, max(SAMPLE_CELLS // len(self.table.names), 200), np.random.default_rng(0)
+        for batch in batches:
+            yield batch
+            sample.append(batch[np.flatnonzero(rng.random(len(batch)) < share)])
+            while sum(map(len, sample)) > room:
+                sample[:], share = [part[np.flatnonzero(rng.random(len(part)) < 0.5)] for part in sample], share / 2
+            sample[:] = filter(len, sample)
 
 
 class StreamedTable:
@@ -67,19 +98,17 @@ class StreamedTable:
                 "For regression, leave out --stream."
             )
 
-    def parts(self, task: str) -> Iterator[Part]:
-        """The labelled rows of each batch."""
+    def parts(self, task: str) -> Iterator[tuple[Features, Ints, pl.Series]]:
+        """The features, class codes and identifiers of each batch's labelled rows."""
         survey, done = self.survey, 0
         sizes = np.zeros(len(survey.classes), np.intp)
         for batch in self.raw.batches(self._text_columns):
             features, codes, ids = labelled_rows(survey, batch, done)
-            part = Part(features, codes, ids)
-            part = part if codes.min() >= 0 else part[np.flatnonzero(codes >= 0)]
-            done += len(codes)
-            sizes += np.bincount(part.codes, minlength=len(sizes))
+            done, kept = done + len(codes), np.flatnonzero(codes >= 0)
+            sizes += np.bincount(codes[kept], minlength=len(sizes))
             self._progress(task, done, survey.n_rows)
-            if len(part.codes):
-                yield part
+            if len(kept):
+                yield (features, codes, ids) if len(kept) == len(codes) else (features[kept], codes[kept], ids[kept])
         if sizes.tolist() != survey.class_sizes:
             raise TableError(f"{self.raw.name} changed while it was being read. Run the command again.")
 
@@ -96,18 +125,19 @@ def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> Tabl
     kept = sampling_chances(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // schema.width))
     moments, stored, rng = RunningMoments(schema.numeric), [], np.random.default_rng(settings.seed)
     counts = [np.zeros(len(names), np.intp) for names in schema.categorical.values()]
-    for part in table.parts("pass 2 of 3"):
-        moments.add(part.features.numeric)
-        counts = list(map(np.add, counts, category_counts(part.features, schema)))
+    for features, codes, ids in table.parts("pass 2 of 3"):
+        moments.add(features.numeric)
+        counts = list(map(np.add, counts, category_counts(features, schema)))
         if not settings.metric_only:
-            stored.append(part[np.flatnonzero(rng.random(len(part.codes)) < kept[part.codes])])
+            rows = np.flatnonzero(rng.random(len(codes)) < kept[codes])
+            stored.append((features[rows], codes[rows], ids[rows]))
     encoder, factors = Encoder([moments.step(), Categories.of_counts(counts, len(schema.numeric))]), pair_factors(sizes)
     chances = sampling_chances(sizes, 0 if method == "gmml" else sample_size(schema.width, MOST_SAMPLED_CELLS))
     # Scaled columns lose nothing that the rounds would keep by being held in float32.
     summaries = (
-        Summary.of_chunk(encoder(part.features[block]), part.codes[block], None, factors, chances, rng, np.float32)
-        for part in table.parts("pass 3 of 3")
-        for block in row_blocks(len(part.codes), schema.width)
+        Summary.of_chunk(encoder(features[block]), codes[block], None, factors, chances, rng, np.float32)
+        for features, codes, _ in table.parts("pass 3 of 3")
+        for block in row_blocks(len(codes), schema.width)
     )
     learner = METHODS[method].new_learner(settings.seed, settings.n_components).set_output(transform="default")
     learner.fit(Summary.of_parts(summaries), None)
@@ -115,9 +145,10 @@ def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> Tabl
     model = TableModel(method, survey.classes, learner, schema, space, k or 0, scoring, int(sizes.sum()))
     if not stored:
         return model
-    features, codes = Features.stacked([part.features for part in stored]), np.concatenate([p.codes for p in stored])
+    parts = list(zip(*stored, strict=True))
+    features, codes, ids = Features.stacked(parts[0]), np.concatenate(parts[1]), pl.concat(parts[2])
     # The sample favours rare classes. These weights undo that, for a vote that is sized and calibrated on it.
-    weights, ids = sizes[codes] / np.bincount(codes)[codes], pl.concat([part.ids for part in stored])
+    weights = sizes[codes] / np.bincount(codes)[codes]
     sample = Examples(features, ClassTarget(codes, len(sizes)), schema, ids, class_weight=None if k else weights)
     fit = fit_model(sample, Recipe(rng, rule="plain" if k else "vote", n_neighbors=k, fitted=(encoder, learner)))
     return replace(model, fitted=fit.model, k=fit.vote_size)

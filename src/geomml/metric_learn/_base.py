@@ -9,23 +9,23 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import DenseMap
+from geomml._core.parameters import check_count
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import label_array
-from geomml._estimators.checks import check_count, check_pairs_exist, checked_labels, flattened_column
+from geomml._estimators.checks import check_pairs_exist, checked_labels, flattened_column
 from geomml._estimators.fitted_state import fitting_afresh
 from geomml._estimators.inputs import check_finite
-from geomml._estimators.metric import DistanceFunction
+from geomml._estimators.learner import DistanceFunction
+from geomml._estimators.settings import FieldsAsParameters
 from geomml.metric_learn._renamed import NEW_NAMES, UNSET, chosen
 from geomml.metric_learn.constraints import Constraints
 from geomml.metric_learn.exceptions import PreprocessorError
 
 
-class Mahalanobis(BaseEstimator):
+class Mahalanobis(FieldsAsParameters, BaseEstimator):
     """A subclass supplies `_learn`, which gets the input as points, fits a geomml learner and passes it to `_adopt`."""
 
-    preprocessor: Any
-    components_: Floats
-    _learn: Any
+    _by_keyword = False
     _size: ClassVar[int | None] = None  # of the tuples that `fit` takes, or None for rows
     _new_names: ClassVar[dict[str, str]] = NEW_NAMES
 
@@ -69,7 +69,7 @@ class Mahalanobis(BaseEstimator):
         return self
 
     def _adopt(self, learner: Any) -> None:
-        self.components_ = learner.components_
+        self.components_: Floats = learner.components_
         if hasattr(learner, "n_iter_"):
             self.n_iter_ = learner.n_iter_
 

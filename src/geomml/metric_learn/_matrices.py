@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from geomml._core.arrays import Floats
-from geomml._estimators.checks import check_choice, checked_generator
+from geomml._core.parameters import check_choice, checked_generator
 from geomml._estimators.settings import checked_directions
 from geomml.metric_learn.exceptions import NonPSDError
 

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
-from geomml._core.matrices.span import dense_span
-from geomml._estimators.checks import check_choice, check_count, check_pairs_exist, checked_generator, checked_weights
+from geomml._core.matrices.linear_map import dense_span
+from geomml._core.parameters import check_choice, check_count, checked_generator
+from geomml._estimators.checks import check_pairs_exist, checked_weights
 from geomml._estimators.order_learner import sides_of
-from geomml._estimators.settings import with_parameters
-from geomml._solvers.scml_bases import local_discriminants
+from geomml._solvers.scml import local_discriminants
 from geomml.metric_learn._base import FromRows, Mahalanobis, constraints_of, drawn_pairs
 from geomml.metric_learn._matrices import metric_named
 from geomml.metric_learn._renamed import UNSET
@@ -27,7 +27,23 @@ class _FromOrders(Mahalanobis):
         return self.pair_distance(far) - self.pair_distance(near)
 
 
+class _NearestCounts(Mahalanobis):
+    k_genuine: int = 3
+    k_impostor: int = 10
+
+
 class _SCML(Mahalanobis):
+    beta: float = 1e-5
+    basis: Any = "triplet_diffs"
+    n_basis: int | None = None
+    gamma: float = 5e-3
+    max_iter: int = 10000
+    output_iter: int = 500
+    batch_size: int = 10
+    verbose: bool = False
+    preprocessor: Any = None
+    random_state: Any = None
+
     def _learn_triplets(self, triplets: np.ndarray, points: Floats | None, basis: Any) -> None:
         if isinstance(basis, str):
             check_choice("basis", basis, ("lda", "triplet_diffs"))
@@ -39,6 +55,10 @@ class _SCML(Mahalanobis):
 
 
 class _LSML(Mahalanobis):
+    tol: float = 1e-3
+    max_iter: int = 1000
+    prior: Any = "identity"
+
     def _learn_quadruplets(self, quadruplets: Floats, weights: Any) -> None:
         weights = checked_weights(1 if weights is None else weights, len(quadruplets))
         prior = metric_named("prior", self.prior, quadruplets, self.random_state)
@@ -47,7 +67,6 @@ class _LSML(Mahalanobis):
         self.w_ = weights / weights.sum()
 
 
-@with_parameters
 class SCML(_SCML, _FromOrders):
     """`geomml.pairs.TripletSCML`. `basis` is "triplet_diffs" or an array with one direction a row.
 
@@ -62,17 +81,6 @@ class SCML(_SCML, _FromOrders):
     """
 
     _size = 3
-
-    beta: float = 1e-5
-    basis: Any = "triplet_diffs"
-    n_basis: int | None = None
-    gamma: float = 5e-3
-    max_iter: int = 10000
-    output_iter: int = 500
-    batch_size: int = 10
-    verbose: bool = False
-    preprocessor: Any = None
-    random_state: Any = None
 
     def fit(self, triplets: Any, y: Any = None) -> Self:
         """In each (a, b, c), b should be nearer to a than c is. y is ignored."""
@@ -94,8 +102,7 @@ class SCML(_SCML, _FromOrders):
         self._learn_triplets(triplets, None, self.basis)
 
 
-@with_parameters
-class SCML_Supervised(_SCML, FromRows):
+class SCML_Supervised(_SCML, _NearestCounts, FromRows):
     """`SCML` on each row's `k_genuine` nearest in its class and `k_impostor` nearest outside it.
 
     `basis="lda"` takes Fisher's discriminants in small regions. `gamma`, `output_iter` and `batch_size` have no effect.
@@ -107,18 +114,7 @@ class SCML_Supervised(_SCML, FromRows):
     (150, 4)
     """
 
-    k_genuine: int = 3
-    k_impostor: int = 10
-    beta: float = 1e-5
     basis: Any = "lda"
-    n_basis: int | None = None
-    gamma: float = 5e-3
-    max_iter: int = 10000
-    output_iter: int = 500
-    batch_size: int = 10
-    verbose: bool = False
-    preprocessor: Any = None
-    random_state: Any = None
 
     def _learn(self, X: Floats, y: Any) -> None:
         constraints, basis = constraints_of(y, len(X)), self.basis
@@ -138,7 +134,6 @@ class SCML_Supervised(_SCML, FromRows):
             self.components_ = span.expand(self.components_)
 
 
-@with_parameters
 class LSML(_LSML, _FromOrders):
     """`geomml.pairs.QuadrupletLSML`. `w_` is the weights' shares.
 
@@ -152,9 +147,6 @@ class LSML(_LSML, _FromOrders):
 
     _size = 4
 
-    tol: float = 1e-3
-    max_iter: int = 1000
-    prior: Any = "identity"
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
@@ -178,7 +170,6 @@ class LSML(_LSML, _FromOrders):
     _learn = _LSML._learn_quadruplets
 
 
-@with_parameters
 class LSML_Supervised(_LSML, FromRows):
     """`LSML` on quadruplets of a similar and a dissimilar pair, with one of `weights` each.
 
@@ -189,9 +180,6 @@ class LSML_Supervised(_LSML, FromRows):
     (150, 4)
     """
 
-    tol: float = 1e-3
-    max_iter: int = 1000
-    prior: Any = "identity"
     n_constraints: int | None = None
     weights: Any = None
     verbose: bool = False

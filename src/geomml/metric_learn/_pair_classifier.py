@@ -8,9 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from geomml._core.arrays import Floats, Ints
-from geomml._core.stats.threshold import best_threshold
 from geomml._estimators.checks import flattened_column
-from geomml._estimators.pair_learner import checked_strategy
+from geomml._estimators.pair_learner import best_threshold, checked_strategy
 from geomml.metric_learn._base import Mahalanobis
 
 
@@ -18,7 +17,6 @@ class FromPairs(ClassifierMixin, Mahalanobis):
     """A subclass supplies `_learn_pairs`."""
 
     _size = 2
-    _learn_pairs: Any
 
     def fit(self, pairs: Any, y: Any, calibration_params: Any = None) -> Self:
         """y is +1 for similar and -1 for dissimilar. `calibration_params` go to `calibrate_threshold`."""

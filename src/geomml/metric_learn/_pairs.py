@@ -5,10 +5,9 @@ from typing import Any, Self
 import numpy as np
 
 from geomml._core.arrays import Floats
+from geomml._core.parameters import check_number
 from geomml._core.runtime.notices import warn
-from geomml._estimators.checks import check_number
 from geomml._estimators.learners import mmc
-from geomml._estimators.settings import with_parameters
 from geomml._solvers.sdml import Unbounded, with_exact_zeros
 from geomml.metric_learn._base import FromRows, Mahalanobis, drawn_pairs
 from geomml.metric_learn._matrices import metric_named
@@ -30,6 +29,10 @@ class _FromDrawnPairs(FromRows):
 
 
 class _ITML(Mahalanobis):
+    gamma: float = 1.0
+    max_iter: int = 1000
+    tol: float = 1e-3
+
     def _learn_pairs(self, pairs: Floats, similar: np.ndarray, bounds: Any) -> None:
         learner = PairITML(
             gamma=HARD_GAMMA if self.gamma == np.inf else self.gamma,
@@ -42,6 +45,10 @@ class _ITML(Mahalanobis):
 
 
 class _SDML(Mahalanobis):
+    balance_param: float | None = DEFAULT_BALANCE
+    sparsity_param: float = 0.01
+    prior: Any = "identity"
+
     def _learn_pairs(self, pairs: Floats, similar: np.ndarray) -> None:
         prior = metric_named("prior", self.prior, pairs, self.random_state)
         learner = PairSDML(prior=prior, **self._passed("balance_param", "sparsity_param", "verbose"))
@@ -67,6 +74,9 @@ class _SDML(Mahalanobis):
 
 
 class _MMC(Mahalanobis):
+    max_iter: int = 100
+    max_proj: int = 10000
+
     _shrinkage = 0.0
 
     def _learn_pairs(self, pairs: Floats, similar: np.ndarray) -> None:
@@ -81,7 +91,6 @@ class _MMC(Mahalanobis):
         self.A_, self.converged_ = self.get_mahalanobis_matrix(), learner.n_iter_ < self.max_iter
 
 
-@with_parameters
 class ITML(_ITML, FromPairs):
     """`geomml.pairs.PairITML`. `tol`, once `convergence_threshold`, has no effect: the solver has its own test.
 
@@ -93,9 +102,6 @@ class ITML(_ITML, FromPairs):
     [1, 1, -1, -1]
     """
 
-    gamma: float = 1.0
-    max_iter: int = 1000
-    tol: float = 1e-3
     prior: Any = "identity"
     verbose: bool = False
     preprocessor: Any = None
@@ -107,7 +113,6 @@ class ITML(_ITML, FromPairs):
         return self._fit(pairs, y, calibration_params, bounds=bounds)
 
 
-@with_parameters
 class ITML_Supervised(_ITML, _FromDrawnPairs):
     """`ITML` on pairs drawn from classes. `tol`, once `convergence_threshold`, has no effect.
 
@@ -118,9 +123,6 @@ class ITML_Supervised(_ITML, _FromDrawnPairs):
     (150, 4)
     """
 
-    gamma: float = 1.0
-    max_iter: int = 1000
-    tol: float = 1e-3
     n_constraints: int | None = None
     prior: Any = "identity"
     verbose: bool = False
@@ -134,7 +136,6 @@ class ITML_Supervised(_ITML, _FromDrawnPairs):
         return self._fit(X, y, bounds=bounds)
 
 
-@with_parameters
 class SDML(_SDML, FromPairs):
     """`geomml.pairs.PairSDML`, with `balance_param` weighing the sum over pairs rather than their means.
 
@@ -149,15 +150,11 @@ class SDML(_SDML, FromPairs):
     [1, 1, -1, -1]
     """
 
-    balance_param: float | None = DEFAULT_BALANCE
-    sparsity_param: float = 0.01
-    prior: Any = "identity"
     verbose: bool = False
     preprocessor: Any = None
     random_state: Any = None
 
 
-@with_parameters
 class SDML_Supervised(_SDML, _FromDrawnPairs):
     """`SDML` on pairs drawn from classes.
 
@@ -168,9 +165,6 @@ class SDML_Supervised(_SDML, _FromDrawnPairs):
     (150, 4)
     """
 
-    balance_param: float | None = DEFAULT_BALANCE
-    sparsity_param: float = 0.01
-    prior: Any = "identity"
     n_constraints: int | None = None
     verbose: bool = False
     preprocessor: Any = None
@@ -178,7 +172,6 @@ class SDML_Supervised(_SDML, _FromDrawnPairs):
     num_constraints: Any = UNSET
 
 
-@with_parameters
 class MMC(_MMC, FromPairs):
     """`geomml.pairs.PairMMC`. `init`, or with `diagonal` `diagonal_c`, sets only the scale. `max_proj` has no effect.
 
@@ -190,8 +183,6 @@ class MMC(_MMC, FromPairs):
     [1, 1, -1, -1]
     """
 
-    max_iter: int = 100
-    max_proj: int = 10000
     tol: float = 1e-3
     init: Any = "identity"
     diagonal: bool = False
@@ -202,7 +193,6 @@ class MMC(_MMC, FromPairs):
     convergence_threshold: Any = UNSET
 
 
-@with_parameters
 class MMC_Supervised(_MMC, _FromDrawnPairs):
     """`MMC` on pairs drawn from classes, with `geomml.MMC`'s trace of plain distance. `max_proj` has no effect.
 
@@ -215,8 +205,6 @@ class MMC_Supervised(_MMC, _FromDrawnPairs):
 
     _shrinkage = mmc.MMC.shrinkage
 
-    max_iter: int = 100
-    max_proj: int = 10000
     tol: float = 1e-6
     n_constraints: int | None = None
     init: Any = "identity"

@@ -7,17 +7,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neighbors import NeighborhoodComponentsAnalysis
 
 from geomml._core.arrays import Floats
+from geomml._core.parameters import check_choice, check_count, check_number
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
-from geomml._estimators.checks import check_choice, check_count, check_number, check_pairs_exist, checked_labels
+from geomml._estimators.checks import check_pairs_exist, checked_labels
 from geomml._estimators.learners import lfda, lmnn, mlkr, rca
-from geomml._estimators.settings import with_parameters
 from geomml.metric_learn._base import FromRows, constraints_of
 from geomml.metric_learn._matrices import start_named
 from geomml.metric_learn._renamed import UNSET
 
 
-@with_parameters
 class Covariance(FromRows):
     """The Mahalanobis distance of the rows' own covariance, or of its pseudo-inverse. It needs no y.
 
@@ -41,7 +40,6 @@ class Covariance(FromRows):
         self.components_ = rca.RCA(standardize=False).fit(X, np.zeros(len(X))).components_ * (1 - 1 / len(X)) ** 0.5
 
 
-@with_parameters
 class LFDA(FromRows):
     """`geomml.LFDA`, whose `n_neighbors` and `embedding` are `k` and `embedding_type` here.
 
@@ -65,7 +63,6 @@ class LFDA(FromRows):
         self._adopt(lfda.LFDA(k, embedding=embedding, **self._passed("n_components")).fit(X, y))
 
 
-@with_parameters
 class LMNN(FromRows):
     """`geomml.LMNN`. `labels_` numbers the classes from 0, and `k` is the old name of `n_neighbors`.
 
@@ -102,7 +99,6 @@ class LMNN(FromRows):
         self.labels_ = np.arange(len(checked_labels(y, len(X))[0]))
 
 
-@with_parameters
 class NCA(FromRows):
     """scikit-learn's `NeighborhoodComponentsAnalysis`, which describes the parameters. It needs n by n arrays.
 
@@ -139,7 +135,6 @@ class NCA(FromRows):
             warn(ConvergenceWarning(f"NCA did not converge in max_iter={self.max_iter} iterations. Raise it or tol."))
 
 
-@with_parameters
 class MLKR(FromRows):
     """`geomml.MLKR`, with every row scored. `init` is "auto", "pca", "identity", "random" or an L.
 
@@ -166,7 +161,6 @@ class MLKR(FromRows):
         self._adopt(mlkr.MLKR(init=start, max_scored_rows=None, **settings).fit(X, y))
 
 
-@with_parameters
 class RCA(FromRows):
     """`geomml.RCA`.
 
@@ -188,7 +182,6 @@ class RCA(FromRows):
         self._adopt(rca.RCA(**self._passed("n_components")).fit(X, chunks))
 
 
-@with_parameters
 class RCA_Supervised(FromRows):
     """`RCA` on `n_chunks` chunks of `chunk_size` rows, drawn from classes. `num_chunks` is the old name of the first.
 

@@ -8,7 +8,7 @@ from geomml._core.arrays import Floats, Ints, equal_bins
 from geomml._core.text import shortened
 from geomml._workflow.comparison.evaluation import Trial
 from geomml._workflow.comparison.result import Comparison
-from geomml.plot._style import BLUE, COLOURS, GREY, as_percent, axes_for
+from geomml.plot._style import BLUE, COLOURS, GREY, LEGEND, as_percent, axes_for
 
 MOST_DRAWN = 1000
 
@@ -33,15 +33,7 @@ def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
     ax.axhline(np.mean(truth == code), color=GREY, linestyle=":", linewidth=1, label="guessing")
     ax.set(xlim=(0, 1.01), ylim=(0, 1.02), ylabel="precision")
     ax.set_xlabel(f"recall of {shortened(diagnostics.table.classes[code], 24)}", parse_math=False)
-    ax.legend(
-        frameon=False,
-        fontsize="small",
-        ncols=4,
-        loc="lower center",
-        bbox_to_anchor=(0.45, 1),
-        columnspacing=0.8,
-        handlelength=1.5,
-    )
+    ax.legend(ncols=4, bbox_to_anchor=(0.45, 1), handlelength=1.5, **LEGEND)
     as_percent(ax.xaxis, ax.yaxis)
     return ax
 

@@ -7,7 +7,7 @@ from matplotlib.ticker import FuncFormatter, NullLocator
 from geomml._workflow.comparison.result import Comparison
 from geomml._workflow.comparison.scores import SHARES, TITLES
 from geomml._workflow.comparison.text_tables import format_seconds
-from geomml.plot._style import BLUE, COLOURS, GREY, MARKERS, annotate_row, as_percent, axes_for, label_rows
+from geomml.plot._style import BLUE, COLOURS, GREY, LEGEND, MARKERS, annotate_row, as_percent, axes_for, label_rows
 
 
 def accuracy(comparison: Comparison, ax: Axes | None = None) -> Axes:
@@ -66,10 +66,10 @@ def importances(comparison: Comparison, ax: Axes | None = None, *, top: int = 12
 def tuning(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """GMML's cross-validated accuracy against t, with a line for each λ."""
     ax = axes_for(comparison, ax)
-    grid = comparison.diagnostics.grid
-    for i, (regularization, scores) in enumerate(zip(grid.regularizations, grid.accuracy, strict=True)):
-        ax.plot(grid.ts, scores, color=COLOURS[i], marker=MARKERS[i], markersize=4, label=f"λ = {regularization:g}")
+    ts, regularizations, accuracies = comparison.diagnostics.grid
+    for i, (regularization, scores) in enumerate(zip(regularizations, accuracies, strict=True)):
+        ax.plot(ts, scores, color=COLOURS[i], marker=MARKERS[i], markersize=4, label=f"λ = {regularization:g}")
     as_percent(ax.yaxis)
     ax.set(xlabel="t", ylabel="accuracy")
-    ax.legend(frameon=False, fontsize="small", ncols=3, loc="lower center", bbox_to_anchor=(0.5, 1), columnspacing=1)
+    ax.legend(ncols=3, bbox_to_anchor=(0.5, 1), **LEGEND)
     return ax

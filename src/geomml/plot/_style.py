@@ -14,6 +14,7 @@ from geomml._workflow.comparison.result import Comparison
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#C9BC1F")
 MARKERS = "os^Dv<P>X*hpd"
 BLUE, GREY = COLOURS[0], "#8A9199"
+LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "loc": "lower center", "columnspacing": 0.8}
 
 
 def axes_for(comparison: Comparison, ax: Axes | None) -> Axes:

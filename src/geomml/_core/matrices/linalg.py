@@ -1,6 +1,7 @@
-"""Factorisations of symmetric positive definite matrices, in any array library."""
+"""Checks and factorisations of symmetric positive definite matrices, in any array library."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -14,9 +15,9 @@ from geomml._core.arrays import (
     is_tensor,
     like,
     namespace,
-    submatrix,
     take,
     to_host,
+    widened,
 )
 
 # Past this spread of scales, a divide-and-conquer SVD loses digits in the small singular values.
@@ -102,7 +103,7 @@ def _through_squares(matrix: Array) -> tuple[Array, Array] | None:
     return vectors[:, ::-1].copy("K"), np.sqrt(values[::-1])
 
 
-def falling_order(log_sizes: np.ndarray) -> tuple[Ints, bool]:
+def falling_order(log_sizes: np.ndarray) -> tuple[np.ndarray, bool]:
     """The pivot order for columns of these sizes, and whether they count as graded."""
     return np.argsort(-log_sizes, kind="stable"), bool(np.ptp(log_sizes) > np.log(GRADED))
 
@@ -169,3 +170,32 @@ def with_fixed_signs(rows: Array) -> Array:
     values = to_host(rows)
     largest = values[np.arange(len(values)), np.abs(values).argmax(axis=1)]
     return rows * like(np.where(largest < 0, -1.0, 1.0), rows)[:, None]
+
+
+def submatrix(matrix: Array, index: Ints) -> Array:
+    return take(take(matrix, index), index, axis=1)
+
+
+def checked_symmetric(value: Any, name: str) -> Array:
+    """A finite, square, symmetric matrix with a positive diagonal, in the widest float."""
+    try:
+        given = value if is_tensor(value) else np.asarray(value)
+        xp = namespace(given)
+        is_real = xp.isdtype(given.dtype, ("integral", "real floating"))
+    except (TypeError, ValueError):
+        is_real = False
+    if not is_real:
+        raise ValueError(f"{name} must be a matrix of real numbers.")
+    if given.ndim != 2 or given.shape[0] != given.shape[1] or given.shape[0] == 0:
+        raise ValueError(f"{name} must be a square matrix, but its shape is {tuple(given.shape)}.")
+    matrix = widened(given)
+    if not xp.all(xp.isfinite(matrix)):
+        raise ValueError(f"{name} holds NaN or infinity; it must be finite.")
+    if not xp.all(diagonal(matrix) > 0):
+        raise NotPositiveDefinite(name)
+    scale = xp.sqrt(diagonal(matrix))
+    # Loose enough for a matrix that came out of a general inverse.
+    tolerance = epsilon(given if xp.isdtype(given.dtype, "real floating") else matrix) ** 0.4
+    if float(xp.max(xp.abs(matrix - matrix.T) / scale[:, None] / scale)) > tolerance:
+        raise ValueError(f"{name} must be symmetric. If the difference is rounding, pass (M + M.T) / 2.")
+    return symmetrised(matrix)

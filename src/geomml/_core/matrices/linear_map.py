@@ -1,19 +1,74 @@
-"""The learned map L, held as a matrix or, for wide data, in factors."""
+"""The learned map L, held as a matrix or, for wide data, in factors over a basis of the span of the rows."""
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from geomml._core.arrays import (
     Array,
+    Floats,
+    epsilon,
     identity,
     is_immutable,
     is_sparse,
-    is_tensor,
     like,
     namespace,
     row_blocks,
     to_host,
 )
-from geomml._core.matrices.span import Basis
+
+
+@dataclass(frozen=True)
+class DenseBasis:
+    """An orthonormal basis B, with one vector a row."""
+
+    vectors: Array
+
+    def project(self, rows: Array) -> Array:
+        return rows @ like(self.vectors, rows).T
+
+    def expand(self, coordinates: Array, columns: slice = slice(None)) -> Array:
+        return coordinates @ like(self.vectors, coordinates)[:, columns]
+
+
+@dataclass(frozen=True)
+class SparseBasis:
+    """B = mixing · rows, never multiplied out. Each row of `mixing` sums to zero, which centres the rows."""
+
+    mixing: Floats
+    rows: Array
+
+    def project(self, rows: Array) -> Array:
+        return (self.mixing @ (self.rows @ rows.T)).T
+
+    def expand(self, coordinates: Array, columns: slice = slice(None)) -> Array:
+        return (coordinates @ self.mixing) @ self.rows[:, columns]
+
+
+Basis = DenseBasis | SparseBasis
+
+
+def dense_span(centred: Array) -> tuple[Basis, Array]:
+    """The basis, and the rows' coordinates in it."""
+    xp = namespace(centred)
+    # Far from the origin, the rounding of the first mean would pass for one more direction.
+    centred = centred - xp.mean(centred, axis=0)
+    # The tall orientation is the fast one for LAPACK.
+    vectors, sigma, loadings = xp.linalg.svd(centred.T, full_matrices=False)
+    rank = int(xp.count_nonzero(sigma > sigma[0] * epsilon(centred) * max(centred.shape)))
+    return DenseBasis(vectors[:, :rank].T), loadings[:rank, :].T * sigma[:rank]
+
+
+def sparse_span(rows: Array, shares: Floats) -> tuple[Basis, Floats]:
+    """The same for sparse rows that are yet to be centred on the mean with these weights."""
+    gram = (rows @ rows.T).toarray()
+    gram -= shares @ gram
+    gram -= (gram @ shares)[:, None]
+    values, loadings = np.linalg.eigh(gram)
+    live = values > values[-1] * epsilon(gram) * 8 * len(gram)
+    loadings, sigma = loadings[:, live], np.sqrt(values[live])
+    mixing = (loadings / sigma).T
+    return SparseBasis(mixing - np.outer(mixing.sum(axis=1), shares), rows), loadings * sigma
 
 
 @dataclass(frozen=True)
@@ -62,7 +117,7 @@ class FactoredMap:
         if is_immutable(X):
             return like(self.apply(to_host(X)), X)
         xp, width = namespace(X), self.n_outputs
-        mapped = xp.empty(X.shape, dtype=X.dtype, device=X.device if is_tensor(X) else None)
+        mapped = xp.empty(X.shape, dtype=X.dtype, device=getattr(X, "device", None))
         for block in row_blocks(X.shape[0], width):
             rows = X[block, :].toarray() if is_sparse(X) else X[block, :]
             # The two terms can nearly cancel, so they are summed in the width that they were fitted in.

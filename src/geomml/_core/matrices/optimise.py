@@ -26,10 +26,17 @@ def unobserved(_: float) -> None:
     """The observer that does nothing."""
 
 
-def minimise(
-    objective: Objective, start: Floats, max_iter: int, tol: float, observe: Observer = unobserved
-) -> Solution:
-    """Stops when five iterations together lower the objective by less than `tol` times its size."""
+@dataclass(frozen=True)
+class Stopping:
+    """When an iterative solver stops, and whom it tells of each iteration."""
+
+    max_iter: int
+    tol: float
+    observe: Observer = unobserved
+
+
+def minimise(objective: Objective, start: Floats, stop: Stopping) -> Solution:
+    """Stops when five iterations together lower the objective by less than `stop.tol` times its size."""
     history: list[float] = []
     settled = False
 
@@ -41,15 +48,15 @@ def minimise(
         nonlocal settled
         check_deadline()
         history.append(float(intermediate_result.fun))
-        observe(history[-1])
-        settled = len(history) > 5 and history[-6] - history[-1] <= tol * abs(history[-1])
+        stop.observe(history[-1])
+        settled = len(history) > 5 and history[-6] - history[-1] <= stop.tol * abs(history[-1])
         if settled:
             raise StopIteration
 
     # SciPy's own tests are partly absolute, so they are left to catch only what rounding has stalled.
-    options = {"maxiter": max_iter, "maxfun": 50 * max_iter + 50, "maxls": 50, "ftol": 1e-15, "gtol": 0}
+    options = {"maxiter": stop.max_iter, "maxfun": 50 * stop.max_iter + 50, "maxls": 50, "ftol": 1e-15, "gtol": 0}
     result = minimize(flat, start.ravel(), jac=True, method="L-BFGS-B", callback=after_iteration, options=options)
-    converged = settled or len(history) < max_iter
+    converged = settled or len(history) < stop.max_iter
     return Solution(result.x.reshape(start.shape), float(result.fun), len(history), converged)
 
 

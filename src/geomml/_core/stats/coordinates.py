@@ -6,25 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from geomml._core.arrays import (
-    Array,
-    Floats,
-    Ints,
-    epsilon,
-    identity,
-    like,
-    row_blocks,
-    scatter_into,
-    submatrix,
-    take,
-    to_host,
-    widened,
+from geomml._core.arrays import Array, Floats, Ints, epsilon, like, row_blocks, scatter_into, take, to_host, widened
+from geomml._core.matrices.linalg import submatrix, symmetric_factor, with_fixed_signs
+from geomml._core.matrices.linear_map import (
+    Basis,
+    DenseBasis,
+    DenseMap,
+    FactoredMap,
+    LinearMap,
+    dense_span,
+    sparse_span,
 )
-from geomml._core.matrices.linalg import symmetric_factor, with_fixed_signs
-from geomml._core.matrices.linear_map import DenseMap, FactoredMap, LinearMap
-from geomml._core.matrices.span import Basis, DenseBasis, dense_span, sparse_span
 from geomml._core.stats.moments import Moments
-from geomml._core.stats.sparse_rows import shifted
 
 
 class NonFinite(ValueError):
@@ -70,12 +63,8 @@ class Coordinates:
         return self._kept_part(like(matrix, unit)) / unit[:, None] / unit
 
     def moments(self, raw: Moments) -> Moments:
-        return replace(
-            raw,
-            similar=self.scatter(raw.similar),
-            dissimilar=self.scatter(raw.dissimilar),
-            covariance=self.scatter(raw.covariance),
-        )
+        matrices = {name: self.scatter(getattr(raw, name)) for name in ("similar", "dissimilar", "covariance")}
+        return replace(raw, **matrices)
 
     def scales(self) -> Floats:
         """The reciprocal of `unit`, with 1 for a constant column."""
@@ -89,7 +78,7 @@ class Coordinates:
         """The map in the input's units, from a square factor. `rest` scales what lies outside the span."""
         factor = symmetric_factor(factor)
         if self.basis is not None:
-            return FactoredMap(self.unit, rest, self.basis, factor - rest * identity(factor.shape[0], factor))
+            return FactoredMap(self.unit, rest, self.basis, factor - rest * like(np.eye(factor.shape[0]), factor))
         if len(self.kept) < self.n_features:
             factor = scatter_into(factor, self.kept, self.n_features)
         return DenseMap(self.expand(factor) * self.unit)
@@ -145,12 +134,24 @@ def coordinates_of_rows(X: Array, weights: Floats, standardize: bool) -> Coordin
     return coordinates_from(origin + offset, variance, standardize)
 
 
-def spanning(coordinates: Coordinates, X: Array, weights: Floats) -> tuple[Coordinates, Array]:
-    """The coordinates narrowed to the span of X's rows, and the rows in it."""
+def spanning(X: Array, weights: Floats, standardize: bool) -> tuple[Coordinates, Array]:
+    """Coordinates in the span of X's rows, and the rows in them."""
+    coordinates, shares = coordinates_of_rows(X, weights, standardize), weights / weights.sum()
     if sparse.issparse(X):
-        basis, rows = sparse_span(
-            shifted(X, weights)[0] @ sparse.diags_array(coordinates.unit), weights / weights.sum()
-        )
+        basis, rows = sparse_span(shifted(X, weights)[0] @ sparse.diags_array(coordinates.unit), shares)
     else:
         basis, rows = dense_span(coordinates.columns(X))
     return replace(coordinates, basis=basis), rows
+
+
+def shifted(X: Array, weights: Floats) -> tuple[Array, Floats]:
+    """X − origin, and the origin. Only columns that are mostly filled move, so X stays sparse.
+
+    Every other column has a mean smaller than its spread, so its raw sums of squares lose no digits.
+    """
+    X = sparse.csr_array(X, dtype=np.float64)
+    filled = np.bincount(X.indices, np.repeat(weights, np.diff(X.indptr)), minlength=X.shape[1])
+    origin = np.where(filled > weights.sum() / 2, X[[weights.argmax()], :].toarray()[0], 0.0)
+    if origin.any():
+        X = X - sparse.csr_array(np.ones((X.shape[0], 1))) @ sparse.csr_array(origin[None, :])
+    return X, origin

@@ -12,25 +12,13 @@ from functools import partial, reduce
 import numpy as np
 from scipy import sparse
 
-from geomml._core.arrays import (
-    Array,
-    Floats,
-    Ints,
-    is_tensor,
-    like,
-    namespace,
-    row_blocks,
-    scatter_into,
-    sums_by,
-    take,
-    widened,
-)
+from geomml._core.arrays import Array, Floats, Ints, is_tensor, like, namespace, row_blocks, scatter_into, sums_by, take
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.scratch import Scratch
 from geomml._core.runtime.threads import share_out
+from geomml._core.stats.coordinates import shifted
 from geomml._core.stats.few_classes import PARALLEL_CELLS, kernel_statistics, suits_kernel
 from geomml._core.stats.moments import ClassStatistics, add_rows, pair_factors, summed, weight_summary, weighted_gram
-from geomml._core.stats.sparse_rows import shifted
 
 SPARSE_FILL = 0.05  # above this, dense blocks are faster than sparse products
 SLAB_CELLS = 1 << 23  # read at a time from a mapped file or a sparse matrix
@@ -71,7 +59,7 @@ def _of_slab(X: Array, codes: Ints, n_classes: int, weights: Floats | None, fact
     # A GPU wants few, large products.
     piece_rows = max(2 * width, (1 << 22 if is_tensor(X) else 1 << 16) // max(width, 8))
     batches = _plan(codes, weights, n_classes, piece_rows, share=factors is not None)
-    origin = widened(take(X, batches[0].rows[0, :1]))[0, :]
+    origin = Scratch().rows(X, batches[0].rows[0, :1])[0, :]
     runs = share_out(
         partial(_accumulate, X, origin, weights, factors),
         batches,

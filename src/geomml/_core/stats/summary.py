@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,8 +14,7 @@ from geomml._core.stats.summarise import summarise
 LEAST_OF_A_CLASS = 10
 
 
-@dataclass(frozen=True)
-class Sampled:
+class Sampled(NamedTuple):
     rows: Floats
     codes: Ints
     weights: Floats
@@ -43,16 +42,8 @@ class Summary:
         row_weights = np.ones(len(codes)) if weights is None else weights
         chosen = np.flatnonzero((rng.random(len(codes)) < chances[codes]) & (row_weights > 0))
         rows = take(X, chosen)
-        return Summary(
-            statistics,
-            [
-                Sampled(
-                    np.asarray(rows.toarray() if sparse.issparse(rows) else to_host(rows), dtype),
-                    codes[chosen],
-                    row_weights[chosen],
-                )
-            ],
-        )
+        rows = np.asarray(rows.toarray() if sparse.issparse(rows) else to_host(rows), dtype)
+        return Summary(statistics, [Sampled(rows, codes[chosen], row_weights[chosen])])
 
     @staticmethod
     def of_parts(parts: Iterable["Summary"]) -> "Summary":
@@ -68,8 +59,7 @@ class Summary:
 
     def take_sample(self) -> Sampled:
         """The chunks' samples as one. They are let go, so that the rows are not held twice."""
-        fields = [(part.rows, part.codes, part.weights) for part in self.samples]
-        self.samples.clear()
+        fields, self.samples[:] = list(self.samples), []
         return Sampled(*map(np.concatenate, zip(*fields, strict=True)))
 
 

@@ -1,38 +1,30 @@
 """The GMML estimator."""
 
 from contextlib import nullcontext, suppress
-from dataclasses import KW_ONLY, field, fields
+from dataclasses import field, fields
 from typing import Any, ClassVar, Self
 
 from sklearn import get_config
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from geomml._core.arrays import Array, detached, is_dask, is_tensor, namespace
+from geomml._core.arrays import Array, Floats, Ints, detached, is_dask, is_tensor, namespace
+from geomml._core.parameters import number_or_auto
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.moments import ClassStatistics
 from geomml._core.stats.summarise import summarise
 from geomml._core.stats.summary import Summary
-from geomml._estimators import dask_input
-from geomml._estimators.checks import (
-    checked_class_sizes,
-    checked_labels,
-    checked_weights,
-    number_or_auto,
-    warn_if_measurements,
-)
+from geomml._estimators.checks import warn_if_measurements
 from geomml._estimators.class_stream import ClassStream, ClosedForm, extended, is_cheap_to_keep
 from geomml._estimators.fitted_state import fitting_afresh
 from geomml._estimators.inputs import checked_rows, naming_bad_columns
-from geomml._estimators.metric import FittedMetric
+from geomml._estimators.learner import FittedMetric
 from geomml._estimators.scalable_learner import ScalableLearner
-from geomml._estimators.settings import checked_settings, with_parameters
+from geomml._estimators.settings import checked_settings
 from geomml._solvers.gmml import learn_gmml
-from geomml._supervision.base import Supervision
 from geomml._supervision.classes import Classes
 
 
-@with_parameters
 class GMML(ScalableLearner):
     """Geometric Mean Metric Learning: a closed form over every pair of rows.
 
@@ -90,13 +82,9 @@ class GMML(ScalableLearner):
     _native_arrays = True
     _own_checks: ClassVar = {"regularization": number_or_auto}
 
-    t: float = 0.5
-    _: KW_ONLY
+    t: float = field(default=0.5, kw_only=False)
     regularization: float | str = 1e-6
     prior: Any = "identity"
-    target: str = "classes"
-    standardize: bool = True
-    n_components: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the metric afresh. A pair weighs the product of its rows' `sample_weight`."""
@@ -165,20 +153,14 @@ class GMML(ScalableLearner):
             except ValueError as error:
                 raise NotFittedError(f"The rows given to partial_fit make no metric yet: {error}") from None
 
-    def _supervision(self, X: Any, y: Any, sample_weight: Any = None) -> Supervision:
-        if self.target == "continuous":
-            return self._continuous(X, y, sample_weight)
-        X = dask_input.summary(X, y, sample_weight) if is_dask(X) else X
-        if isinstance(X, Summary):
-            return self._summarised(X.statistics, self.standardize, self.n_components)
-        classes, codes = checked_labels(dask_input.in_memory(y), X.shape[0])
-        weights = checked_weights(dask_input.in_memory(sample_weight), len(codes))
-        warn_if_measurements(classes, checked_class_sizes(codes, weights))
-        with naming_bad_columns(X, self._column_names):
-            if X.shape[1] > X.shape[0] or not is_cheap_to_keep(len(classes), X.shape[1]):
-                return Classes.of_rows(X, codes, weights, self.standardize, self._may_use_span)
-            self._stream = ClassStream(classes.tolist(), summarise(X, codes, len(classes), weights, None))
-            return Classes.of_statistics(self._stream.statistics, self.standardize, X, codes, weights)
+    def _of_summary(self, summary: Summary) -> Classes:
+        return self._summarised(summary.statistics, self.standardize, self.n_components)
+
+    def _of_rows(self, X: Array, classes: Any, codes: Ints, weights: Floats | None) -> Classes:
+        if X.shape[1] > X.shape[0] or not is_cheap_to_keep(len(classes), X.shape[1]):
+            return Classes.of_rows(X, codes, weights, self.standardize, self._may_use_span)
+        self._stream = ClassStream(classes.tolist(), summarise(X, codes, len(classes), weights, None))
+        return Classes.of_statistics(self._stream.statistics, self.standardize, X, codes, weights)
 
     def _summarised(self, statistics: ClassStatistics, standardize: bool, n_components: int | None) -> Classes:
         classes = self._classes_from(statistics, standardize)

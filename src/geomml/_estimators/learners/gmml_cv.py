@@ -1,17 +1,27 @@
-"""The GMMLCV estimator."""
+"""The GMMLCV estimator, and its `cv`, `scoring` and `max_scored_rows` as folds that its solver can score."""
 
-from collections.abc import Sequence
-from dataclasses import KW_ONLY
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import field
+from functools import partial
 from typing import Any, Self
 
-from geomml._core.arrays import Array
-from geomml._estimators.cv_folds import scored_folds
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
-from geomml._solvers.gmml_cv import learn_gmml_cv
+import numpy as np
+from sklearn.metrics import get_scorer
+from sklearn.model_selection import check_cv
+from sklearn.neighbors import KNeighborsClassifier
+
+from geomml._core.arrays import Array, Floats, Ints
+from geomml._core.parameters import check_count
+from geomml._core.stats.folds import stratified_folds
+from geomml._core.stats.labels import by_first_appearance
+from geomml._core.stats.sampling import stratified_sample
+from geomml._estimators.checks import checked_class_sizes, checked_labels
+from geomml._estimators.learner import LabelLearner
+from geomml._neighbors.search import accuracies
+from geomml._solvers.gmml_cv import Fold, learn_gmml_cv
+from geomml._supervision.classes import Classes
 
 
-@with_parameters
 class GMMLCV(LabelLearner):
     """GMML with t and λ chosen by cross-validated nearest-neighbour score.
 
@@ -55,16 +65,13 @@ class GMMLCV(LabelLearner):
 
     _solver = staticmethod(learn_gmml_cv)
 
-    ts: Sequence[float] = (0.0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
-    _: KW_ONLY
+    ts: Sequence[float] = field(default=tuple(i / 10 for i in range(11)), kw_only=False)
     regularizations: Sequence[float] = (1e-6, 1e-2, 1.0)
     cv: Any = 5
     n_neighbors: int = 3
     scoring: Any = "accuracy"
     max_scored_rows: int | None = 4000
     prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
@@ -74,3 +81,57 @@ class GMMLCV(LabelLearner):
     def _learn(self, X: Array, settings: dict[str, Any], *targets: Any) -> None:
         y, groups = targets
         super()._learn(X, settings | {"folds": scored_folds(self, X, y, groups, settings["rng"])}, y)
+
+
+def scored_folds(search: Any, X: Floats, y: Any, groups: Any, rng: np.random.Generator) -> Iterator[Fold]:
+    """`search` is a GMMLCV whose parameters have been checked."""
+    classes, sorted_codes = checked_labels(y, len(X))
+    codes, k, most = by_first_appearance(sorted_codes), search.n_neighbors, search.max_scored_rows
+    for train, test in _splits(search.cv, X, sorted_codes, groups):
+        try:
+            checked_class_sizes(codes[train])
+        except ValueError as error:
+            raise ValueError(f"A training fold of cv cannot be learned from: {error} Try GMML.") from None
+        if len(train) < X.shape[1]:
+            fold = Classes.of_rows(X[train], codes[train], None, search.standardize, isinstance(search.prior, str))
+        else:
+            # Weights of 0 and 1 pick the fold without copying it.
+            weights = np.bincount(train, minlength=len(codes)).astype(float)
+            fold = Classes.of_rows(X, codes, weights, search.standardize, span=False)
+        if most is not None and (total := len(train) + len(test)) > most:
+            n_test = max(1, round(most * len(test) / total))
+            train = train[stratified_sample(codes[train], max(1, most - n_test), rng, k)]
+            test = test[stratified_sample(codes[test], n_test, rng)]
+        score = _scorer(search.scoring, min(k, len(train)), classes, sorted_codes[train], sorted_codes[test])
+        yield Fold(fold, X[train], X[test], score)
+
+
+def _splits(cv: Any, X: Floats, codes: Ints, groups: Any) -> list[tuple[Ints, Ints]]:
+    if isinstance(cv, int | np.integer):
+        splits = stratified_folds(codes, check_count("cv", cv, 2), groups)
+    else:
+        splits = list(check_cv(cv, codes, classifier=True).split(X, codes, groups))
+    if not splits:
+        raise ValueError("cv gave no splits. If it is a generator, it may be used up: pass a list.")
+    numbers = np.arange(len(codes))
+    return [(numbers[train], numbers[test]) for train, test in splits]
+
+
+def _scorer(
+    scoring: Any, k: int, classes: np.ndarray, known: Ints, truth: Ints
+) -> Callable[[Floats, Floats, Floats], Floats]:
+    if scoring in ("accuracy", None):
+        return partial(accuracies, known, truth, k)
+    scorer = get_scorer(scoring)
+    # Scorers may name a label (pos_label), so they get the labels wherever scikit-learn can take them.
+    kinds = set(map(type, classes.tolist()))
+    names = np.array(classes.tolist()) if len(kinds) == 1 and kinds <= {str, int, float, bool} else None
+    y_train, y_test = (known, truth) if names is None else (names[known], names[truth])
+    voter = KNeighborsClassifier(k, weights=_nearest_breaks_ties, algorithm="brute")
+    return lambda train, test, scales: np.array(
+        [float(scorer(voter.fit(train * scale, y_train), test * scale, y_test)) for scale in scales]
+    )
+
+
+def _nearest_breaks_ties(distances: Floats) -> Floats:
+    return np.ones_like(distances, float) + 1e-6 * 0.5 ** np.arange(distances.shape[1])

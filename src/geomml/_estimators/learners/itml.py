@@ -1,15 +1,23 @@
 """The ITML estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.learner import IterativeLearner, LabelLearner
 from geomml._solvers.itml import learn_itml
 
 
-@with_parameters
-class ITML(LabelLearner):
+class SharedITML(IterativeLearner):
+    """What the estimators for labels and for pairs share."""
+
+    _solver = staticmethod(learn_itml)
+
+    gamma: float = 1.0
+    bounds: tuple[float, float] | None = None
+    tol: float = 1e-5
+    prior: Any = "identity"
+
+
+class ITML(SharedITML, LabelLearner):
     """Information-Theoretic Metric Learning: stay near the prior while pairs keep to two bounds.
 
     Parameters
@@ -53,16 +61,5 @@ class ITML(LabelLearner):
     ((4.0, 50.0), (178, 13))
     """
 
-    _solver = staticmethod(learn_itml)
-
-    _: KW_ONLY
-    gamma: float = 1.0
     n_constraints: int | None = None
-    bounds: tuple[float, float] | None = None
-    max_iter: int = 1000
-    tol: float = 1e-5
-    prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
-    verbose: bool = False

@@ -1,13 +1,11 @@
 """The LFDA estimator."""
 
-from dataclasses import KW_ONLY
+from dataclasses import field
 
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.learner import LabelLearner
 from geomml._solvers.lfda import learn_lfda
 
 
-@with_parameters
 class LFDA(LabelLearner):
     """Local Fisher Discriminant Analysis: part the classes, but draw together only near rows of one class.
 
@@ -41,8 +39,5 @@ class LFDA(LabelLearner):
 
     _solver = staticmethod(learn_lfda)
 
-    n_neighbors: int = 7
-    _: KW_ONLY
+    n_neighbors: int = field(default=7, kw_only=False)
     embedding: str = "weighted"
-    standardize: bool = True
-    n_components: int | None = None

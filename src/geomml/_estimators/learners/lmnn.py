@@ -1,17 +1,15 @@
 """The LMNN estimator."""
 
-from dataclasses import KW_ONLY
+from dataclasses import field
 from functools import partial
 from typing import ClassVar
 
-from geomml._estimators.checks import check_number
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
+from geomml._core.parameters import check_number
+from geomml._estimators.learner import IterativeLearner, LabelLearner
 from geomml._solvers.lmnn import learn_lmnn
 
 
-@with_parameters
-class LMNN(LabelLearner):
+class LMNN(IterativeLearner, LabelLearner):
     """Large Margin Nearest Neighbour: pull each row's targets in, and push other classes a margin beyond.
 
     Parameters
@@ -60,12 +58,8 @@ class LMNN(LabelLearner):
     _solver = staticmethod(learn_lmnn)
     _own_checks: ClassVar = {"regularization": partial(check_number, high=1, strict=True)}
 
-    n_neighbors: int = 3
-    _: KW_ONLY
+    n_neighbors: int = field(default=3, kw_only=False)
     regularization: float = 0.5
     ridge: float | str = "auto"
     max_iter: int = 3000
     tol: float = 1e-4
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False

@@ -1,36 +1,23 @@
 """The LocalGMML estimator."""
 
-from dataclasses import KW_ONLY
 from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from geomml._core.arrays import BLOCK_CELLS, Floats, Ints, is_dask, widened
+from geomml._core.arrays import BLOCK_CELLS, Floats, Ints, widened
+from geomml._core.parameters import check_count, checked_generator
 from geomml._core.stats.labels import by_first_appearance, encode
 from geomml._core.stats.sampling import distinct_by_class
 from geomml._core.stats.summary import Summary
-from geomml._estimators import dask_input
-from geomml._estimators.checks import (
-    check_count,
-    checked_class_sizes,
-    checked_generator,
-    checked_labels,
-    checked_weights,
-    warn_if_measurements,
-)
-from geomml._estimators.inputs import naming_bad_columns
 from geomml._estimators.scalable_learner import ScalableLearner
-from geomml._estimators.settings import with_parameters
 from geomml._solvers.local_gmml import learn_local_gmml
 from geomml._solvers.local_sample import sample_size
-from geomml._supervision.base import Supervision
 from geomml._supervision.classes import Classes
 
 REPEATS_MAY_HIDE_WIDTH = 4  # rows a column, up to which the distinct rows may be fewer than the columns
 
 
-@with_parameters
 class LocalGMML(ScalableLearner):
     """GMML's closed form, repeated on each row's neighbours. The most accurate learner here.
 
@@ -79,14 +66,10 @@ class LocalGMML(ScalableLearner):
     _solver = staticmethod(learn_local_gmml)
     _own_checks: ClassVar = {"n_neighbors": partial(check_count, low=3)}
 
-    _: KW_ONLY
     n_rounds: int = 5
     n_neighbors: int = 12
     n_anchors: int | None = None
-    target: str = "classes"
     power: float = 1.0
-    standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
     verbose: bool = False
 
@@ -94,22 +77,17 @@ class LocalGMML(ScalableLearner):
         """Learn the metric. A whole-number `sample_weight` stands for copies of its row."""
         return self._fit(X, y, sample_weight)
 
-    def _supervision(self, X: Any, y: Any, sample_weight: Any = None) -> Supervision:
-        if self.target == "continuous":
-            return self._continuous(X, y, sample_weight)
-        if is_dask(X):
-            room, rng = sample_size(self.n_features_in_), checked_generator(self.random_state)
-            X = dask_input.summary(X, y, sample_weight, room, rng)
-        if isinstance(X, Summary):
-            return self._classes_from(X.statistics, self.standardize, X.take_sample())
-        classes, codes = checked_labels(dask_input.in_memory(y), X.shape[0])
-        weights = checked_weights(dask_input.in_memory(sample_weight), len(codes))
-        warn_if_measurements(classes, checked_class_sizes(codes, weights))
+    def _sample_plan(self) -> tuple[int, np.random.Generator]:
+        return sample_size(self.n_features_in_), checked_generator(self.random_state)
+
+    def _of_summary(self, summary: Summary) -> Classes:
+        return self._classes_from(summary.statistics, self.standardize, summary.take_sample())
+
+    def _of_rows(self, X: Any, classes: Any, codes: Ints, weights: Floats | None) -> Classes:
         codes = by_first_appearance(codes)
         if X.shape[0] <= REPEATS_MAY_HIDE_WIDTH * X.shape[1] and X.shape[0] * X.shape[1] <= BLOCK_CELLS:
             X, codes, weights = _merged(widened(X), codes, weights)
-        with naming_bad_columns(X, self._column_names):
-            return Classes.of_rows(X, codes, weights, self.standardize, span=True)
+        return Classes.of_rows(X, codes, weights, self.standardize, span=True)
 
 
 def _merged(X: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Ints, Floats | None]:
@@ -119,9 +97,6 @@ def _merged(X: Floats, codes: Ints, weights: Floats | None) -> tuple[Floats, Int
     order, totals = distinct_by_class(X, codes, weights)
     if len(order) == len(codes):
         return X, codes, weights
-    each = (len(codes) if weights is None else weights.sum()) / len(order)
-    return (
-        X[order],
-        by_first_appearance(encode(codes[order])[1]),
-        np.full(len(order), each) if totals is None else totals,
-    )
+    if totals is None:
+        totals = np.full(len(order), (len(codes) if weights is None else weights.sum()) / len(order))
+    return X[order], by_first_appearance(encode(codes[order])[1]), totals

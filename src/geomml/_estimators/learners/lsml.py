@@ -1,14 +1,11 @@
 """The LSML estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 from geomml._estimators.order_learner import OrderLearner
-from geomml._estimators.settings import with_parameters
 from geomml._solvers.lsml import learn_lsml
 
 
-@with_parameters
 class QuadrupletLSML(OrderLearner):
     """Least Squared-residual Metric Learning: stay near the prior while each (a, b, c, d) has d(a, b) ≤ d(c, d).
 
@@ -51,11 +48,6 @@ class QuadrupletLSML(OrderLearner):
     _size = 4
     _solver = staticmethod(learn_lsml)
 
-    _: KW_ONLY
     gamma: float = 1.0
-    max_iter: int = 1000
     tol: float = 1e-5
     prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False

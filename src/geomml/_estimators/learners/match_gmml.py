@@ -1,21 +1,18 @@
 """The MatchGMML estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, to_host, unit_rows
+from geomml._core.parameters import check_flag
 from geomml._core.runtime.threads import blas_for
-from geomml._estimators.checks import check_flag
 from geomml._estimators.inputs import checked_vectors
 from geomml._estimators.learner import MetricLearner
-from geomml._estimators.settings import with_parameters
 from geomml._solvers.match_gmml import learn_match_gmml
 from geomml._supervision.matches import Matches
 
 
-@with_parameters
 class MatchGMML(MetricLearner):
     """Adapt frozen embeddings so that each query's right document comes first by cosine, from matches alone.
 
@@ -61,8 +58,6 @@ class MatchGMML(MetricLearner):
     _solver = staticmethod(learn_match_gmml)
     _own_checks: ClassVar = {"normalize": check_flag}
 
-    _: KW_ONLY
-    n_components: int | None = None
     normalize: bool = True
     random_state: Any = 0
 

@@ -1,21 +1,17 @@
 """The MLKR estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Array
 from geomml._estimators.checks import checked_values
-from geomml._estimators.inputs import naming_bad_columns
-from geomml._estimators.learner import MetricLearner
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.learner import IterativeLearner
 from geomml._solvers.mlkr import learn_mlkr
 from geomml._supervision.continuous import Continuous
 
 
-@with_parameters
-class MLKR(MetricLearner):
+class MLKR(IterativeLearner):
     """Metric Learning for Kernel Regression: the distance under which near rows best predict a continuous y.
 
     Parameters
@@ -59,15 +55,11 @@ class MLKR(MetricLearner):
 
     _solver = staticmethod(learn_mlkr)
 
-    _: KW_ONLY
     init: Any = None
     max_scored_rows: int | None = 4000
-    max_iter: int = 1000
     tol: float = 3e-4
     standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
-    verbose: bool = False
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn the metric from rows and a number for each."""
@@ -80,5 +72,4 @@ class MLKR(MetricLearner):
                 f"y has {len(np.unique(values))} different value(s) in {len(values)} sample(s), "
                 "but at least 2 values in 3 rows are needed."
             )
-        with naming_bad_columns(X, self._column_names):
-            return Continuous.of_values(X, values, None, self.standardize, self._may_use_span)
+        return Continuous.of_values(X, values, None, self.standardize, self._may_use_span)

@@ -1,15 +1,12 @@
 """The MMC estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.learner import IterativeLearner, LabelLearner
 from geomml._solvers.mmc import learn_mmc
 
 
-@with_parameters
-class MMC(LabelLearner):
+class MMC(IterativeLearner, LabelLearner):
     """Mahalanobis Metric for Clustering: spread dissimilar pairs while similar ones stay close.
 
     Parameters
@@ -54,13 +51,8 @@ class MMC(LabelLearner):
 
     _solver = staticmethod(learn_mmc)
 
-    _: KW_ONLY
     diagonal: bool = False
     shrinkage: float = 5e-4
     n_constraints: int | None = None
-    max_iter: int = 1000
     tol: float = 1e-7
-    standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
-    verbose: bool = False

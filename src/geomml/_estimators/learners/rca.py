@@ -1,6 +1,5 @@
 """The RCA estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
@@ -8,14 +7,12 @@ import numpy as np
 from geomml._core.arrays import Array
 from geomml._core.stats.labels import encode
 from geomml._estimators.checks import checked_labels
-from geomml._estimators.inputs import check_finite, naming_bad_columns
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
-from geomml._solvers.rca import learn_rca
+from geomml._estimators.inputs import check_finite
+from geomml._estimators.learner import LabelLearner
+from geomml._solvers.whitening import learn_rca
 from geomml._supervision.chunks import Chunks
 
 
-@with_parameters
 class RCA(LabelLearner):
     """Relevant Component Analysis: shrink the directions in which rows that are known to be alike differ.
 
@@ -44,10 +41,6 @@ class RCA(LabelLearner):
 
     _solver = staticmethod(learn_rca)
 
-    _: KW_ONLY
-    standardize: bool = True
-    n_components: int | None = None
-
     def _supervision(self, X: Array, y: Any) -> Chunks:
         names, codes = checked_labels(y, X.shape[0])
         chunked = np.array([not (isinstance(name, int | float) and name < 0) for name in names.tolist()])[codes]
@@ -57,5 +50,4 @@ class RCA(LabelLearner):
                 "needs 2 rows. A negative number in y marks a row that is in no chunk."
             )
         check_finite(X, self._column_names)
-        with naming_bad_columns(X, self._column_names):
-            return Chunks.of_rows(X if chunked.all() else X[chunked], encode(codes[chunked])[1], self.standardize)
+        return Chunks.of_rows(X if chunked.all() else X[chunked], encode(codes[chunked])[1], self.standardize)

@@ -1,14 +1,11 @@
 """The SCML estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 from geomml._estimators.order_learner import OrderLearner
-from geomml._estimators.settings import with_parameters
 from geomml._solvers.scml import learn_scml
 
 
-@with_parameters
 class TripletSCML(OrderLearner):
     """Sparse Compositional Metric Learning: weigh fixed directions so that each (a, b, c) has b nearer to a than c is.
 
@@ -56,16 +53,11 @@ class TripletSCML(OrderLearner):
     _size = 3
     _solver = staticmethod(learn_scml)
 
-    _: KW_ONLY
     beta: float = 1e-5
     basis: Any = None
     n_basis: int | None = None
-    max_iter: int = 1000
     tol: float = 3e-3
-    standardize: bool = True
-    n_components: int | None = None
     random_state: Any = 0
-    verbose: bool = False
 
     @property
     def _may_use_span(self) -> bool:

@@ -1,16 +1,29 @@
 """The SDML estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 from geomml._core.arrays import Floats
-from geomml._estimators.label_learner import LabelLearner
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.learner import IterativeLearner, LabelLearner
 from geomml._solvers.sdml import learn_sdml, with_exact_zeros
 
 
-@with_parameters
-class SDML(LabelLearner):
+class SharedSDML(IterativeLearner):
+    """What the estimators for labels and for pairs share."""
+
+    _solver = staticmethod(learn_sdml)
+
+    balance_param: float | None = None
+    sparsity_param: float = 0.01
+    max_iter: int = 3000
+    tol: float = 1e-7
+    prior: Any = "identity"
+
+    def get_mahalanobis_matrix(self) -> Floats:
+        """A = LᵀL, of shape (n_features, n_features), with the penalty's zeros exact."""
+        return with_exact_zeros(super().get_mahalanobis_matrix())
+
+
+class SDML(SharedSDML, LabelLearner):
     """Sparse Determinant Metric Learning: a metric with few links between columns, from every pair.
 
     Parameters
@@ -48,19 +61,3 @@ class SDML(LabelLearner):
     >>> int((model.get_mahalanobis_matrix() != 0).sum())  # only the diagonal is left
     13
     """
-
-    _solver = staticmethod(learn_sdml)
-
-    _: KW_ONLY
-    balance_param: float | None = None
-    sparsity_param: float = 0.01
-    max_iter: int = 3000
-    tol: float = 1e-7
-    prior: Any = "identity"
-    standardize: bool = True
-    n_components: int | None = None
-    verbose: bool = False
-
-    def get_mahalanobis_matrix(self) -> Floats:
-        """A = LᵀL, of shape (n_features, n_features), with the penalty's zeros exact."""
-        return with_exact_zeros(super().get_mahalanobis_matrix())

@@ -1,26 +1,25 @@
 """What the classifier and the regressor share."""
 
-from dataclasses import replace
+from dataclasses import field, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from geomml._columns.ranks import RankMap
 from geomml._core.arrays import Floats, Ints, squared_norms
 from geomml._core.matrices.linear_map import LinearMap
+from geomml._core.parameters import check_choice, check_count, check_flag, checked_generator
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import group_codes
-from geomml._estimators.checks import check_choice, check_count, check_flag, checked_generator, checked_weights
+from geomml._estimators.checks import checked_weights
 from geomml._estimators.fitted_state import fitting_afresh
-from geomml._estimators.inputs import check_squarable, checked_rows, output_names
+from geomml._estimators.inputs import check_squarable, checked_rows
+from geomml._estimators.settings import FieldsAsParameters
 from geomml._kernels.interface import DISTANCES
-from geomml._predictor.examples import Examples
+from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.fit import fit_model
-from geomml._predictor.model import Model
-from geomml._predictor.recipe import Recipe
 from geomml._predictor.space import Space, Transformer
 from geomml._predictor.targets.base import Target
 from geomml._storage.pickling import PicklesAsEstimator
@@ -29,15 +28,16 @@ from geomml._tables.features import Features
 RULES = ("auto", "vote", "kernel")
 
 
-class MetricPredictor(PicklesAsEstimator, TransformerMixin, BaseEstimator):
+class MetricPredictor(
+    FieldsAsParameters, PicklesAsEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
+):
     """A subclass supplies `_target` and `_extend`, which check y."""
 
-    metric: Any
-    rule: str
-    n_neighbors: int | str
-    ranks: bool | str
-    random_state: Any
-    _model: Model
+    metric: Any = field(default="auto", kw_only=False)
+    rule: str = "auto"
+    n_neighbors: int | str = "auto"
+    ranks: bool | str = "auto"
+    random_state: Any = 0
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn the distance and the rule. A whole-number `sample_weight` stands for copies of its row.
@@ -88,18 +88,10 @@ class MetricPredictor(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         self._extend(self._checked(X, reset=False), y)
         return self
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """One name for each output of `transform`."""
+    @property
+    def _n_features_out(self) -> int:
         check_is_fitted(self)
-        return output_names(self, self._model.store.points.shape[1], input_features)
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_model")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.required = True
-        return tags
+        return self._model.store.points.shape[1]
 
     def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
         """The checked labels, and the weight of each row's class if the classes have weights."""
@@ -123,15 +115,9 @@ class MetricPredictor(PicklesAsEstimator, TransformerMixin, BaseEstimator):
         distance = metric if isinstance(metric, str) and metric in DISTANCES else "euclidean"
         if rule == "kernel" and distance == "chebyshev":
             raise ValueError("rule='kernel' has no valid kernel under Chebyshev distance. Use rule='vote'.")
-        recipe = Recipe(
-            checked_generator(self.random_state),
-            distance=distance,
-            ranks=(False if distance == "cosine" else None)
-            if _is_auto(self.ranks)
-            else check_flag("ranks", self.ranks),
-            rule=rule,
-            n_neighbors=None if _is_auto(self.n_neighbors) else check_count("n_neighbors", self.n_neighbors),
-        )
+        ranks = (False if distance == "cosine" else None) if _is_auto(self.ranks) else check_flag("ranks", self.ranks)
+        k = None if _is_auto(self.n_neighbors) else check_count("n_neighbors", self.n_neighbors)
+        recipe = Recipe(checked_generator(self.random_state), distance=distance, ranks=ranks, rule=rule, n_neighbors=k)
         if isinstance(metric, str) and metric in ("auto", distance):
             return recipe.with_default_learner(target) if metric == "auto" else recipe
         if isinstance(metric, str | type) or not (hasattr(metric, "fit") and hasattr(metric, "transform")):

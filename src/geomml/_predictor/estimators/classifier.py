@@ -1,30 +1,21 @@
 """The MetricClassifier estimator."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
 from geomml._core.arrays import Floats, sums_by
+from geomml._core.parameters import check_number
 from geomml._core.stats.labels import encode, label_array
-from geomml._estimators.checks import (
-    check_number,
-    check_pairs_exist,
-    checked_class_sizes,
-    checked_labels,
-    flattened_column,
-    warn_if_measurements,
-)
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.checks import check_pairs_exist, checked_classes, checked_labels, flattened_column
 from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._tables.features import Features
 
 
-@with_parameters
 class MetricClassifier(ClassifierMixin, MetricPredictor):
     """Classify by nearby cases under a learned distance, with calibrated probabilities. It needs no tuning.
 
@@ -68,13 +59,7 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
     [1.0]
     """
 
-    metric: Any = "auto"
-    _: KW_ONLY
-    rule: str = "auto"
-    n_neighbors: int | str = "auto"
     class_weight: Any = None
-    ranks: bool | str = "auto"
-    random_state: Any = 0
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`."""
@@ -87,8 +72,7 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
         return self.classes_[self._model.answers(queries).predictions]
 
     def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
-        self.classes_, codes = checked_labels(flattened_column(y), len(weights))
-        warn_if_measurements(self.classes_, checked_class_sizes(codes, weights))
+        self.classes_, codes, _ = checked_classes(flattened_column(y), len(weights), weights)
         class_weight = self._class_weights(self.classes_, sums_by(codes, weights), strict=True)
         if class_weight is not None:
             check_pairs_exist(2 * (class_weight * sums_by(codes, weights) > 0))

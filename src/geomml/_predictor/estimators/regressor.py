@@ -1,20 +1,17 @@
 """The MetricRegressor estimator."""
 
-from dataclasses import KW_ONLY
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from geomml._core.arrays import Floats
-from geomml._estimators.checks import check_number, checked_values, flattened_column
-from geomml._estimators.settings import with_parameters
+from geomml._estimators.checks import checked_values, flattened_column
 from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
 
 
-@with_parameters
 class MetricRegressor(RegressorMixin, MetricPredictor):
     """Predict a number from nearby cases under a learned distance, with intervals. It needs no tuning.
 
@@ -43,13 +40,6 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
     (True, (100, 2))
     """
 
-    metric: Any = "auto"
-    _: KW_ONLY
-    rule: str = "auto"
-    n_neighbors: int | str = "auto"
-    ranks: bool | str = "auto"
-    random_state: Any = 0
-
     def predict(self, X: Any) -> Floats:
         """Each row's expected value."""
         queries = self._queries(X)
@@ -61,7 +51,7 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
         They are sized on left-out rows, and are wider where the nearby cases disagree.
         """
         queries = self._queries(X)
-        return self._model.intervals(queries, check_number("coverage", coverage, 0, 1, strict=True))
+        return self._model.intervals(queries, coverage)
 
     def _target(self, y: Any, weights: Floats) -> tuple[ValueTarget, None]:
         values = checked_values(flattened_column(y), len(weights))

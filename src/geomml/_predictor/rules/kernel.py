@@ -12,8 +12,7 @@ from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._neighbors.exact import ExactSearch
 from geomml._predictor.rules.base import Rule
-from geomml._predictor.rules.cells import cells_of
-from geomml._predictor.rules.kernel_cell import KernelCell
+from geomml._predictor.rules.cells import KernelCell, cells_of
 from geomml._predictor.store import Store
 
 CELL_ROWS = 3000

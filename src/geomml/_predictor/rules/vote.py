@@ -1,4 +1,4 @@
-"""A weighted vote. Rows tied at the last place all take part."""
+"""The two votes: a weighted one, in which rows tied at the last place all take part, and the plain one of `-k`."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -62,3 +62,22 @@ def _edges(distances: Floats, counts: Floats, sizes: Sequence[int]) -> Floats:
     rows, padded = np.arange(len(distances))[:, None], np.column_stack([distances, np.full(len(distances), np.inf)])
     places = (np.cumsum(counts, axis=1)[:, None] < np.array(sizes)[:, None] - 1e-9).sum(axis=2)
     return padded[rows, (distances[:, None] <= padded[rows, places][:, :, None] * (1 + TIED)).sum(axis=2)]
+
+
+@dataclass(frozen=True)
+class PlainVote(Rule):
+    """Each row is a point of its own. Of rows at one distance, the first stored is the nearer."""
+
+    size: int
+
+    name = "vote"
+    merges_equal_rows = False
+
+    def scores(self, store: Store, queries: Floats) -> Floats:
+        return self.shares(store, store.nearest_rows(queries, self.size)[0])
+
+    def shares(self, store: Store, found: Ints) -> Floats:
+        return store.weighted_outcomes(found, np.ones((len(found), 1, self.size)))[:, 0] / self.size
+
+    def influence(self, store: Store, query: Floats) -> tuple[Ints, Floats]:
+        return store.nearest_rows(query[None], self.size)[0][0], np.full(self.size, 1 / self.size)

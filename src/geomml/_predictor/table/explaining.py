@@ -1,17 +1,19 @@
 """The cases behind a prediction, and the columns that make them near or far."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import LinearMap
-from geomml._predictor.rules.plain_vote import PlainVote
+from geomml._predictor.rules.vote import PlainVote
+from geomml._predictor.table.explanation_text import Explanations
 from geomml._predictor.table.recovery import recovered_rows
-from geomml._predictor.targets.intervals import Intervals
+from geomml._predictor.targets.values import Intervals
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
+from geomml._tables.new_rows import NewRows
 
 if TYPE_CHECKING:
     from geomml._predictor.table.table_model import TableModel
@@ -30,7 +32,16 @@ class Explainer:
         self._typical = None if typical is None else self._model.space.by_stage(typical)
         self._class_labels = table.schema.typed_labels(table.classes).tolist() if table.classes else []
 
-    def __call__(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> list[dict[str, Any]]:
+    def of_rows(self, rows: NewRows, is_wanted: Callable[[Ints], Any]) -> tuple[Explanations, int]:
+        """Explain the rows whose numbers from 1 are wanted, in order. Also returns the number of all rows."""
+        entries, seen = Explanations(), 0
+        for features, ids in rows:
+            numbers, seen = seen + 1 + np.arange(len(ids)), seen + len(ids)
+            if len(chosen := np.flatnonzero(is_wanted(numbers))):
+                entries += self._entries(features[chosen], numbers[chosen].tolist(), ids.gather(chosen).to_list())
+        return entries, seen
+
+    def _entries(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> list[dict[str, Any]]:
         """One plain dict a row, as docs/models.md describes."""
         model, k, queries = self._model, self._k, self._model.space(features)
         unlike, novelty = model.unlike(features, queries), model.novelty_scores(features, queries)

@@ -91,8 +91,8 @@ class Explanations(list[dict[str, Any]]):
         )
 
 
-def cell(value: Any) -> str:
-    return "missing" if value is None else figure(value, 7) if isinstance(value, float) else str(value)
+def cell(value: Any, digits: int = 7) -> str:
+    return "missing" if value is None else figure(value, digits) if isinstance(value, float) else str(value)
 
 
 def figure(value: float, digits: int) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.parameters import check_count
 from geomml._core.runtime.forking import needs_polars
 from geomml._core.runtime.notices import warn
 from geomml._predictor.model import Model
@@ -92,19 +93,13 @@ class TableModel(PicklesAsRecord):
 
     def neighbors(self, X: Any, k: int = 5) -> pl.DataFrame:
         """The columns that `geomml neighbors` writes: neighbor_1, distance_1, label_1 and so on."""
-        from geomml._estimators.checks import check_count
-
         parts = self._over(X, lambda rows: self.model.nearest(self.space(rows), check_count("k", k)))
         found, distances = map(np.concatenate, zip(*parts, strict=True))
         return neighbor_frame(found, distances, self.row_ids, self.model.store.target.labels, pl.Series(self.classes))
 
     def explain(self, X: Any, k: int = 5) -> Explanations:
         """For each row, a dict of its prediction, its k nearest cases, and the columns that make them near or far."""
-        from geomml._estimators.checks import check_count
-
-        explainer, rows, entries = Explainer(self, check_count("k", k)), NewRows(X, self.schema), Explanations()
-        for features, ids in rows:
-            entries += explainer(features, range(len(entries) + 1, len(entries) + len(ids) + 1), ids.to_list())
+        entries = Explainer(self, check_count("k", k)).of_rows(rows := NewRows(X, self.schema), np.ones_like)[0]
         warn(*rows.notices())
         return entries
 

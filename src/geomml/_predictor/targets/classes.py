@@ -1,19 +1,28 @@
-"""A target of classes."""
+"""A target of classes, and the way from a rule's scores to each class's probability."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints
+from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.stats.labels import by_first_appearance, encode
-from geomml._predictor.targets.base import Calibration, Target
-from geomml._predictor.targets.probabilities import Probabilities, VoteShares
+from geomml._neighbors.search import vote
+from geomml._predictor.rules.vote import vote_scores
+from geomml._predictor.targets.base import Answers, Calibration, Target
+from geomml._predictor.targets.scoring import decided
+from geomml._predictor.targets.small_classes import VOTES
 
 if TYPE_CHECKING:
     from geomml._predictor.rule_choice import LeftOut
+    from geomml._predictor.rules.base import Rule
+    from geomml._predictor.store import Store
 
 LOG_LOSS_WEIGHT = 0.25
+FLOOR = 0.03  # keeps the logarithm of a score of zero in range
+_START: Floats = np.array([2.0, 0.5, 0.0])
+_PULL = np.array([0.02, 0.3, 0.5])
+_LEAST = np.array([1e-3, 0, -np.inf])  # so that a higher score always gives a higher chance
 
 
 @dataclass(frozen=True)
@@ -56,3 +65,91 @@ class ClassTarget(Target):
         n_classes = int(max(codes.max(), labels.max())) + 1
         newcomers = np.setdiff1d(np.arange(n_classes), np.delete(codes, self.newcomers))
         return type(self)(np.concatenate([codes[self.labels], labels]), n_classes, tuple(newcomers.tolist()))
+
+
+@dataclass(frozen=True)
+class VoteShares(Calibration):
+    """For a plain vote: a probability is a share of the vote, and a tie goes to the nearest row whatever the score."""
+
+    def answers(self, rule: Any, store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
+        found = store.nearest_rows(queries, rule.size)[0]
+        return Answers(*vote(store.target.labels[found]), rule.shares(store, found) if with_chances else None)
+
+
+@dataclass(frozen=True)
+class Probabilities(Calibration):
+    """A softmax of each class's score, its logarithm, and the logarithm of the class's share of the rows.
+
+    All classes share the three coefficients, so they hold for a class that is added later.
+    """
+
+    coefficients: Floats = field(default_factory=lambda: _START)
+
+    @classmethod
+    def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats) -> Self:
+        """Newton's method, on targets softened as Platt's are, so that no run of right answers gives certainty."""
+        terms, count = _terms(scores, shares), weights.sum() ** 2 / (weights @ weights)
+        weights, doubt = np.maximum(weights * count / weights.sum(), 1e-300), 0.5 / (count + 1)
+        wanted = ((1 - doubt) * terms[:, np.arange(len(codes)), codes] + doubt * terms @ shares) @ weights
+
+        def loss_and_chances(at: Floats) -> tuple[float, Floats]:
+            chances, normaliser = _softmax(np.tensordot(at, terms, 1))
+            return float(weights @ normaliser - at @ wanted + _PULL @ (at - _START) ** 2 / 2), chances
+
+        at, (loss, chances) = _START, loss_and_chances(_START)
+        for _ in range(50):
+            weighted = terms * (chances * weights[:, None])
+            means = weighted.sum(axis=2)
+            curvature = weighted.reshape(3, -1) @ terms.reshape(3, -1).T - (means / weights) @ means.T + np.diag(_PULL)
+            gradient = means.sum(axis=1) - wanted + _PULL * (at - _START)
+            step = _bounded_step(curvature, gradient, at - _LEAST)
+            if step @ gradient < 0.01:
+                break
+            while (trial := loss_and_chances(at - step))[0] > loss:
+                step /= 2
+            at, (loss, chances) = at - step, trial
+        return cls(at)
+
+    def answers(self, rule: "Rule", store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
+        small, parts = store.small_classes, []
+        for block in row_blocks(len(queries), store.target.n_classes):
+            chances = self.of_scores(rule.scores(store, queries[block]), store.mean_outcome, small.lifts)
+            if len(small.codes):
+                chances = small.held_to_nearest(chances, vote_scores(store, queries[block], VOTES))
+            parts.append(decided(chances, small.shares, scoring, with_chances))
+        return parts[0] if len(parts) == 1 else Answers.joined(parts)
+
+    def of_scores(self, scores: Floats, shares: Floats, lifts: Any = 1) -> Floats:
+        """The probabilities, were each class `lifts` times as common as its share says."""
+        on_score, on_logarithm, on_share = self.coefficients.tolist()
+        priors = np.where(shares > 0, on_share * np.log(np.maximum(shares, 1e-300)), -np.inf)
+        priors += (1 + on_share) * np.log(lifts)
+        return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + FLOOR) + priors)[0]
+
+
+def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
+    """Newton's step down, with each coefficient kept within its room. The best of the ways to pin the first two."""
+    best: Floats = np.zeros(3)
+    lowest = 0.0
+    for pinned in ([], [0], [1], [0, 1]):
+        system, right = curvature.copy(), gradient.copy()
+        system[pinned], right[pinned] = np.eye(3)[pinned], room[pinned]
+        step = np.linalg.solve(system, right)
+        if (step <= room + 1e-9).all() and (change := step @ curvature @ step / 2 - step @ gradient) < lowest:
+            best, lowest = step, change
+            if not pinned:
+                break
+    return best
+
+
+def _terms(scores: Floats, shares: Floats) -> Floats:
+    log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)
+    return np.stack([scores, np.log(np.maximum(scores, 0) + FLOOR), log_shares])
+
+
+def _softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """The chances, and the logarithm of what they were divided by."""
+    top = logits.max(axis=1, keepdims=True)
+    chances = np.exp(logits - top)
+    total = chances.sum(axis=1, keepdims=True)
+    return chances / total, (top + np.log(total))[:, 0]

@@ -1,11 +1,11 @@
 """Labels that come in a file of their own, as beside `.npy` features."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import replace
 
 import polars as pl
 
-from geomml._tables.cells import Batch, Column, RawTable
+from geomml._tables.cells import Column, RawTable
 from geomml._tables.columns.labels import find_column
 from geomml._tables.formats.decode import find_encoding, line_chunks
 from geomml._tables.formats.detect import open_file
@@ -26,16 +26,9 @@ def with_label_file(table: RawTable, options: ReadOptions) -> tuple[RawTable, Re
         raise TableError(
             f"{table.name} has {n_rows:,} rows but {options.labels} has {len(labels):,} labels; they must match."
         )
-
-    def batches(as_text: set[int]) -> Iterator[Batch]:
-        start = 0
-        for batch in table.batches(as_text - {len(table.names)}):
-            yield replace(batch, columns=[*batch.columns, Column(text=labels.slice(start, len(batch)))])
-            start += len(batch)
-
     name = unused_name(table.names)
-    kinds = table.declared | ({len(table.names): declared} if declared else {})
-    labelled = replace(table, names=[*table.names, name], batches=batches, declared=kinds)
+    labelled = table.with_columns([name], lambda count, done: [Column(text=labels.slice(done, count))])
+    labelled.declared = table.declared | ({len(table.names): declared} if declared else {})
     return labelled, replace(options, label=name, labels=None)
 
 

@@ -3,12 +3,25 @@
 import difflib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
-from geomml._tables.cells import ENTRY, NESTED, NUMERIC, TEXT, VECTOR, Batch, Column, RawTable
+from geomml._tables.cells import Batch, Column, RawTable
 from geomml._tables.columns.roles import is_literal
 from geomml._tables.options import NoLabel, TableError, counted, listed, quoted
-from geomml._tables.values import MISSING_LABEL, MISSING_NUMBER, MISSING_TEXT, TRUTHS, class_key, looks_numeric, tidy
+from geomml._tables.values import (
+    ENTRY,
+    MISSING_LABEL,
+    MISSING_NUMBER,
+    MISSING_TEXT,
+    NESTED,
+    NUMERIC,
+    TEXT,
+    TRUTHS,
+    VECTOR,
+    class_key,
+    looks_numeric,
+    tidy,
+)
 
 MOST_CLASSES = 1_000_000
 _NO_LABELS = (ENTRY, NESTED, VECTOR)
@@ -18,6 +31,11 @@ _OBVIOUS_NAMES = [
     {"label", "labels", "class", "classes", "target", "class_label"},
     {"y", "species", "category", "outcome", "diagnosis", "variety", "churn", "survived"},
 ]
+
+
+def named_columns(entries: Iterable[str], names: Collection[str]) -> list[str]:
+    """A flag's values, each of which is one column's name or several with commas between."""
+    return [part.strip() for entry in entries for part in ([entry] if entry in names else entry.split(","))]
 
 
 def find_column(names: list[str], wanted: str, flag: str) -> int:
@@ -55,11 +73,8 @@ def guess_label(table: RawTable, batch: Batch, taken: set[int]) -> int:
     if len(candidates) == 1:
         table.notice(f"Took {quoted(table.names[candidates[0]])} as the label. --label picks another column.")
         return candidates[0]
-    found = (
-        f"It could be {listed([table.names[i] for i in candidates], 20)}."
-        if candidates
-        else "No column looks like one."
-    )
+    shown = listed([table.names[i] for i in candidates], 20)
+    found = f"It could be {shown}." if candidates else "No column looks like one."
     raise NoLabel(f"Say which column holds the classes, with --label and its name or position. {found}")
 
 

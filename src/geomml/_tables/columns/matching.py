@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from geomml._tables.cells import NESTED, VECTOR, Column, RawTable
+from geomml._tables.cells import Column, RawTable
 from geomml._tables.columns.schema import Schema
 from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.options import TableError, counted, listed, quoted
+from geomml._tables.values import NESTED, VECTOR
 
 
 def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
@@ -94,12 +95,6 @@ def _named_by_index(table: RawTable, schema: Schema) -> RawTable:
     if (names := next(fitting, None)) is None:
         raise TableError(f"{table.name} has {len(table.names) - start:,} features, which is more than the model.")
     table.notice(f"{table.name} has no names, so {table.names[start]} was taken as {quoted(names[0])}, and so on.")
-    absent = len(names) + start - len(table.names)
-    return replace(
-        table,
-        names=[schema.label, *table.names[1:start], *names],
-        batches=lambda _: (
-            replace(batch, columns=batch.columns + [Column(np.zeros(len(batch)))] * absent)
-            for batch in table.batches(set())
-        ),
-    )
+    absent = names[len(table.names) - start :]
+    padded = table.with_columns(absent, lambda count, _: [Column(np.zeros(count))] * len(absent))
+    return replace(padded, names=[schema.label, *table.names[1:start], *names])

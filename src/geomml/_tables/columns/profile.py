@@ -18,7 +18,7 @@ MOST_SPELLINGS = 4 * MOST_CATEGORIES
 DISTINCT_SAMPLE = 100_000
 
 
-class Cell(NamedTuple):
+class CellInFile(NamedTuple):
     file: str
     row: int
     text: str
@@ -34,11 +34,11 @@ class Profile:
     # For each decimal mark: how many cells only it can read, and the first cell that it cannot.
     only_point: int = 0
     only_comma: int = 0
-    first_stray: dict[str, Cell] = field(default_factory=dict)
-    two_readings: Cell | None = None  # such as 1,234
-    bare_integers: bool = False
-    holds_na: bool = False
-    holds_empty: bool = False
+    first_stray: dict[str, CellInFile] = field(default_factory=dict)
+    two_readings: CellInFile | None = None  # such as 1,234
+    bare_integers: int = 0
+    holds_na: int = 0
+    holds_empty: int = 0
     low: float = math.inf
     high: float = -math.inf
     whole: bool = True
@@ -102,12 +102,12 @@ def _add_strays(profiles: list[Profile], block: Block, batch: Batch) -> None:
         texts = [None] * len(rows) if block.text is None else block.text.gather(places).to_list()
         for row, index, number, text in zip(rows, indices.tolist(), batch.rows[indices].tolist(), texts, strict=True):
             spelled = text or batch.columns[block.positions[row]].cell(index)
-            profiles[row].first_stray[mark] = Cell(batch.file, number, spelled)
+            profiles[row].first_stray[mark] = CellInFile(batch.file, number, spelled)
 
 
-def _first(found: np.ndarray, batch: Batch, position: int) -> Cell:
+def _first(found: np.ndarray, batch: Batch, position: int) -> CellInFile:
     index = int(found.argmax())
-    return Cell(batch.file, int(batch.rows[index]), batch.columns[position].cell(index))
+    return CellInFile(batch.file, int(batch.rows[index]), batch.columns[position].cell(index))
 
 
 def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Batch) -> np.ndarray:
@@ -120,27 +120,20 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
         long &= matches(text, r"^-?[0-9]+$").reshape(shape)
     differ = point & comma & (block.point != block.comma)
     is_spelled = text.is_not_null().to_numpy().reshape(shape)
-    counts = (
-        dates,
-        long,
-        point & ~comma,
-        comma & ~point,
-        differ,
-        is_spelled & (block.point == block.comma),
-        (text == "NA").fill_null(False).to_numpy(),
-        (text.fill_null("") == "").to_numpy() & ~block.present.ravel(),
-    )
-    figures = zip(profiles, *(each.reshape(shape).sum(axis=1).tolist() for each in counts), strict=True)
-    for row, (profile, n_dates, n_long, n_point, n_comma, n_differ, n_bare, n_na, n_empty) in enumerate(figures):
-        profile.dates += n_dates
-        profile.long += n_long
-        profile.only_point += n_point
-        profile.only_comma += n_comma
-        profile.bare_integers |= n_bare > 0
-        profile.holds_na |= n_na > 0
-        profile.holds_empty |= n_empty > 0
-        if n_differ and profile.two_readings is None:
-            profile.two_readings = _first(differ[row], batch, block.positions[row])
+    tallies = {
+        "dates": dates,
+        "long": long,
+        "only_point": point & ~comma,
+        "only_comma": comma & ~point,
+        "bare_integers": is_spelled & (block.point == block.comma),
+        "holds_na": (text == "NA").fill_null(False).to_numpy(),
+        "holds_empty": (text.fill_null("") == "").to_numpy() & ~block.present.ravel(),
+    }
+    for name, cells in tallies.items():
+        for profile, count in zip(profiles, cells.reshape(shape).sum(axis=1).tolist(), strict=True):
+            setattr(profile, name, getattr(profile, name) + count)
+    for row in np.flatnonzero(differ.any(axis=1)).tolist():
+        profiles[row].two_readings = profiles[row].two_readings or _first(differ[row], batch, block.positions[row])
     return long.any(axis=1)
 
 

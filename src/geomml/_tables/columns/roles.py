@@ -5,10 +5,22 @@ import re
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import CATEGORICAL, DATE, ENTRY, NESTED, NUMERIC, TEXT, VECTOR, RawTable
-from geomml._tables.columns.profile import Cell, Profile
-from geomml._tables.options import MOST_CATEGORIES, TableError, quoted
-from geomml._tables.values import MISSING_NUMBER, MISSING_TEXT, looks_missing, looks_numeric
+from geomml._tables.cells import RawTable
+from geomml._tables.columns.profile import CellInFile, Profile
+from geomml._tables.options import MOST_CATEGORIES, MOST_INDICATORS, TableError, listed, quoted
+from geomml._tables.values import (
+    CATEGORICAL,
+    DATE,
+    ENTRY,
+    MISSING_NUMBER,
+    MISSING_TEXT,
+    NESTED,
+    NUMERIC,
+    TEXT,
+    VECTOR,
+    looks_missing,
+    looks_numeric,
+)
 
 IDENTIFIER, ROW_INDEX = "identifier", "row index"
 
@@ -134,13 +146,6 @@ def _text_role(name: str, profile: Profile, *, declared: bool = False) -> str:
     return IDENTIFIER if distinct > 100 and (profile.long or has_identifier_name(name)) else CATEGORICAL
 
 
-def too_many_categories(name: str) -> TableError:
-    return TableError(
-        f"Column {quoted(name)} has more than {MOST_CATEGORIES:,} categories, which is the limit. "
-        f"Leave it out with --ignore {quoted(name)}, or merge its rare values."
-    )
-
-
 def decimal_marks(
     table: RawTable, profiles: dict[int, Profile], given: str | None, usual: str | None = None
 ) -> dict[int, str]:
@@ -161,7 +166,7 @@ def decimal_marks(
     return marks
 
 
-def _stray_error(table: RawTable, name: str, stray: Cell, n_more: int) -> TableError:
+def _stray_error(table: RawTable, name: str, stray: CellInFile, n_more: int) -> TableError:
     others = f" and {n_more:,} more like it" if n_more > 0 else ""
     if table.in_memory:
         # The value stays out of the message, since a service would log it.
@@ -177,7 +182,7 @@ def _stray_error(table: RawTable, name: str, stray: Cell, n_more: int) -> TableE
     )
 
 
-def _check_point_is_likely(table: RawTable, position: int, profile: Profile, cell: Cell) -> None:
+def _check_point_is_likely(table: RawTable, position: int, profile: Profile, cell: CellInFile) -> None:
     name = quoted(table.names[position])
     # Where commas separate fields they are seldom decimal marks; where semicolons do they often are.
     if table.separator != "," and ("," in cell.text or table.separator == ";" or profile.bare_integers):
@@ -188,4 +193,19 @@ def _check_point_is_likely(table: RawTable, position: int, profile: Profile, cel
     if "," in cell.text:
         table.notice(
             f"Commas in {name}, as in {quoted(cell.text)}, were read as thousands. --decimal , reads decimals."
+        )
+
+
+def check_categories(n_categories: dict[str, int]) -> None:
+    """Refuse too many categories, in one column or in all."""
+    if name := next((name for name, count in n_categories.items() if count > MOST_CATEGORIES), None):
+        raise TableError(
+            f"Column {quoted(name)} has more than {MOST_CATEGORIES:,} categories, which is the limit. "
+            f"Leave it out with --ignore {quoted(name)}, or merge its rare values."
+        )
+    if sum(n_categories.values()) > MOST_INDICATORS:
+        largest = sorted(n_categories, key=lambda name: -n_categories[name])
+        raise TableError(
+            f"The text columns have over {MOST_INDICATORS:,} categories in all, which is the limit. "
+            f"Leave some out with --ignore; the largest are {listed(largest[:3])}."
         )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from geomml._core.parameters import check_count
 from geomml._tables.cells import Batch, Column
 from geomml._tables.columns.blocks import blocks
 from geomml._tables.features import MISSING, UNSEEN, Features
@@ -110,12 +111,8 @@ class Schema:
             return np.array([name.lower() == "true" for name in classes])
         if self.label_type == "int":
             whole = list(map(int, classes))
-            fitting = (
-                kind
-                for kind in (np.int64, np.uint64)
-                if np.iinfo(kind).min <= min(whole) <= max(whole) <= np.iinfo(kind).max
-            )
-            return np.array(whole, dtype=next(fitting, object))
+            kinds = (kind for kind in (np.int64, np.uint64) if np.iinfo(kind).min <= min(whole))
+            return np.array(whole, dtype=next((kind for kind in kinds if max(whole) <= np.iinfo(kind).max), object))
         kind: Any = float if self.label_type == "float" else str
         return np.array(classes, dtype=kind)
 
@@ -124,14 +121,8 @@ class Schema:
         return self.typed_labels(classes)[labels] if classes else labels
 
     def check_outputs(self, n_components: int | None) -> None:
-        if n_components is not None:
-            from geomml._estimators.checks import check_count
-
-            check_count("n_components", n_components)
-            if n_components > self.width:
-                raise ValueError(
-                    f"{n_components} components were asked for, but the table gives only {self.width} columns."
-                )
+        if n_components is not None and check_count("n_components", n_components) > self.width:
+            raise ValueError(f"{n_components} components were asked for, but the table has only {self.width} columns.")
 
     def features(
         self, batch: Batch, positions: Mapping[str, int], decimals: Mapping[int, str], out: np.ndarray | None = None

@@ -3,26 +3,24 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
-from geomml._tables.cells import CATEGORICAL, NESTED, NUMERIC, VECTOR, Batch, RawTable
+from geomml._tables.cells import Batch, RawTable
 from geomml._tables.columns import labels, roles
-from geomml._tables.columns.profile import Profile, add_batch, add_spellings
+from geomml._tables.columns.profile import MOST_SPELLINGS, Profile, add_batch, add_spellings
 from geomml._tables.columns.schema import Coder, Schema
 from geomml._tables.options import (
     CLASSES,
-    MOST_CATEGORIES,
     MOST_INDICATORS,
     REGRESSION,
     UNLABELLED,
     ReadOptions,
     TableError,
     counted,
-    listed,
     quoted,
 )
-from geomml._tables.values import MISSING_TEXT
+from geomml._tables.values import CATEGORICAL, MISSING_TEXT, NESTED, NUMERIC, VECTOR
 
 _LABEL_SAMPLE = 10_000  # different labels from which the task is guessed
 
@@ -99,19 +97,12 @@ class Surveyor:
     def _chosen_roles(self) -> dict[int, str]:
         options, names = self.options, self.table.names
         chosen: dict[int, str] = {}
-        for flag, role, wanted in (
-            ("--numeric", NUMERIC, options.numeric),
-            ("--categorical", CATEGORICAL, options.categorical),
-            ("--ignore", "ignored", options.ignore),
-        ):
-            for entry in wanted:
-                for part in [entry] if entry in names else entry.split(","):
-                    entries = [i for i, name in enumerate(names) if name.startswith(f"{part}[") and part not in names]
-                    for position in entries or [labels.find_column(names, part, flag)]:
-                        if chosen.setdefault(position, role) != role:
-                            raise TableError(
-                                f"Column {quoted(names[position])} was given two roles. Keep one flag for it."
-                            )
+        for flag, role in (("numeric", NUMERIC), ("categorical", CATEGORICAL), ("ignore", "ignored")):
+            for part in labels.named_columns(getattr(options, flag), names):
+                entries = [i for i, name in enumerate(names) if name.startswith(f"{part}[") and part not in names]
+                for position in entries or [labels.find_column(names, part, f"--{flag}")]:
+                    if chosen.setdefault(position, role) != role:
+                        raise TableError(f"Column {quoted(names[position])} was given two roles. Keep one flag for it.")
         for special, role in ((self.identifier, roles.IDENTIFIER), (self.group, "group"), (self.time, "time")):
             if special is not None:
                 chosen[special] = role
@@ -126,7 +117,7 @@ class Surveyor:
         if len(texts) > len(first):
             add_spellings(first, batch, add_batch(first, batch, self.marks))
             sizes = {i: len(p.spellings or ()) for i, p in first.items() if p.words == p.rows and not p.dates}
-            _check_total(
+            roles.check_categories(
                 {self.table.names[i]: size for i, size in sizes.items() if 2 <= size <= min(20, len(batch) / 2)}
             )
 
@@ -173,9 +164,8 @@ class Surveyor:
         elif label is not None:
             target = {label: _checked_target(profiles[label], names[label])}
         decimals = roles.decimal_marks(table, numeric | target, options.decimal)
-        categorical = self._categories(
-            {i: profiles[i] for i, role in found.items() if role == CATEGORICAL}, numeric, writes_na
-        )
+        texts = {names[i]: profiles[i] for i, role in found.items() if role == CATEGORICAL}
+        categorical = self._categories(texts, numeric, writes_na)
         set_aside = {names[i]: role for i, role in found.items() if role not in (NUMERIC, CATEGORICAL)}
         if not numeric and not categorical:
             reasons = ", ".join(f"{quoted(name)}: {reason}" for name, reason in list(set_aside.items())[:8])
@@ -201,37 +191,30 @@ class Surveyor:
             sorted(self.marks),
             options.keep_case,
             self.task or CLASSES,
-            spellings={
-                names[i]: sorted({*(profiles[i].spellings or ())} - {*categorical[names[i]]})
-                for i in found
-                if names[i] in categorical
-            },
+            "str" if label is None else labels.label_type(shown, table.declared.get(label)) if classes else "float",
+            spellings={name: sorted({*(texts[name].spellings or ())} - {*categorical[name]}) for name in texts},
         )
-        if label is not None:
-            kind = labels.label_type(shown, table.declared.get(label)) if classes else "float"
-            schema = replace(schema, label_type=kind)
         group, time = (None if position is None else names[position] for position in (self.group, self.time))
         return Survey(schema, decimals, shown, sizes, n_rows, group, time, [(p.low, p.high) for p in numeric.values()])
 
     def _categories(
-        self, profiles: dict[int, Profile], numeric: dict[int, Profile], writes_na: bool
+        self, profiles: dict[str, Profile], numeric: dict[int, Profile], writes_na: bool
     ) -> dict[str, list[str]]:
         table, categories = self.table, {}
         leaves_gaps_empty = "" in table.gap_marks or any(profile.holds_empty for profile in numeric.values())
-        for position, profile in profiles.items():
-            name = table.names[position]
-            marks = {""} if roles.is_literal(table, position) else MISSING_TEXT
+        positions = {name: position for position, name in enumerate(table.names)}
+        for name, profile in profiles.items():
+            marks = {""} if roles.is_literal(table, positions[name]) else MISSING_TEXT
             if marks is MISSING_TEXT and profile.holds_na and not writes_na and "na" not in self.marks:
                 among_codes = all(re.fullmatch("[A-Z]{2}", text.strip() or "NA") for text in profile.spellings or ())
                 if leaves_gaps_empty or profile.holds_empty or among_codes:
                     marks = marks - {"na"}
                     table.notice(f"'NA' in {quoted(name)} was read as a category. If it is a gap, pass --missing NA.")
             merged = labels.merge_spellings(profile.spellings or {}, marks | self.marks, self.options.keep_case)
-            if profile.spellings is None or len(merged) > MOST_CATEGORIES:
-                raise roles.too_many_categories(name)
+            roles.check_categories({name: MOST_SPELLINGS if profile.spellings is None else len(merged)})
             categories[name] = [merged[key].most_common(1)[0][0] for key in sorted(merged, key=labels.natural_order)]
             labels.report_merges(merged, name, "category", table)
-        _check_total({name: len(values) for name, values in categories.items()})
+        roles.check_categories({name: len(values) for name, values in categories.items()})
         return categories
 
     def _identifier(self, found: dict[int, str]) -> str | None:
@@ -247,15 +230,6 @@ class Surveyor:
 
 def regression_notice(name: str) -> str:
     return f"{quoted(name)} holds many different numbers, so the task is regression. --task classes overrides that."
-
-
-def _check_total(n_categories: dict[str, int]) -> None:
-    if sum(n_categories.values()) > MOST_INDICATORS:
-        largest = sorted(n_categories, key=lambda name: -n_categories[name])
-        raise TableError(
-            f"The text columns have over {MOST_INDICATORS:,} categories in all, which is the limit. "
-            f"Leave some out with --ignore; the largest are {listed(largest[:3])}."
-        )
 
 
 def _checked_target(profile: Profile, name: str) -> Profile:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from geomml._tables.columns.labels import named_columns
 from geomml._tables.columns.schema import Schema
 from geomml._tables.options import BATCH_CELLS, ReadOptions, counted, quoted
 
@@ -19,8 +20,8 @@ MOST_SHARE, MOST_SHARE_OF_NINES = 0.01, 0.25
 def bounds_by_name(
     numeric: np.ndarray, codes: np.ndarray, schema: Schema, options: ReadOptions
 ) -> dict[str, list[float]]:
-    """But for the columns that the user declared numeric."""
-    kept = {part.strip().casefold() for entry in options.numeric for part in (entry, *entry.split(","))}
+    """For each column with wild values, the bounds of those that count. A column declared numeric keeps them all."""
+    kept = set(map(str.casefold, named_columns(options.numeric, schema.columns)))
     found = {schema.numeric[column]: ends for column, ends in _find_bounds(numeric, codes).items()}
     return {name: ends for name, ends in found.items() if not kept & {name.casefold(), name.casefold().split("[")[0]}}
 
@@ -79,7 +80,7 @@ def _has_spread(values: np.ndarray) -> bool:
 
 
 def _mark_a_class(wild: np.ndarray, codes: np.ndarray) -> bool:
-    """Then they are what sets a rare class apart."""
+    """Whether most of a class's rows are wild here, so that these values are what sets it apart."""
     sizes = np.bincount(codes)
     counts = np.bincount(codes[wild], minlength=len(sizes))
     return bool(((counts >= 3) & (counts > sizes / 2)).any())

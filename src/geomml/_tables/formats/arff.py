@@ -8,10 +8,11 @@ from itertools import chain, islice
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import CATEGORICAL, DATE, NESTED, NUMERIC, TEXT, Batch, Column, RawTable, column_names
+from geomml._tables.cells import Batch, Column, RawTable, column_names
 from geomml._tables.formats.decode import text_lines
 from geomml._tables.formats.source import Source
 from geomml._tables.options import TableError, batch_rows, quoted
+from geomml._tables.values import CATEGORICAL, DATE, NESTED, NUMERIC, TEXT
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
 _ATTRIBUTE = re.compile(rf"(?i)@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{.*|[a-z]+)")

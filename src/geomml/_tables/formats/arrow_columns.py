@@ -9,9 +9,10 @@ import polars as pl
 import pyarrow as pa
 from pyarrow import types
 
-from geomml._tables.cells import CATEGORICAL, DATE, NESTED, NUMERIC, TEXT, VECTOR, Column
+from geomml._tables.cells import Column
 from geomml._tables.formats.polars_columns import column_of_digits, column_of_series
 from geomml._tables.formats.python_values import column_of, column_of_array
+from geomml._tables.values import CATEGORICAL, DATE, NESTED, NUMERIC, TEXT, VECTOR
 
 _EXTENSIONS = {"pandas.period": DATE, "pandas.interval": CATEGORICAL, "arrow.json": NESTED, "arrow.uuid": TEXT}
 _BRACKETS = {"right": ("(", "]"), "left": ("[", ")"), "both": ("[", "]"), "neither": ("(", ")")}

@@ -7,11 +7,12 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
-from geomml._tables.cells import VECTOR, Column, RawTable, check_width, typed_table
+from geomml._tables.cells import Column, RawTable, check_width, typed_table
 from geomml._tables.formats.arrow_columns import ArrowColumns
 from geomml._tables.formats.polars_columns import open_polars
 from geomml._tables.formats.source import Source
 from geomml._tables.options import TableError, batch_rows
+from geomml._tables.values import VECTOR
 
 
 def open_arrow_file(source: Source) -> RawTable:

@@ -47,15 +47,9 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions, expected
     kept = sample if len(layout.header) <= WIDE else sample[: layout.first_data_row]
     body = Body(source, encoding, dialect, options, layout, kept, first_line)
     names, unnamed, notices = column_names(layout.header, source.name)
-    table = RawTable(
-        source.name,
-        names,
-        lambda as_text: body.batches(table, as_text),
-        {"format": "text", "encoding": encoding, "separator": dialect.name},
-        notices,
-        unnamed,
-        separator=dialect.separator,
-    )
+    details = {"format": "text", "encoding": encoding, "separator": dialect.name}
+    table = RawTable(source.name, names, lambda as_text: body.batches(table, as_text), details, notices, unnamed)
+    table.separator = dialect.separator
     data = sample[layout.first_data_row :]
     has_empty_column = not all(map(any, zip(*data, strict=False)))
     table.may_hold_vectors = has_empty_column or any(opening in "".join(row) for row in data for opening in "[({")
@@ -155,11 +149,8 @@ class Body:
         if series.dtype == pl.Int64 and series.has_nulls():
             exact = Column.of_numbers(series.drop_nulls().to_numpy()).text is None
             return Column(series.to_numpy()) if exact else Column(text=series.cast(pl.String))
-        return (
-            Column(series.to_numpy(), from_text=True)
-            if expected == pl.Float64
-            else Column.of_numbers(series.to_numpy())
-        )
+        numbers = series.to_numpy()
+        return Column(numbers, from_text=True) if expected == pl.Float64 else Column.of_numbers(numbers)
 
     def _split(self, chunk: bytes, _: int, as_text: set[int], table: RawTable) -> list[Column] | None:
         separator = self.dialect.separator

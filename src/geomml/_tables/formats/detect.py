@@ -11,9 +11,9 @@ from geomml._tables.formats.arff import open_arff
 from geomml._tables.formats.decode import find_encoding, text_lines
 from geomml._tables.formats.delimited import open_delimited
 from geomml._tables.formats.excel import open_excel
+from geomml._tables.formats.in_memory import open_npy
 from geomml._tables.formats.json_lines import is_json, open_json
 from geomml._tables.formats.libsvm import is_libsvm, open_libsvm
-from geomml._tables.formats.npy import open_npy
 from geomml._tables.formats.paths import expanded, partition
 from geomml._tables.formats.source import Source
 from geomml._tables.options import ReadOptions, TableError, listed, quoted
@@ -76,15 +76,8 @@ def open_file(path: str, options: ReadOptions, expected: Sequence[str] = (), *, 
 
 def _with_partition(table: RawTable, path: str) -> RawTable:
     values = {key: value for key, value in partition(path).items() if key not in table.names}
-    if not values:
-        return table
-
-    def batches(as_text: set[int]) -> Iterator[Batch]:
-        for batch in table.batches({i for i in as_text if i < len(table.names)}):
-            more = [Column(text=pl.repeat(v, len(batch), dtype=pl.String, eager=True)) for v in values.values()]
-            yield replace(batch, columns=batch.columns + more)
-
-    return replace(table, names=[*table.names, *values], batches=batches)
+    texts = [pl.Series([value], dtype=pl.String) for value in values.values()]
+    return table.with_columns(list(values), lambda count, _: [Column(text=t.new_from_index(0, count)) for t in texts])
 
 
 def _joined(tables: list[RawTable], name: str) -> RawTable:

@@ -50,12 +50,7 @@ class Dialect:
             field = r'"(?:[^"]++|"")*+"'
             edge = rf"[{re.escape(self.separator)}\n]"
             text = re.sub(rf"((?:^|(?<={edge})) *{field}) *(?={edge})", r"\1", text)
-        reader = _csv.reader(
-            _lines(text),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=strict,
-        )
+        reader = _csv.reader(_lines(text), delimiter=self.separator, skipinitialspace=True, strict=strict)
         line = 0
         try:
             for row in reader:

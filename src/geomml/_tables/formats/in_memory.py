@@ -1,16 +1,18 @@
-"""Tables that Python holds: pandas, polars and Arrow frames, records, dicts of columns, and arrays."""
+"""Tables that Python holds: frames, records, dicts of columns, and arrays, which a `.npy` file also gives."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import CATEGORICAL, DATE, NUMERIC, VECTOR, Column, RawTable, typed_table
-from geomml._tables.formats.npy import open_array
+from geomml._tables.cells import Column, RawTable, check_width, typed_table
 from geomml._tables.formats.polars_columns import open_polars
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of_all, kind_of_value
+from geomml._tables.formats.source import Source
 from geomml._tables.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
+from geomml._tables.values import CATEGORICAL, DATE, NUMERIC, VECTOR
 
 
 def has_names(X: Any) -> bool:
@@ -153,3 +155,35 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
     values = series.array.to_numpy(dtype=object).tolist()
     kind = CATEGORICAL if dtype.name.startswith("interval") else kind_of_all(set(map(type, values)))
     return column_of(values), kind
+
+
+def open_npy(source: Source) -> RawTable:
+    def mapped() -> np.ndarray:
+        try:
+            return np.load(source.path, mmap_mode="r", allow_pickle=False)
+        except (ValueError, EOFError, SyntaxError, TokenError, OverflowError) as error:
+            raise TableError(f"{source.name} is not a whole .npy array of numbers or text ({error}).") from None
+
+    array = mapped()
+    if array.ndim not in (1, 2) or array.dtype.kind not in "biufUS" or 0 in array.shape[1:]:
+        raise TableError(
+            f"{source.name} must hold rows of real numbers, but it has shape {array.shape} and type {array.dtype}."
+        )
+    source.check_size(array.size * 8)
+    # A new map for each batch lets the pages of the last one go.
+    return open_array(source.name, ".npy", mapped)
+
+
+def open_array(name: str, kind: str, array: Callable[[], np.ndarray], header: Sequence[str] = ()) -> RawTable:
+    shape, is_numeric = array().shape, array().dtype.kind in "biuf"
+    width = shape[1] if len(shape) == 2 else 1
+    check_width(width, name)
+
+    def batches() -> Iterator[list[Column]]:
+        for start in range(0, shape[0], size := batch_rows(width)):
+            block = np.array(array()[start : start + size].reshape(-1, width).T, order="C")
+            yield list(map(column_of_array, block))
+
+    table = typed_table(name, kind, header or [""] * width, [NUMERIC if is_numeric else None] * width, batches)
+    table.has_header = bool(header)
+    return table

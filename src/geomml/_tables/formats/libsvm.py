@@ -10,10 +10,11 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import ENTRY, NUMERIC, Column, RawTable, check_width, typed_table
+from geomml._tables.cells import Column, RawTable, check_width, typed_table
 from geomml._tables.formats.decode import text_lines
 from geomml._tables.formats.source import Source
 from geomml._tables.options import TableError, batch_rows, quoted
+from geomml._tables.values import ENTRY, NUMERIC
 
 _PAIR = r"\d+:[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
 _ROW = re.compile(rf"(?i)(?:[^\s:]+\s+)?(?:qid:\d+\s+)?{_PAIR}(?:\s+{_PAIR})*\s*")

@@ -6,22 +6,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import (
-    CATEGORICAL,
-    DATE,
-    NESTED,
-    NO_VECTOR,
-    NUMERIC,
-    TEXT,
-    VECTOR,
-    Column,
-    RawTable,
-    Vectors,
-    typed_table,
-)
+from geomml._tables.cells import NO_VECTOR, Column, RawTable, Vectors, typed_table
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of_all
 from geomml._tables.options import batch_rows
-from geomml._tables.values import EXACT_WHOLE
+from geomml._tables.values import CATEGORICAL, DATE, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
 
 
 def open_polars(frame: pl.DataFrame, name: str, kind: str) -> RawTable:

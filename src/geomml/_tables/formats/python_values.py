@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import DATE, NESTED, NO_VECTOR, NOT_A_VECTOR, NUMERIC, TEXT, VECTOR, Column, Vectors
-from geomml._tables.values import EXACT_WHOLE
+from geomml._tables.cells import NO_VECTOR, NOT_A_VECTOR, Column, Vectors
+from geomml._tables.values import DATE, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
 
 LONGEST_BINARY = 64  # bytes that are not text can still name a class or a row
 

@@ -9,12 +9,13 @@ import signal
 import sys
 import tempfile
 import weakref
-import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
+from zipfile import BadZipFile, ZipFile, ZipInfo
 
 from geomml._tables.options import MOST_BYTES, TableError, listed
 
@@ -47,7 +48,7 @@ def _open_zstd(file: IO[bytes]) -> Any:
 
 
 def _open_zip(file: IO[bytes]) -> Any:
-    archive = zipfile.ZipFile(file)
+    archive = ZipFile(file)
     return archive.open(_members(archive)[0])
 
 
@@ -72,14 +73,14 @@ class Source:
             # Importing polars makes a wait on a pipe carry on through Ctrl-C. This puts back Python's own setting.
             signal.siginterrupt(signal.SIGINT, True)
         if name == "-":
-            self._spool(_pieces(sys.stdin.buffer))
+            self._spool(iter(partial(sys.stdin.buffer.read, CHUNK_BYTES), b""))
         elif self.path.is_dir():
             raise TableError(f"{name} is a folder. Name a file in it.")
         elif not self.path.exists():
             raise TableError(f"There is no file {name}. Check the path.")
         elif not self.path.is_file():
             with self.path.open("rb") as pipe:
-                self._spool(_pieces(pipe))
+                self._spool(iter(partial(pipe.read, CHUNK_BYTES), b""))
         self.check_size(self.path.stat().st_size)
         for _ in range(MOST_LAYERS + 1):
             self.format = self._find_format()
@@ -126,7 +127,7 @@ class Source:
 
     def _is_workbook(self) -> bool:
         """Any other zip archive must hold one file."""
-        with self._unpacking("workbook or zip"), zipfile.ZipFile(self.path) as archive:
+        with self._unpacking("workbook or zip"), ZipFile(self.path) as archive:
             members = _members(archive)
         self.check_size(sum(member.file_size for member in members))
         names = [member.filename for member in members]
@@ -146,15 +147,7 @@ class Source:
     def _unpacking(self, packing: str) -> Iterator[None]:
         try:
             yield
-        except (
-            OSError,
-            EOFError,
-            zlib.error,
-            lzma.LZMAError,
-            zipfile.BadZipFile,
-            NotImplementedError,
-            UnicodeError,
-        ) as error:
+        except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, NotImplementedError, UnicodeError) as error:
             raise TableError(f"{self.name} is a damaged {packing} file ({error}). Fetch or save it again.") from None
 
     def _spool(self, chunks: Iterator[bytes]) -> None:
@@ -174,10 +167,6 @@ class Source:
         self.path, self._packing = target, None
 
 
-def _members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+def _members(archive: ZipFile) -> list[ZipInfo]:
     """Without folders, and the hidden files that macOS adds."""
     return [m for m in archive.infolist() if not m.is_dir() and not re.search(r"(^|/)(\.[^/]|__MACOSX/)", m.filename)]
-
-
-def _pieces(file: IO[bytes]) -> Iterator[bytes]:
-    return iter(lambda: file.read(CHUNK_BYTES), b"")

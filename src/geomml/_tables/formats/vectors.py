@@ -6,22 +6,9 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import (
-    ENTRY,
-    NESTED,
-    NO_VECTOR,
-    NOT_A_VECTOR,
-    TEXT,
-    VECTOR,
-    Batch,
-    Column,
-    RawTable,
-    Vectors,
-    check_width,
-    column_names,
-)
+from geomml._tables.cells import NO_VECTOR, NOT_A_VECTOR, Batch, Column, RawTable, Vectors, check_width, column_names
 from geomml._tables.options import TableError, counted, quoted
-from geomml._tables.values import MISSING_NUMBER, matches
+from geomml._tables.values import ENTRY, MISSING_NUMBER, NESTED, TEXT, VECTOR, matches
 
 # As Python, JSON, NumPy, PyTorch and PostgreSQL write them. (1,5) without a space is an accountant's minus.
 _OPENING = r"^\s*(?:(?:array|tensor)\()?(?:[\[{]|\([^()]*,\s|\(np\.)"

@@ -9,8 +9,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from geomml._columns.encoder import Encoder, fit_encoder
-from geomml._columns.pooled_ranks import pooled_ranks
-from geomml._columns.ranks import RankMap
+from geomml._columns.ranks import RankMap, pooled_ranks
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.memory import check_fits
 from geomml._tables.options import UNLABELLED
@@ -30,21 +29,10 @@ def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], Non
     alike = duplicates(pooled_ranks(RankMap.of(rows), rows, len(table.schema.numeric)).apply(rows))
     if table.schema.task == UNLABELLED:
         return {"suspects": [], "duplicates": _duplicates(table, alike), "outliers": _outliers(table, encoder, rows)}
-    found = suspects(table, _merged(alike.groups, table.groups), seed, progress)
-    doubts = zip(
-        found.rows.tolist(),
-        _labels(table, table.labels[found.rows]),
-        _labels(table, found.likely),
-        found.chances.tolist(),
-        strict=True,
-    )
-    return {
-        "suspects": [
-            {**_named(table, row), "label": label, "likely": likely, "chance": chance}
-            for row, label, likely, chance in doubts
-        ],
-        "duplicates": _duplicates(table, alike),
-    }
+    doubted, likely, chances = suspects(table, _merged(alike.groups, table.groups), seed, progress)
+    doubts = zip(doubted.tolist(), _labels(table, table.labels[doubted]), _labels(table, likely), chances, strict=True)
+    found = [{**_named(table, row), "label": own, "likely": new, "chance": float(p)} for row, own, new, p in doubts]
+    return {"suspects": found, "duplicates": _duplicates(table, alike)}
 
 
 def as_frame(findings: Findings) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Each row's label, judged by a predictor that saw neither the row nor its duplicates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,19 +19,11 @@ from geomml._workflow.methods import METHODS
 N_FOLDS = 5
 MOST_TRAINING_ROWS, MOST_REFITTED_ROWS = 20_000, 3000
 WRONG_VALUES = 0.02  # the share of a continuous target that is taken to be wrong beforehand
-
-
-@dataclass(frozen=True)
-class Suspects:
-    """The likeliest first."""
-
-    rows: Ints
-    likely: np.ndarray  # class codes, or values
-    chances: Floats  # of those against the given labels
+Suspects = tuple[Ints, np.ndarray, Floats]  # rows, their likelier class codes or values, and the chances of those
 
 
 def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int, int], None]) -> Suspects:
-    """Rows of one group are never evidence for one another."""
+    """The doubted rows, the likeliest first. Rows of one group are never evidence for one another."""
     rng, n_folds = np.random.default_rng(seed), min(N_FOLDS, int(groups.max()) + 1)
     table, targets, strata, n_classes = replace(table, groups=groups), table.labels, table.codes, len(table.classes)
     first = np.unique(groups, return_index=True)[1]
@@ -67,7 +59,7 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
     (doubted,) = (chances > 0.5 if is_continuous else likely != targets).nonzero()
     errors = np.abs(likely - targets)[doubted] * is_continuous
     doubted = doubted[np.lexsort((-errors, -chances[doubted]))]
-    return Suspects(doubted, likely[doubted], chances[doubted])
+    return doubted, likely[doubted], chances[doubted]
 
 
 def _astray(model: Model) -> np.ndarray:

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from geomml._core.parameters import check_count, check_flag, check_number
 from geomml._core.stats.sampling import stratified_sample
-from geomml._estimators.checks import check_count, check_flag, check_number
 from geomml._predictor.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
 from geomml._tables.new_labelled import read_new_labelled
@@ -15,9 +15,8 @@ from geomml._tables.options import UNLABELLED, listed
 from geomml._tables.read import table_from_arrays
 from geomml._tables.table import Table
 from geomml._workflow.comparison.baselines import BASELINES
-from geomml._workflow.comparison.contenders import MOST_CLASSES_WITH_CHANCES, Settings
 from geomml._workflow.comparison.diagnostics import Diagnostics
-from geomml._workflow.comparison.evaluation import Progress, cross_validate, no_progress
+from geomml._workflow.comparison.evaluation import MOST_CLASSES_WITH_CHANCES, Progress, Settings, cross_validate
 from geomml._workflow.comparison.leaks import leak_warnings
 from geomml._workflow.comparison.result import Comparison
 from geomml._workflow.comparison.scores import NEED_CHANCES
@@ -109,12 +108,11 @@ def compare(
         )
     if len(splits.folds) < folds and splits.kind not in ("test", "given"):
         notices.append(f"There are rows, groups or times for only {len(splits.folds)} folds, not {folds}.")
-    settings = Settings(size, len(splits.folds), seed, time_budget, n_components, scoring)
+    settings = Settings(size, seed, n_components, scoring=scoring, folds=len(splits.folds), time_budget=time_budget)
     rivals = list(BASELINES) if check_flag("baselines", baselines) else []
-    diagnostics = Diagnostics(
-        splits, settings, chosen, *cross_validate(splits, chosen, rivals, settings, progress or no_progress)
-    )
-    return Comparison(table, diagnostics, list(chosen), [*leak_warnings(splits), *audit(table), *notices])
+    trials = cross_validate(splits, chosen, rivals, settings, progress or (lambda *_: None))
+    warnings = [*leak_warnings(splits), *audit(table), *notices]
+    return Comparison(table, Diagnostics(splits, settings, chosen, *trials), warnings)
 
 
 def _table_of(X: Any, y: Any, task: str | None) -> Table:

@@ -12,23 +12,13 @@ from geomml._core.stats.folds import stratified_folds
 from geomml._core.stats.sampling import stratified_sample
 from geomml._predictor.examples import Examples
 from geomml._predictor.fit import Fit, fit_model
-from geomml._workflow.comparison.contenders import Settings
-from geomml._workflow.comparison.evaluation import Trial
+from geomml._workflow.comparison.evaluation import Settings, Trial
 from geomml._workflow.comparison.splits import Splits
 from geomml._workflow.comparison.verdict import Judge, recommend
 from geomml._workflow.methods import METHODS, NamedMethod
 
 MOST_POINTS = 1000
 MOST_FITTED_ROWS = 4000
-
-
-@dataclass(frozen=True)
-class Picture:
-    """Rows that the learner did not see, in two dimensions."""
-
-    before: Floats
-    after: Floats
-    outcomes: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -40,27 +30,20 @@ class ClassResult:
     precision: float | None  # None if it was never predicted
 
 
-@dataclass(frozen=True)
-class TuningGrid:
-    ts: Floats
-    regularizations: Floats
-    accuracy: Floats  # regularizations by ts
-
-
+@dataclass
 class Diagnostics:
     """A comparison's trials, and the details worked out from them. One that needs more rows raises ValueError."""
 
-    def __init__(
-        self,
-        splits: Splits,
-        settings: Settings,
-        methods: dict[str, NamedMethod],
-        trials: dict[str, Trial],
-        baselines: dict[str, Trial],
-    ) -> None:
-        self.splits, self.table, self.settings, self.methods = splits, splits.table, settings, methods
-        self.trials, self.baselines, self.judge = trials, baselines, Judge(splits, settings.scoring)
-        self.chosen = recommend([trials[name] for name in methods], self.judge)
+    splits: Splits
+    settings: Settings
+    methods: dict[str, NamedMethod]
+    trials: dict[str, Trial]  # of those methods, and of Euclidean distance in any case
+    baselines: dict[str, Trial]
+
+    def __post_init__(self) -> None:
+        self.table, self.judge, trials = self.splits.table, Judge(self.splits, self.settings.scoring), self.trials
+        self.asked_for = [trials[name] for name in self.methods]
+        self.chosen = recommend(self.asked_for, self.judge)
         self.judged = self.chosen or trials["euclidean"]
         learned = [trial for trial in trials.values() if trial.error is None and trial.importances]
         best = self.judge.best(learned).name if learned else "gmml"
@@ -83,7 +66,8 @@ class Diagnostics:
         ]
 
     @cached_property
-    def picture(self) -> Picture:
+    def picture(self) -> tuple[Floats, Floats, np.ndarray]:
+        """Rows that the learner did not see: in two dimensions before and after learning, and their labels."""
         table = self.table
         train, test = stratified_folds(table.codes, 2, table.groups, self.settings.seed)[0]
         train, test = self._at_most(train, MOST_FITTED_ROWS), self._at_most(test, MOST_POINTS)
@@ -92,7 +76,7 @@ class Diagnostics:
         seen, unseen = space.by_stage(table.features[train]), space.by_stage(table.features[test])
         axes = randomized_svd(seen[0] - seen[0].mean(axis=0), count, random_state=0)[2]
         before, after = (np.pad(points, ((0, 0), (0, 2 - count))) for points in (unseen[0] @ axes.T, unseen[-1]))
-        return Picture(before, after, table.labels[test])
+        return before, after, table.labels[test]
 
     @cached_property
     def importances(self) -> Floats:
@@ -103,13 +87,14 @@ class Diagnostics:
         return np.asarray(fit.model.space.importances(fit.learner))
 
     @cached_property
-    def grid(self) -> TuningGrid:
+    def grid(self) -> tuple[Floats, Floats, Floats]:
+        """GMML's values of t and of λ, and its accuracy for each λ and t."""
         trial = self.trials.get("gmml-cv")
         searches = [result.search for result in (trial.results if trial else ()) if result.search]
         searches = searches or [self._fitted("gmml-cv").learner.cv_results_]
         ts, regularizations = (np.unique(searches[0]["param_t"]), np.unique(searches[0]["param_regularization"]))
         scores = np.mean([search["mean_test_score"] for search in searches], axis=0)
-        return TuningGrid(ts, regularizations, scores.reshape(len(regularizations), len(ts)))
+        return ts, regularizations, scores.reshape(len(regularizations), len(ts))
 
     def confusion(self, classes: Ints) -> Ints:
         """Counts of true by predicted class. One more row and column stand for all other classes."""
@@ -135,9 +120,8 @@ class Diagnostics:
         examples, method = Examples.of_table(self.table, rows), self.methods.get(name) or METHODS[name]
         # The comparison has already passed on what this learner warns of.
         with warnings.catch_warnings(action="ignore"):
-            fit = fit_model(
-                examples, method.recipe(examples.target, self.settings.k or 3, self.settings.seed, n_components)
-            )
+            recipe = method.recipe(examples.target, self.settings.k or 3, self.settings.seed, n_components)
+            fit = fit_model(examples, recipe)
         if fit.learner is None:
             raise ValueError("They are all alike.")
         return fit

@@ -1,6 +1,6 @@
 """The outcome of `compare`."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from html import escape
 from typing import Any
 
@@ -10,7 +10,7 @@ from geomml._tables.table import Table
 from geomml._workflow.comparison.diagnostics import Diagnostics
 from geomml._workflow.comparison.text_tables import TextTables
 from geomml._workflow.comparison.verdict import MethodResult, verdict
-from geomml._workflow.fitting import FitSettings, fit_table
+from geomml._workflow.fitting import fit_table
 from geomml._workflow.methods import METHODS, checked_methods
 
 
@@ -36,13 +36,9 @@ class Comparison:
     (True, 'euclidean')
     """
 
-    def __init__(self, table: Table, diagnostics: Diagnostics, names: list[str], warnings: list[str]) -> None:
+    def __init__(self, table: Table, diagnostics: Diagnostics, warnings: list[str]) -> None:
         self._table, self.diagnostics, self.warnings = table, diagnostics, list(warnings)
-        judge, euclidean, trials = (
-            diagnostics.judge,
-            diagnostics.trials["euclidean"],
-            [diagnostics.trials[name] for name in names],
-        )
+        judge, euclidean, trials = diagnostics.judge, diagnostics.trials["euclidean"], diagnostics.asked_for
         self.methods = [judge.result(trial, euclidean) for trial in trials]
         self.baselines = [judge.result(trial, euclidean) for trial in diagnostics.baselines.values()]
         self.recommended = None if diagnostics.chosen is None else diagnostics.chosen.name
@@ -88,9 +84,7 @@ class Comparison:
             )
         (name,), settings = checked_methods([name]), self.diagnostics.settings
         n_components = settings.n_components if METHODS[name].learner else None
-        return fit_table(
-            self._table, name, FitSettings(settings.k, settings.seed, n_components, settings.scoring, metric_only)
-        )
+        return fit_table(self._table, name, replace(settings, n_components=n_components, metric_only=metric_only))
 
     def __repr__(self) -> str:
         summary = TextTables(self.diagnostics, self.methods)

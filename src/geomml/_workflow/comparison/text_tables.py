@@ -95,18 +95,11 @@ class TextTables:
         title = f"Every method tried. Gain is over Euclidean distance{', in points' * (name in SHARES)}."
         title += " ± is how much the score varies from test to test."
         headings = ("method", TITLES[name], "±", "gain", "rule", "fit time")
-        return TextTable(
-            title,
-            headings,
-            list(map(cells, self.methods)),
-            names.index(diagnostics.judged.name) if diagnostics.chosen else None,
-        )
+        chosen = names.index(diagnostics.judged.name) if diagnostics.chosen else None
+        return TextTable(title, headings, list(map(cells, self.methods)), chosen)
 
     def notes(self) -> list[str]:
-        trials = [
-            *(self.diagnostics.trials[result.name] for result in self.methods),
-            *self.diagnostics.baselines.values(),
-        ]
+        trials = [*self.diagnostics.asked_for, *self.diagnostics.baselines.values()]
         return [f"{trial.name}: {note}" for trial in trials for note in (trial.error, *trial.notes) if note]
 
     def _how_tested(self) -> str:

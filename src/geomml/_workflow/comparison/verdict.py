@@ -84,14 +84,8 @@ class Judge:
             return result
         plain, balanced = self.score(trial, "accuracy"), self.score(trial, "balanced_accuracy").value
         gain, margin = self.lead(trial, euclidean, "accuracy")
-        return replace(
-            result,
-            accuracy=plain.value,
-            accuracy_std=plain.spread,
-            balanced_accuracy=balanced,
-            gain=gain,
-            gain_margin=margin,
-        )
+        result = replace(result, accuracy=plain.value, accuracy_std=plain.spread, balanced_accuracy=balanced)
+        return replace(result, gain=gain, gain_margin=margin)
 
 
 def recommend(trials: list[Trial], judge: Judge) -> Trial | None:

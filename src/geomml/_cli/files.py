@@ -1,13 +1,15 @@
-"""Read a labelled table, and say briefly what was guessed."""
+"""Read a table, open a model or save one, and say briefly what was found."""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geomml._cli.messages import notice, notices
 from geomml._tables.options import ReadOptions, counted, listed, quoted
 
 if TYPE_CHECKING:
+    from geomml._predictor.table.table_model import TableModel
     from geomml._tables.columns.schema import Schema
     from geomml._tables.table import Table
 
@@ -33,3 +35,29 @@ def announce_size(name: str, schema: "Schema", n_rows: int, n_classes: int, deta
         f"and {len(schema.categorical):,} categorical columns{categories}.",
         "Read",
     )
+
+
+def open_model(path: str) -> "TableModel":
+    """To apply to rows, and not to save again."""
+    from geomml._predictor.table.saved import as_table_model
+    from geomml._storage.model_file import read_model
+
+    return as_table_model(read_model(path, with_learner=False))
+
+
+def save_and_announce(saved: object, path: Path) -> None:
+    from geomml._predictor.table.saved import as_table_model
+    from geomml._storage.model_file import save
+
+    save(saved, path)
+    model = as_table_model(saved)
+    notice(f"{path}: {model.method}. {holdings(model)}", "Saved")
+
+
+def holdings(model: "TableModel") -> str:
+    about = model.describe()
+    stored, total = about["stored_rows"], about["training_rows"]
+    if stored == 0:
+        return "It holds no training rows, so it can only transform."
+    which = f"all {total:,}" if stored == total else f"a sample of {stored:,} of the {total:,}"
+    return f"It holds {which} training rows, so share it as you would the data. --metric-only leaves them out."
