@@ -4,9 +4,11 @@ Names are imported on first use, so that ``geomml --help`` does not wait for sci
 """
 
 from importlib import import_module
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from geomml._core.runtime import forking as _forking  # noqa: F401  (so that it sees every fork from now on)
+from geomml._storage import records as _records
 from geomml._storage import version_1 as _version_1
 
 if TYPE_CHECKING:
@@ -38,26 +40,13 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-_HOMES = {
-    "GMML": "_estimators.learners.gmml",
-    "GMMLCV": "_estimators.learners.gmml_cv",
-    "ITML": "_estimators.learners.itml",
-    "LFDA": "_estimators.learners.lfda",
-    "LMNN": "_estimators.learners.lmnn",
-    "LocalGMML": "_estimators.learners.local_gmml",
-    "MLKR": "_estimators.learners.mlkr",
-    "MMC": "_estimators.learners.mmc",
-    "RCA": "_estimators.learners.rca",
-    "SDML": "_estimators.learners.sdml",
-    "Comparison": "_workflow.comparison.result",
-    "NeighborIndex": "_neighbors.index",
-    "TableEncoder": "_columns.table_encoder",
-    "MetricClassifier": "_predictor.estimators.classifier",
-    "MetricRegressor": "_predictor.estimators.regressor",
-    "compare": "_workflow.comparison.compare",
-    "load": "_storage.model_file",
-    "read_table": "_tables.read",
-    "save": "_storage.model_file",
+_HOMES = _records.TOP_LEVEL_ESTIMATORS | {
+    "Comparison": "_workflow.comparison.result:Comparison",
+    "NeighborIndex": "_neighbors.index:NeighborIndex",
+    "compare": "_workflow.comparison.compare:compare",
+    "load": "_storage.model_file:load",
+    "read_table": "_tables.read:read_table",
+    "save": "_storage.model_file:save",
 }
 __all__ = [*_HOMES, "datasets", "metric_learn", "pairs", "plot", "retrieval", "spd"]  # noqa: PLE0604
 
@@ -66,7 +55,7 @@ _version_1.answer_to_old_names()
 
 def __getattr__(name: str) -> Any:
     if name in _HOMES:
-        return getattr(import_module(f"geomml.{_HOMES[name]}"), name)
+        return resolve_name(f"geomml.{_HOMES[name]}")
     if name in __all__:
         return import_module(f"geomml.{name}")
     raise AttributeError(f"module 'geomml' has no attribute {name!r}")

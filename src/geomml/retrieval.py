@@ -57,13 +57,10 @@ def _links(relevant: Any, n_queries: int, n_documents: int) -> Ints:
                 f"relevant must have an entry for each of {n_queries:,} queries, but it has {len(entries):,}."
             )
         rows = [np.ravel(list(entry) if isinstance(entry, set | frozenset) else entry) for entry in entries]
-        if any(
-            len(each) and (each.dtype.kind not in "iu" or each.min() < 0 or each.max() >= n_documents) for each in rows
-        ):
+        found, are_whole = np.concatenate(rows), all(each.dtype.kind in "iu" for each in rows if len(each))
+        if not are_whole or ((found < 0) | (found >= n_documents)).any():
             raise ValueError(f"relevant must hold documents' row numbers, from 0 to {n_documents - 1:,}.")
-        links = np.column_stack(
-            [np.repeat(np.arange(n_queries), list(map(len, rows))), np.concatenate(rows).astype(np.intp)]
-        )
+        links = np.column_stack([np.repeat(np.arange(n_queries), list(map(len, rows))), found.astype(np.intp)])
     if len(lacking := np.setdiff1d(np.arange(n_queries), links[:, 0])):
         raise ValueError(f"Query {lacking[0]} has no relevant document, so it has no score. Leave such queries out.")
     return np.unique(links, axis=0)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from geomml import GMML, LocalGMML
-from geomml._solvers import local_sample
+from geomml._solvers import local_gmml
 from tests.support import assert_same_metric, blobs, checkerboard
 
 distributed = pytest.importorskip("distributed")
@@ -50,12 +50,12 @@ def test_local_gmml_is_the_same_where_the_sample_holds_every_row(client, n_compo
 
 @pytest.mark.filterwarnings("ignore:Running on a single-machine scheduler")  # to count reads in this process
 def test_local_gmml_reads_each_chunk_once_and_keeps_a_fair_sample(monkeypatch):
-    monkeypatch.setattr(local_sample, "SAMPLED_ROWS", 1000)
+    monkeypatch.setattr(local_gmml, "SAMPLED_ROWS", 1000)
     rows, labels = checkerboard(20_000)
     labels[:3] = 2
     rows, labels, reads, kept = rows[np.argsort(labels)], np.sort(labels), [], []
-    original = local_sample.RowSample.of
-    monkeypatch.setattr(local_sample.RowSample, "of", lambda *given: kept.append(given[0].codes) or original(*given))
+    original = local_gmml.RowSample.of
+    monkeypatch.setattr(local_gmml.RowSample, "of", lambda *given: kept.append(given[0].codes) or original(*given))
     lazy = da.from_array(rows, (1000, -1)).map_blocks(lambda block: reads.append(1) or block, meta=rows[:0, :0])
     with dask.config.set(scheduler="synchronous"):
         model = LocalGMML().fit(lazy, labels)

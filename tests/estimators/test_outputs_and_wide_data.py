@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from benchmarks.exact import scaled_error
 from benchmarks.protocol import score, splits
 from geomml import GMML, GMMLCV, ITML, LFDA, LMNN, MMC, SDML, LocalGMML
-from geomml._supervision import classes
+from geomml._supervision import base
 from geomml.pairs import PairGMML
 from tests.support import LEARNERS, allocating_under, assert_same_metric, blobs, index_pairs
 
@@ -51,7 +51,7 @@ def test_the_span_route_equals_the_direct_one(make, tolerance, monkeypatch):
     X, y = blobs(24, 40)
     X = np.c_[X, np.ones(24)]
     wide = make().fit(X, y)
-    monkeypatch.setattr(classes, "solves_in_span", lambda *_: False)
+    monkeypatch.setattr(base, "solves_in_span", lambda *_: False)
     direct = make().fit(X, y)
     assert_same_metric(wide, direct, tolerance)
     np.testing.assert_allclose(wide.feature_importances_, direct.feature_importances_, atol=tolerance)
@@ -62,7 +62,7 @@ def test_the_span_route_equals_the_direct_one(make, tolerance, monkeypatch):
 def test_lmnn_reaches_one_objective_on_both_routes(monkeypatch):
     X, y = blobs(24, 40)
     wide = LMNN().fit(X, y).objective_
-    monkeypatch.setattr(classes, "solves_in_span", lambda *_: False)
+    monkeypatch.setattr(base, "solves_in_span", lambda *_: False)
     assert wide == pytest.approx(LMNN().fit(X, y).objective_, abs=1e-3)
 
 

@@ -6,7 +6,7 @@ from scipy.spatial.distance import cdist
 
 from geomml._neighbors.evidence import NeighborGraph
 from geomml._neighbors.exact import ExactSearch
-from geomml._neighbors.search import NEAR_MISS, NEW_PER_ROW, nearest, neighborhoods, new_impostors, vote
+from geomml._neighbors.search import NEAR_MISS, NEW_PER_ROW, neighborhoods, new_impostors, vote
 from tests.support import blobs
 
 
@@ -23,7 +23,7 @@ def test_search_equals_sorting_all_distances(ours, scipys, k):
 
 def test_a_row_is_not_its_own_neighbour():
     rows = blobs(900)[0]
-    np.testing.assert_array_equal(nearest(rows, None, 3), np.argsort(cdist(rows, rows))[:, 1:4])
+    np.testing.assert_array_equal(ExactSearch(rows).nearest(None, 3)[0], np.argsort(cdist(rows, rows))[:, 1:4])
 
 
 def test_a_tied_vote_goes_to_the_nearest():

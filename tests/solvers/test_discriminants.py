@@ -10,8 +10,7 @@ from sklearn.datasets import make_classification
 
 from benchmarks.protocol import score, splits
 from geomml import LFDA, RCA
-from geomml._supervision.chunks import Chunks
-from tests.support import assert_same_metric, blobs, scatters_by_loop
+from tests.support import assert_same_metric, blobs
 
 
 def lfda_by_loop(X, y, k, embedding, count):
@@ -73,8 +72,3 @@ def test_chunks_may_be_named_but_one_must_hold_two_rows():
     assert_same_metric(RCA().fit(X, np.array(["a", "-1", "c"])[y]), RCA().fit(X, y))
     with pytest.raises(ValueError, match="one chunk needs 2 rows"):
         RCA().fit(X, np.arange(120) - 60)
-
-
-def test_chunks_pool_their_pairs():
-    X, codes = blobs(30)[0], np.arange(30) % 10
-    np.testing.assert_allclose(Chunks.of_rows(X, codes, False).moments.similar, scatters_by_loop(X, codes)[0])

@@ -9,7 +9,7 @@ import pytest
 
 from geomml import read_table
 from geomml._tables.audit import audit
-from geomml._tables.new_labelled import read_new_labelled
+from geomml._tables.new_rows import read_new_labelled
 from geomml._tables.read import table_from_arrays
 from tests.support import plant_table, run
 

@@ -22,7 +22,7 @@ def add(model: str, file: str, output: Path, options: ReadOptions) -> None:
     """
     from geomml._predictor.table.saved import as_table_model, with_rows
     from geomml._storage.model_file import load
-    from geomml._tables.new_labelled import read_new_labelled
+    from geomml._tables.new_rows import read_new_labelled
 
     flags.check_outputs([output], [model, file, options.labels])
     old = as_table_model(saved := load(model))

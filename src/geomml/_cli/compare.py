@@ -1,5 +1,6 @@
-"""`geomml compare`."""
+"""`geomml compare`, with the lines that repeat a comparison and the command to run after it."""
 
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,6 @@ import click
 from geomml._cli import flags
 from geomml._cli.files import read_and_announce, save_and_announce
 from geomml._cli.messages import fail, notice, notices, progress_bar, say, say_json, say_table
-from geomml._cli.repeat import Origin
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.text import command_line, printable
 from geomml._tables.options import ReadOptions
@@ -18,6 +18,54 @@ if TYPE_CHECKING:
     from geomml._workflow.comparison.result import Comparison
 
 REPEATED = ("k", "folds", "seed", "max_rows", "scoring", "test")  # the settings that a report spells out
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a compared table came from. `settings` are keywords of `geomml.compare`, each of which is also a flag."""
+
+    file: str | None
+    dataset: str | None
+    options: ReadOptions
+    label: str
+
+    def repeat_lines(self, methods: list[str], settings: dict[str, Any]) -> tuple[str, str]:
+        """As a command, and in Python."""
+        if self.file is None:
+            words, name, source = ["--dataset", str(self.dataset)], "X, y", f"datasets.load({self.dataset!r})"
+        else:
+            words, reading = self._reading(self.file)
+            name, source = "table", f"read_table({'FILE' if self.file == '-' else self.file!r}, {_arguments(reading)})"
+        command = command_line("geomml", "compare", *words, "--methods", ",".join(methods), *_flags(settings))
+        call = f"geomml.compare({name}, {_arguments({'methods': methods} | settings)})"
+        return command, f"import geomml\n\n{name} = geomml.{source}\nprint({call})"
+
+    def fit_line(self, method: str, settings: dict[str, Any]) -> str:
+        if self.file is None:
+            return f"geomml compare --dataset {self.dataset} --report report.html --save {self.dataset}.model"
+        model, words = Path(self.file).name.partition(".")[0].strip("-*?") or "table", self._reading(self.file)[0]
+        return command_line("geomml", "fit", *words, "--method", method, *_flags(settings), "-o", f"{model}.model")
+
+    def _reading(self, file: str) -> tuple[list[str], dict[str, Any]]:
+        """The command's words that read the file, and the options that are not defaults."""
+        options = self.options if self.options.label or self.options.labels else replace(self.options, label=self.label)
+        reading = {f.name: value for f in fields(options) if (value := getattr(options, f.name)) != f.default}
+        return ["FILE" if file == "-" else f"./{file}" if file.startswith("-") else file, *_flags(reading)], reading
+
+
+def _flags(values: dict[str, Any]) -> list[str]:
+    words = []
+    for name, value in values.items():
+        flag = "-k" if name == "k" else "--" + name.replace("_", "-")
+        if isinstance(value, bool):
+            words.append(flag if value else f"--no-{name}")
+        else:
+            words += [word for item in (value if isinstance(value, tuple) else [value]) for word in (flag, str(item))]
+    return words
+
+
+def _arguments(values: dict[str, Any]) -> str:
+    return ", ".join(f"{name}={value!r}" for name, value in values.items())
 
 
 @click.command()
@@ -99,15 +147,12 @@ def run_comparison(table: "Table", names: list[str], **settings: Any) -> "Compar
 
 
 def show(comparison: "Comparison", next_command: str = "") -> None:
-    from geomml._workflow.comparison.text_tables import TextTables
-
-    summary = TextTables(comparison.diagnostics, comparison.methods)
     say(comparison.verdict, bold=True)
-    for table in summary.tables():
+    for table in comparison.text_tables.tables():
         say()
         say(table.title)
         say_table([table.headings, *table.rows], None if table.chosen is None else 1 + table.chosen)
-    for note in summary.notes():
+    for note in comparison.text_tables.notes():
         say(note)
     if next_command:
         click.echo(f"\nNext: {printable(next_command)}")

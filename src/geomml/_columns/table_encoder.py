@@ -4,15 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from geomml._columns.encoder import Encoder, fit_encoder
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, label_array
-from geomml._estimators.fitted_state import forget_fit
-from geomml._estimators.settings import FieldsAsParameters
-from geomml._storage.pickling import PicklesAsEstimator
+from geomml._estimators.estimator import Estimator, forget_fit
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
@@ -26,7 +23,7 @@ class Encoding:
     encoder: Encoder
 
 
-class TableEncoder(FieldsAsParameters, PicklesAsEstimator, TransformerMixin, BaseEstimator):
+class TableEncoder(Estimator):
     """Turns a table with text and gaps into the matrix that the command measures distances on.
 
     Numbers, booleans and each entry of a vector are standardised. Each category becomes a column of 0 and 1.
@@ -80,7 +77,8 @@ class TableEncoder(FieldsAsParameters, PicklesAsEstimator, TransformerMixin, Bas
         schema = table.schema
         encoding = Encoding(schema, fit_encoder(table.features, schema)[0])
         warn(*set_aside_notice(schema, in_memory=True), *table.notices)
-        names = list(X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", schema.given_columns))
+        given = schema.as_given(schema.columns)
+        names = list(X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", given))
         if schema.has_header and all(isinstance(name, str) for name in names):
             self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_, self._encoding = len(names), encoding

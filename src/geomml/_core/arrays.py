@@ -6,11 +6,10 @@ from typing import Any, TypeAlias
 
 import array_api_compat
 import numpy as np
-from numpy.typing import NDArray
+
+from geomml._kernels.interface import Floats, Ints
 
 Array: TypeAlias = Any  # an array of any library that follows the array API standard
-Floats: TypeAlias = NDArray[np.floating]
-Ints: TypeAlias = NDArray[np.integer]
 
 BLOCK_CELLS = 1 << 22  # 32 MB of float64
 

@@ -48,7 +48,14 @@ def checked_labels(y: Any, n_rows: int) -> tuple[np.ndarray, Ints]:
         classes, codes = encode(labels)
     except TypeError as error:
         raise ValueError(f"y must hold hashable class labels ({error}).") from None
-    check_classes(classes)
+    for label in () if classes.dtype.kind in "iubUS" else classes.tolist():
+        if is_missing(label):
+            raise ValueError("y has missing labels (None or NaN). Leave those rows out, or label them.")
+        if isinstance(label, complex) or (isinstance(label, float | np.floating) and not float(label).is_integer()):
+            raise ValueError(
+                f"y holds continuous values such as {label!r}, but class labels are needed. "
+                "Use target='continuous' or MetricRegressor, or pass them as strings if they do name classes."
+            )
     return classes, codes
 
 
@@ -78,19 +85,6 @@ def flattened_column(y: Any) -> Any:
         return y
     warn(DataConversionWarning("A column-vector y was passed when a 1d array was expected. Pass y.ravel()."))
     return column[:, 0]
-
-
-def check_classes(classes: np.ndarray) -> None:
-    if classes.dtype.kind in "iubUS":
-        return
-    for label in classes.tolist():
-        if is_missing(label):
-            raise ValueError("y has missing labels (None or NaN). Leave those rows out, or label them.")
-        if isinstance(label, complex) or (isinstance(label, float | np.floating) and not float(label).is_integer()):
-            raise ValueError(
-                f"y holds continuous values such as {label!r}, but class labels are needed. "
-                "Use target='continuous' or MetricRegressor, or pass them as strings if they do name classes."
-            )
 
 
 def warn_if_measurements(classes: Any, sizes: np.ndarray) -> None:

@@ -95,7 +95,7 @@ def naming_bad_columns(X: Array, names: Any) -> Iterator[None]:
             check_finite(X, names)
         what = "NaN, infinity or values" if X is None else "values"
         raise ValueError(
-            f"X contains {what} too large or too small to square in {_describe(error.columns, names)}. "
+            f"X contains {what} too large or too small to square in {_describe(error.args[0], names)}. "
             "Mend or rescale them."
         ) from None
 

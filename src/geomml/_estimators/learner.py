@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -17,10 +17,10 @@ from geomml._core.runtime.notices import warn
 from geomml._core.runtime.threads import blas_for
 from geomml._core.stats.labels import by_first_appearance
 from geomml._estimators.checks import checked_classes
-from geomml._estimators.fitted_state import fitting_afresh
+from geomml._estimators.estimator import Estimator, fitting_afresh
 from geomml._estimators.inputs import check_finite, checked_rows, naming_bad_columns
-from geomml._estimators.settings import Check, FieldsAsParameters, checked_settings
-from geomml._storage.pickling import PicklesAsEstimator, PicklesAsRecord
+from geomml._estimators.settings import Check, checked_settings
+from geomml._storage.pickling import PicklesAsRecord
 from geomml._supervision.base import Supervision
 from geomml._supervision.classes import Classes
 from geomml._supervision.pairs import PairSet
@@ -51,9 +51,7 @@ class DistanceFunction(PicklesAsRecord):
         return value if squared else value**0.5
 
 
-class MetricLearner(
-    FieldsAsParameters, PicklesAsEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):
+class MetricLearner(ClassNamePrefixFeaturesOutMixin, Estimator):
     """A learned distance d(x, x′) = ‖L(x − x′)‖.
 
     A subclass for each kind of supervision gives `fit` its signature and supplies `_supervision`. A learner
@@ -120,10 +118,6 @@ class MetricLearner(
     @property
     def _n_features_out(self) -> int:
         return self._fitted_metric().linear_map.n_outputs
-
-    @property
-    def _column_names(self) -> np.ndarray | None:
-        return getattr(self, "feature_names_in_", None)
 
     @property
     def _may_use_span(self) -> bool:

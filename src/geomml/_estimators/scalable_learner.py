@@ -14,8 +14,7 @@ from geomml._estimators import dask_input
 from geomml._estimators.checks import check_pairs_exist, checked_classes, checked_values, checked_weights
 from geomml._estimators.inputs import naming_bad_columns
 from geomml._estimators.learner import LabelLearner
-from geomml._supervision.classes import Classes
-from geomml._supervision.continuous import Continuous
+from geomml._supervision.classes import Classes, Continuous
 
 
 class ScalableLearner(LabelLearner):

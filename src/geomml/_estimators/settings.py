@@ -2,14 +2,13 @@
 
 import itertools
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any
 
 import numpy as np
 
 from geomml._core.arrays import Floats
-from geomml._core.matrices.optimise import Observer, Stopping, unobserved
+from geomml._core.matrices.optimise import Observer, Stopping
 from geomml._core.parameters import (
     as_floats,
     check_choice,
@@ -23,18 +22,6 @@ from geomml._core.parameters import (
 from geomml._estimators.checks import checked_prior
 
 Check = Callable[[str, Any], Any]  # takes a name and a value, and returns the value that the solver gets
-
-
-@dataclass_transform(eq_default=False, kw_only_default=True, field_specifiers=(field,))
-class FieldsAsParameters:
-    """A subclass in geomml gets the `__init__` that scikit-learn asks for, from its own and its inherited fields."""
-
-    _by_keyword: ClassVar[bool] = True  # unless a field says otherwise
-
-    def __init_subclass__(cls, **options: Any) -> None:
-        super().__init_subclass__(**options)
-        if cls.__module__.startswith("geomml."):
-            dataclass(eq=False, repr=False, kw_only=cls._by_keyword)(cls)
 
 
 def optional(check: Check) -> Check:
@@ -96,7 +83,7 @@ def checked_settings(estimator: Any, own_checks: Mapping[str, Check]) -> dict[st
         settings["rng"] = checked_generator(settings.pop("random_state"))
     if "verbose" in settings:
         progress = _progress_printer(type(estimator).__name__, iterates="max_iter" in settings)
-        settings["observe"] = progress if settings.pop("verbose") else unobserved
+        settings["observe"] = progress if settings.pop("verbose") else lambda _: None
     if "max_iter" in settings:
         settings["stop"] = Stopping(settings["max_iter"], settings["tol"], settings["observe"])
     return settings

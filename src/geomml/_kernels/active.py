@@ -1,10 +1,15 @@
 """The kernels in use."""
 
+from typing import TYPE_CHECKING
+
 from geomml._kernels import NUMPY, chosen_path
-from geomml._kernels.interface import Kernels
+
+if TYPE_CHECKING:
+    from geomml._kernels.compiled import CompiledKernels
+    from geomml._kernels.twin import NumpyKernels
 
 
-def kernels_of(path: str) -> Kernels:
+def kernels_of(path: str) -> "NumpyKernels | CompiledKernels":
     if path == NUMPY:
         from geomml._kernels.twin import NumpyKernels
 

@@ -16,6 +16,7 @@ class NumpyKernels:
     search = staticmethod(twin_search.search)
 
     def lengths(self, rows: Floats) -> Floats:
+        """Euclidean lengths, each independent of the other rows to the last bit."""
         lengths = np.empty(len(rows))
         for piece in _pieces(len(rows), rows.shape[1]):
             lengths[piece] = twin_search.measured(rows[piece].astype(np.float64), EUCLIDEAN)
@@ -24,6 +25,7 @@ class NumpyKernels:
     def class_sums(
         self, rows: Floats, codes: Ints, weights: Floats | None, n_classes: int, factors: Floats | None = None
     ) -> ClassSums:
+        """With `factors`, of shape (2, n_classes), there are two scatters: the classes' own, pooled by each row."""
         width = rows.shape[1]
         totals, (origins, sums) = np.zeros(n_classes), np.zeros((2, n_classes, width))
         scatters = np.zeros((n_classes if factors is None else 2, width, width))
@@ -50,6 +52,10 @@ class NumpyKernels:
         return ClassSums(totals, origins, sums, scatters)
 
     def graph_forces(self, rows: Floats, anchors: Ints, index: Ints, weights: Floats) -> Floats:
+        """For each row, Σ w (row − other end) over the links that it is an end of: the Laplacian times the rows.
+
+        Each anchor is linked to its row of `index`, with weights of the rows' own type.
+        """
         links = _differences(np.repeat(anchors, index.shape[1]), index.ravel(), rows)
         forces = np.zeros_like(rows)
         for columns in _pieces(rows.shape[1], index.size // 16):
@@ -57,6 +63,7 @@ class NumpyKernels:
         return forces
 
     def graph_spreads(self, rows: Floats, anchors: Ints, index: Ints, weights: Floats) -> Floats:
+        """For each anchor and column, Σ w (anchor − neighbour)²."""
         spreads = np.empty((len(anchors), rows.shape[1]), rows.dtype)
         for piece in _pieces(len(anchors), index.shape[1] * rows.shape[1]):
             gaps = rows.take(index[piece], axis=0) - rows[anchors[piece], None]
@@ -64,6 +71,13 @@ class NumpyKernels:
         return spreads
 
     def soft_votes(self, distances: Floats, softness: float, near_copy: float) -> tuple[Floats, Floats]:
+        """Each neighbour's share of its side's weight, in float32, and each anchor's log odds for its own side.
+
+        `distances` has the shape (2, anchors, k): own class and others, nearest first, with k at least 3. At a squared
+        distance g a neighbour weighs exp(−g/τ), where τ is `softness` times the local spacing. Own-class rows with g
+        under `near_copy` times the least on the other side weigh nothing. An anchor with no own-class row left, or
+        with no spacing to go by, has shares of 0 and log odds of −∞.
+        """
         shares, log_odds = np.zeros(distances.shape, np.float32), np.full(distances.shape[1], -np.inf)
         own, other = squares = distances**2
         own[own < near_copy * other[:, :1]] = np.inf
@@ -84,6 +98,11 @@ class NumpyKernels:
     def margin_loss(
         self, rows: Floats, targets: Ints, anchors: Ints, others: Ints, push: float, rounding: float
     ) -> tuple[float, Floats]:
+        """LMNN's loss with a rounded hinge, and half its gradient in the rows.
+
+        Rows are float64, with a multiple of 8 columns. `others` are impostors of `anchors`, which are sorted. A target
+        that is the row itself marks a gap.
+        """
         n_rows, k = targets.shape
         pull = _differences(np.repeat(np.arange(n_rows), k), targets.ravel(), rows)
         to_targets = pull @ rows

@@ -29,6 +29,10 @@ def pack(references: References, start: int, stop: int) -> None:
 
 
 def search(references: References, request: Queries, k: int) -> tuple[Ints, Floats]:
+    """Each query's k nearest rows and their distances, by distance and then by row: (answers, queries, k).
+
+    Places that no row fills hold row 0 at an infinite distance.
+    """
     queries, factors, own_rows, spans, radii = request
     shape = 1 if spans is None else 2, len(queries), k
     radii = np.full(shape[:2], np.inf) if radii is None else radii

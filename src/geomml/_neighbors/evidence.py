@@ -1,6 +1,7 @@
 """Weighted graphs of neighbours, and one round's evidence for LocalGMML: how much each link counts in S and in D."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
@@ -90,9 +91,9 @@ def evidence_of_classes(
     return Evidence((own, other), loss, float(errors))
 
 
-def evidence_of_values(rows: Floats, values: Floats, weights: Floats | None, anchors: Ints, k: int) -> Evidence:
-    """Each neighbour counts in S as far as its value is the anchor's, and in D for the rest."""
-    index = ExactSearch(rows).nearest(rows[anchors], min(k + 1, len(rows)))[0][:, 1:]
+def evidence_of_values(rows: Floats, values: Floats, weights: Floats | None, anchors: Ints, k: int, _: Any) -> Evidence:
+    """Each of 2k neighbours counts in S as far as its value is the anchor's, and in D for the rest."""
+    index = ExactSearch(rows).nearest(rows[anchors], min(2 * k + 1, len(rows)))[0][:, 1:]
     gaps = (values[index] - values[anchors, None]) ** 2
     links = np.ones(gaps.shape) if weights is None else weights[index] * weights[anchors, None]
     # One wild value must not make every other gap look like none.

@@ -46,10 +46,6 @@ class ExactSearch:
         step = PACKED_TOGETHER * max(1, PACKED_CELLS // (PACKED_TOGETHER * width))
         share_out(pack, range(0, count, step))
 
-    def __reduce__(self) -> tuple[type, tuple[Floats, str]]:
-        # The packed form suits only this processor.
-        return type(self), (self.rows, self.distance)
-
     def nearest(self, queries: Floats | None, k: int) -> tuple[Ints, Floats]:
         """Row numbers and distances, each of shape (queries, k). With no queries, each row's nearest others.
 

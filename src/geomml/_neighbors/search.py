@@ -11,11 +11,6 @@ NEAR_MISS = 1.1  # pairs this close to violating join the working set early
 LISTED_CELLS = 1 << 20
 
 
-def nearest(references: Floats, queries: Floats | None, k: int, distance: str = "euclidean") -> Ints:
-    """Each query's k nearest references, nearest first. With no queries, each reference's nearest others."""
-    return ExactSearch(references, distance).nearest(queries, k)[0]
-
-
 def vote(neighbor_codes: Ints) -> tuple[Ints, Floats]:
     """The commonest class in each row, and its share. A tie goes to the class of the nearest neighbour."""
     (n_rows, k), n_classes = neighbor_codes.shape, int(neighbor_codes.max(initial=0)) + 1

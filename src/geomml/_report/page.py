@@ -16,7 +16,6 @@ from geomml import plot
 from geomml._report.templates import templates
 from geomml._tables.options import counted
 from geomml._workflow.comparison.result import Comparison
-from geomml._workflow.comparison.text_tables import TextTables
 from geomml.plot._classes import MOST_NAMED
 
 WIDTH_INCHES = 4.3  # narrow enough for its text to be read on a phone
@@ -45,7 +44,7 @@ def render_page(comparison: Comparison, command: str, python: str, next_command:
     return environment.get_template("page.html").render(
         summary,
         name=Path(comparison.diagnostics.table.name).name,
-        tables=TextTables(diagnostics, comparison.methods),
+        tables=comparison.text_tables,
         summaries={name: method.summary for name, method in diagnostics.methods.items()},
         figures=figures,
         learner=diagnostics.learner,

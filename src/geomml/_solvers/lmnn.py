@@ -13,7 +13,8 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
 from geomml._core.matrices.optimise import Objective, Solution, Stopping, inverse_root, minimise
 from geomml._kernels.active import kernels
-from geomml._neighbors.search import nearest, new_impostors
+from geomml._neighbors.exact import ExactSearch
+from geomml._neighbors.search import new_impostors
 from geomml._solvers.outputs import Learned, output_map
 from geomml._supervision.classes import Classes
 
@@ -61,7 +62,7 @@ def target_neighbors(rows: Floats, codes: Ints, k: int) -> Ints:
     for start, stop in pairwise(np.searchsorted(codes, np.arange(codes[-1] + 2))):
         count = min(k, stop - start - 1)
         if count > 0:
-            targets[start:stop, :count] = start + nearest(rows[start:stop], None, count)
+            targets[start:stop, :count] = start + ExactSearch(rows[start:stop]).nearest(None, count)[0]
     return targets
 
 

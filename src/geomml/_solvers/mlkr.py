@@ -14,10 +14,10 @@ from geomml._core.matrices.optimise import Objective, Stopping, minimise
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._core.stats.sampling import stratified_sample
+from geomml._solvers.discriminants import ranked_map
 from geomml._solvers.lmnn import snapped
 from geomml._solvers.outputs import Learned
-from geomml._solvers.whitening import ranked_map
-from geomml._supervision.continuous import Continuous
+from geomml._supervision.classes import Continuous
 
 START_SPREAD = 8  # at most, as a mean squared norm. A wide kernel has a smoother loss, and leads to lower minima.
 CACHED_CELLS = 1 << 16

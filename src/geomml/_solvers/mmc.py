@@ -12,8 +12,8 @@ import numpy as np
 
 from geomml._core.arrays import Floats, squared_norms
 from geomml._core.matrices.optimise import Objective, Solution, Stopping, minimise
+from geomml._solvers.discriminants import whitener
 from geomml._solvers.outputs import Learned, output_map, reduced
-from geomml._solvers.whitening import whitener
 from geomml._supervision.classes import Classes
 from geomml._supervision.pairs import Pairs, PairSet
 

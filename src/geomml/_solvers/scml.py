@@ -13,7 +13,7 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.matrices.optimise import Stopping, minimise
 from geomml._core.runtime.deadline import check_deadline
-from geomml._neighbors.search import nearest
+from geomml._neighbors.exact import ExactSearch
 from geomml._solvers.lmnn import snapped
 from geomml._solvers.outputs import Learned, output_map
 from geomml._supervision.pairs import Pairs, PairSet
@@ -120,7 +120,7 @@ def local_discriminants(rows: Floats, codes: Ints, count: int | None, rng: np.ra
     count = count or max(min(20 * width, MOST_BY_DEFAULT // 2), 2 * width)
     centres = rows[rng.permutation(n)[: -(-count // (2 * each))]]
     sizes = (10, 20) if width <= 50 else (20, 50)
-    regions = [members[nearest(rows[members], centres, min(sizes[1], len(members)))] for members in classes]
+    regions = [own[ExactSearch(rows[own]).nearest(centres, min(sizes[1], len(own)))[0]] for own in classes]
     found = [
         _discriminants([rows[region[block, :size]] for region in regions])[:, :each].reshape(-1, width)
         for size in sizes

@@ -23,11 +23,8 @@ class ModelFileError(ValueError):
 
 def write_archive(path: str | os.PathLike[str], manifest: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
     text = json.dumps({"format": FORMAT, "version": VERSION, **manifest}, allow_nan=False)
-    members = {"manifest": np.frombuffer(text.encode(), np.uint8), **arrays}
-    with atomic_write(path) as file, zipfile.ZipFile(file, "w") as archive:
-        for name, array in members.items():
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    with atomic_write(path) as file:
+        np.savez(file, manifest=np.frombuffer(text.encode(), np.uint8), **arrays)  # type: ignore[arg-type]
 
 
 def looks_like_model(path: str | os.PathLike[str]) -> bool:

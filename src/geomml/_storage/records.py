@@ -5,7 +5,7 @@ reads the old one. Modules and classes may change freely. They are named rather 
 loads only what it holds.
 """
 
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 VERSION = 3
@@ -17,9 +17,9 @@ RECORDS = {
     "factored_map": "_core.matrices.linear_map:FactoredMap",
     "dense_basis": "_core.matrices.linear_map:DenseBasis",
     "sparse_basis": "_core.matrices.linear_map:SparseBasis",
-    "stream": "_estimators.class_stream:ClassStream",
+    "stream": "_estimators.learners.gmml:ClassStream",
     "class_statistics": "_core.stats.moments:ClassStatistics",
-    "closed_form": "_estimators.class_stream:ClosedForm",
+    "closed_form": "_estimators.learners.gmml:ClosedForm",
     "schema": "_tables.columns.schema:Schema",
     "features": "_tables.features:Features",
     "encoding": "_columns.table_encoder:Encoding",
@@ -45,7 +45,7 @@ RECORDS = {
 }
 
 # An estimator's parameters and fitted attributes are public, so they are stored under their own names.
-ESTIMATORS = {
+TOP_LEVEL_ESTIMATORS = {
     "GMML": "_estimators.learners.gmml:GMML",
     "GMMLCV": "_estimators.learners.gmml_cv:GMMLCV",
     "ITML": "_estimators.learners.itml:ITML",
@@ -55,14 +55,16 @@ ESTIMATORS = {
     "MetricClassifier": "_predictor.estimators.classifier:MetricClassifier",
     "MetricRegressor": "_predictor.estimators.regressor:MetricRegressor",
     "MLKR": "_estimators.learners.mlkr:MLKR",
-    "MatchGMML": "_estimators.learners.match_gmml:MatchGMML",
     "MMC": "_estimators.learners.mmc:MMC",
-    "NCA": "_estimators.learners.nca:NCA",
-    "QuadrupletLSML": "_estimators.learners.lsml:QuadrupletLSML",
     "RCA": "_estimators.learners.rca:RCA",
     "SDML": "_estimators.learners.sdml:SDML",
     "TableEncoder": "_columns.table_encoder:TableEncoder",
-    "TripletSCML": "_estimators.learners.scml:TripletSCML",
+}
+ESTIMATORS = TOP_LEVEL_ESTIMATORS | {
+    "MatchGMML": "_estimators.learners.match_gmml:MatchGMML",
+    "NCA": "_estimators.learners.nca:NCA",
+    "QuadrupletLSML": "pairs:QuadrupletLSML",
+    "TripletSCML": "pairs:TripletSCML",
     "PairGMML": "pairs:PairGMML",
     "PairITML": "pairs:PairITML",
     "PairMMC": "pairs:PairMMC",
@@ -91,8 +93,7 @@ def is_fitted_attribute(name: str) -> bool:
 def class_at(tag: str) -> Any:
     if tag not in _HOMES:
         raise FromNewerRelease(tag)
-    module, _, name = _HOMES[tag].partition(":")
-    return getattr(import_module(f"geomml.{module}"), name)
+    return resolve_name(f"geomml.{_HOMES[tag]}")
 
 
 def built(tag: str, /, *arguments: Any, **fields: Any) -> Any:

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from geomml._core.arrays import Array, Floats, Ints, diagonal, row_blocks, take, to_host
+from geomml._core.arrays import Array, Floats, Ints, row_blocks, take, to_host
 from geomml._core.runtime.memory import SOLVE_MATRICES, check_fits
 from geomml._core.stats.coordinates import Coordinates, coordinates_from, spanning
 from geomml._core.stats.moments import Moments
-from geomml._core.stats.summarise import summarise
 
 
 @dataclass(frozen=True)
@@ -58,12 +58,14 @@ def solves_in_span(n_rows: int, n_columns: int, allowed: bool) -> bool:
     return size < n_columns
 
 
-def cloud_of(points: Array, usage: Floats, standardize: bool, wide: bool) -> tuple[Coordinates, Array, Array, Array]:
-    """The coordinates, and the points, their mean and their biased covariance: as given, or if `wide` in the span."""
-    if wide:
-        coordinates, points = spanning(points, usage, standardize)
-    cloud = summarise(points, np.zeros(len(usage), np.intp), 1, usage, None)
-    covariance, mean = cloud.scatters[0] / float(usage.sum()), cloud.origin + cloud.means[0, :]
-    if not wide:
-        coordinates = coordinates_from(mean, diagonal(covariance), standardize)
-    return coordinates, points, mean, covariance
+def in_span_if_wide(X: Array, weights: Floats | None, standardize: bool, allowed: bool) -> tuple[Any, Array]:
+    """For wide data, coordinates in the span of the rows, and the rows in them. Otherwise None, and X as it is."""
+    if not solves_in_span(X.shape[0], X.shape[1], allowed):
+        return None, X
+    return spanning(X, np.ones(X.shape[0]) if weights is None else weights, standardize)
+
+
+def in_coordinates(moments: Moments, span: Coordinates | None, standardize: bool) -> tuple[Coordinates, Moments]:
+    """The solver's coordinates, and the moments in them. Moments that were taken in a `span` are there already."""
+    coordinates = span or coordinates_from(moments.mean, moments.variance, standardize)
+    return coordinates, moments if span else coordinates.moments(moments)

@@ -1,4 +1,4 @@
-"""Rows with class labels: a pair is similar when its rows share a class."""
+"""Rows with labels. A pair is similar if its rows share a class, or as far as their values are close in rank."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,18 +6,20 @@ from typing import Self
 import numpy as np
 import scipy.linalg
 
-from geomml._core.arrays import Array, Floats, Ints, to_host
-from geomml._core.stats.coordinates import coordinates_from, spanning
+from geomml._core.arrays import Array, Floats, Ints, like, sums_by, to_host
+from geomml._core.stats.coordinates import Coordinates
 from geomml._core.stats.labels import by_first_appearance
-from geomml._core.stats.moments import ClassStatistics
+from geomml._core.stats.moments import ClassStatistics, Moments
 from geomml._core.stats.sampling import distinct_by_class, sample_pairs, stratified_sample
-from geomml._core.stats.summarise import pooled_statistics
-from geomml._neighbors.evidence import Evidence, NeighborGraph, evidence_of_classes
+from geomml._core.stats.summarise import pooled_statistics, summarise
+from geomml._neighbors.evidence import NeighborGraph, evidence_of_classes, evidence_of_values
 from geomml._neighbors.search import neighborhoods
-from geomml._supervision.base import Supervision, solves_in_span
+from geomml._supervision.base import Supervision, in_coordinates, in_span_if_wide
 from geomml._supervision.pairs import PairSet
 
 SCATTER_ROWS, SCATTER_NEIGHBORS = 4000, 5
+N_BINS = 16
+REACH = 0.15  # the gap in rank, from 0 to 1, at which a pair's similarity has fallen to 1/e
 
 
 @dataclass(frozen=True)
@@ -26,15 +28,14 @@ class Classes(Supervision):
     codes: Ints  # of each row of `source`; -1 marks a row of weight zero
     weights: Floats | None
 
+    # S and D over some anchors' neighbours, among rows that are mapped and sorted by class.
+    evidence = staticmethod(evidence_of_classes)
+
     @classmethod
     def of_rows(cls, X: Array, codes: Ints, weights: Floats | None, standardize: bool, span: bool) -> Self:
         """`span` allows the route for wide data, which a prior matrix rules out."""
-        if not solves_in_span(X.shape[0], X.shape[1], span):
-            return cls.of_statistics(pooled_statistics(X, codes, weights), standardize, X, codes, weights)
-        row_weights = np.ones(len(codes)) if weights is None else weights
-        coordinates, rows = spanning(X, row_weights, standardize)
-        statistics = pooled_statistics(rows, codes, weights)
-        return cls(coordinates, statistics.moments(), rows, statistics.n_classes, _live(codes, weights), weights)
+        coordinates, X = in_span_if_wide(X, weights, standardize, span)
+        return cls.of_statistics(pooled_statistics(X, codes, weights), standardize, X, codes, weights, coordinates)
 
     @classmethod
     def of_statistics(
@@ -44,23 +45,18 @@ class Classes(Supervision):
         X: Array = None,
         codes: Ints | None = None,
         weights: Floats | None = None,
+        span: Coordinates | None = None,
     ) -> Self:
         with np.errstate(invalid="ignore", over="ignore"):
             raw = statistics.moments()
-        coordinates = coordinates_from(raw.mean, raw.variance, standardize)
-        codes = np.empty(0, np.intp) if codes is None else _live(codes, weights)
-        return cls(coordinates, coordinates.moments(raw), X, statistics.n_classes, codes, weights)
+        codes = np.empty(0, np.intp) if codes is None else codes
+        codes = codes if weights is None else np.where(weights > 0, codes, -1)
+        return cls(*in_coordinates(raw, span, standardize), X, statistics.n_classes, codes, weights)
 
     @property
     def targets(self) -> np.ndarray:
         """What `evidence` is to be told of each row."""
         return self.codes
-
-    def evidence(
-        self, rows: Floats, targets: np.ndarray, weights: Floats | None, anchors: Ints, k: int, softness: float
-    ) -> Evidence:
-        """S and D over the anchors' neighbours, among some of the rows, mapped and sorted by class."""
-        return evidence_of_classes(rows, targets, weights, anchors, k, softness)
 
     def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
         """Draw `count` pairs of one kind among `all_rows`, or the usual number."""
@@ -98,5 +94,54 @@ class Classes(Supervision):
         return [NeighborGraph.of(rows, anchors, index[side], np.isfinite(distances[side])).scatter() for side in (0, 1)]
 
 
-def _live(codes: Ints, weights: Floats | None) -> Ints:
-    return codes if weights is None else np.where(weights > 0, codes, -1)
+@dataclass(frozen=True)
+class Continuous(Classes):
+    """Its classes are quantile bins, which serve to sum the moments and to draw samples."""
+
+    values: Floats
+
+    evidence = staticmethod(evidence_of_values)  # type: ignore[assignment]
+
+    @classmethod
+    def of_values(cls, X: Array, values: Floats, weights: Floats | None, standardize: bool, span: bool) -> Self:
+        codes, row_weights = quantile_bins(values, weights), np.ones(len(values)) if weights is None else weights
+        totals, (coordinates, X) = sums_by(codes, weights), in_span_if_wide(X, weights, standardize, span)
+        with np.errstate(invalid="ignore", over="ignore"):
+            moments = _moments(summarise(X, codes, len(totals), weights, _similarities(totals) @ totals))
+        coordinates, moments = in_coordinates(moments, coordinates, standardize)
+        # Only gaps count, and these have no unit to overflow in.
+        values = (values - np.median(values)) / np.ptp(values[row_weights > 0])
+        return cls(coordinates, moments, X, len(totals), np.where(row_weights > 0, codes, -1), weights, values)
+
+    @property
+    def targets(self) -> np.ndarray:
+        return self.values
+
+
+def quantile_bins(values: Floats, weights: Floats | None) -> Ints:
+    """Numbered from 0 without gaps. Equal values share a bin, and a row of weight zero takes a neighbour's."""
+    _, places = np.unique(values, return_inverse=True)
+    totals = sums_by(places, weights)
+    bins = ((np.cumsum(totals) - totals / 2) / totals.sum() * N_BINS * (1 - 1e-9)).astype(np.intp)
+    used = np.unique(bins[totals > 0])
+    return np.searchsorted(used, bins).clip(max=len(used) - 1)[places]
+
+
+def _similarities(totals: Floats) -> Floats:
+    """For each two bins, a pair's weight in S and its weight in D."""
+    ranks = (np.cumsum(totals) - totals / 2) / totals.sum()
+    similar = np.exp(-(((ranks[:, None] - ranks) / REACH) ** 2))
+    return np.stack([similar, 1 - similar])
+
+
+def _moments(statistics: ClassStatistics) -> Moments:
+    totals, total = statistics.totals, float(statistics.totals.sum())
+    mean = like(totals / total, statistics.means) @ statistics.means
+    centred, links = statistics.means - mean, _similarities(totals) * np.outer(totals, totals)
+    # Σ over two bins of link · δδᵀ, for the gap δ between their means, is a graph Laplacian's form.
+    sums = [
+        statistics.scatters[key] + centred.T @ like(np.diag(link.sum(axis=1)) - link, centred) @ centred
+        for key, link in enumerate(links)
+    ]
+    self_pairs = total if statistics.whole_weights else statistics.squared_weight
+    return statistics.moments_of(sums, (float(links[0].sum() - self_pairs) / 2, float(links[1].sum()) / 2), mean)

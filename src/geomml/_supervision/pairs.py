@@ -10,7 +10,8 @@ import numpy as np
 from geomml._core.arrays import BLOCK_CELLS, Array, Floats, Ints, diagonal, row_blocks, sums_by, take, widened
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.stats.moments import Moments, weighted_gram
-from geomml._supervision.base import Supervision, cloud_of, solves_in_span
+from geomml._core.stats.summarise import summarise
+from geomml._supervision.base import Supervision, in_coordinates, in_span_if_wide
 
 
 @dataclass(frozen=True)
@@ -62,14 +63,16 @@ class Pairs(Supervision):
         points, sets = similar.points, [similar, dissimilar]
         usage = np.add(*(sums_by(each.index.ravel(), np.repeat(each.weights, 2), points.shape[0]) for each in sets))
         used = np.flatnonzero(usage)
-        if wide := solves_in_span(len(used), points.shape[1], span):
+        if span and len(used) < points.shape[1]:
             points, usage = take(points, used), usage[used]
             sets = [PairSet(points, np.searchsorted(used, each.index), each.weights) for each in sets]
-        coordinates, points, mean, covariance = cloud_of(points, usage, standardize, wide)
-        sets = [each.on(points) for each in sets]
-        S, D = (each.mean_scatter() for each in sets)
+        coordinates, points = in_span_if_wide(points, usage, standardize, span)
+        sets, cloud = [each.on(points) for each in sets], summarise(points, np.zeros(len(usage), int), 1, usage, None)
+        covariance, mean = cloud.scatters[0] / float(usage.sum()), cloud.origin + cloud.means[0, :]
+        with np.errstate(invalid="ignore", over="ignore"):
+            S, D = (each.mean_scatter() for each in sets)
         moments = Moments(S, D, covariance, diagonal(covariance), mean, len(used))
-        return cls(coordinates, moments if wide else coordinates.moments(moments), points, *sets)
+        return cls(*in_coordinates(moments, coordinates, standardize), points, *sets)
 
     def pairs(self, count: int | None, rng: np.random.Generator, *, similar: bool) -> PairSet:
         return (self.similar if similar else self.dissimilar).on(self.all_rows)

@@ -25,7 +25,8 @@ def audit(table: Table) -> list[str]:
             f"{listed(leaks, 4)}{', each' * (len(leaks) > 1)} alone gives the label away. If a column would not be "
             "known at prediction time, leave it out with --ignore."
         )
-    if repeats := duplicate_rows(prints, table.groups):
+    apart = len(prints) if table.groups is None else pl.DataFrame({"row": prints, "group": table.groups}).n_unique()
+    if repeats := apart - prints.n_unique():
         warnings.append(
             f"Duplicate rows: {repeats:,} of {len(table.codes):,} repeat an earlier row, so copies would sit on both "
             "sides of a fold and can flatter accuracy. Remove them, or keep them together with --group."
@@ -57,9 +58,3 @@ def _tells(values: Floats | Ints, codes: Ints) -> bool:
     # Several values may map to each class, in any order.
     same = np.diff(np.sort(values)) == 0
     return bool(same.mean() > 0.8 and by_chance >= 8 and (ordered[1:] != ordered[:-1])[same].sum() <= 0.01 * by_chance)
-
-
-def duplicate_rows(prints: pl.Series, groups: Ints | None) -> int:
-    """Rows that repeat an earlier one of another group. `prints` are the rows' hashes."""
-    apart = len(prints) if groups is None else pl.DataFrame({"row": prints, "group": groups}).n_unique()
-    return apart - prints.n_unique()

@@ -11,7 +11,6 @@ import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
 from geomml._tables.cells import Batch, RawTable
-from geomml._tables.columns.label_file import unused_name, with_label_file
 from geomml._tables.columns.labels import named_columns
 from geomml._tables.columns.roles import IDENTIFIER
 from geomml._tables.columns.schema import Schema
@@ -22,7 +21,7 @@ from geomml._tables.features import Features
 from geomml._tables.formats.detect import open_files
 from geomml._tables.formats.in_memory import as_matrix, has_names, open_in_memory
 from geomml._tables.formats.vectors import find_vectors, with_entries
-from geomml._tables.given_labels import with_given_labels
+from geomml._tables.given_labels import unused_name, with_given_labels, with_label_file
 from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, quoted
 from geomml._tables.table import Table
 from geomml._tables.values import DATE

@@ -89,11 +89,6 @@ class Table:
         kept["kept"] = self.row_numbers[rows] - 1
         return replace(self, **kept, aside={name: values[rows] for name, values in self.aside.items()})
 
-    def with_groups(self, groups: Any) -> "Table":
-        from geomml._core.stats.folds import group_codes
-
-        return replace(self, groups=group_codes(groups, len(self.codes)))
-
     def _gaps(self) -> dict[str, int]:
         counts = np.append(
             np.isnan(self.features.numeric).sum(axis=0), (self.features.categorical == MISSING).sum(axis=0)

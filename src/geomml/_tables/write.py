@@ -19,20 +19,12 @@ from geomml._tables.options import TableError, counted, listed, quoted
 _FORMULA = r"(?s)^\s*(?:[=＝].|[-+@－＋＠].*(?:[(|!]|\w.*[-+*/^&=<>].*\w))"
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 NPY_HEADER_BYTES = 9_850  # np.load refuses over 10,000
-_KINDS = {
-    ".csv": "csv",
-    ".txt": "csv",
-    "": "csv",
-    ".tsv": "tsv",
-    ".parquet": "parquet",
-    ".pq": "parquet",
-    ".npy": "npy",
-}
+_KINDS = {"": "csv", "txt": "csv", "pq": "parquet"} | {kind: kind for kind in ("csv", "tsv", "parquet", "npy")}
 
 
 def output_kind(path: Path) -> str:
     packed = path.suffix.lower() == ".gz"
-    kind = _KINDS.get((path.with_suffix("") if packed else path).suffix.lower())
+    kind = _KINDS.get((path.with_suffix("") if packed else path).suffix.lower()[1:])
     if kind is None or (packed and kind in ("parquet", "npy")):
         raise TableError(f"Cannot write {path.name}. End the name in .csv, .tsv, .csv.gz, .parquet or .npy.")
     return kind

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from geomml._columns.ranks import LEAST_POOLED, RankMap, pooled_ranks
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
-from geomml._estimators.fitted_state import forget_stream
+from geomml._estimators.estimator import forget_stream
 from geomml._predictor.examples import Examples
 from geomml._predictor.fit import Fit, fit_model
 from geomml._predictor.space import Space

@@ -9,17 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
+from geomml import GMML, GMMLCV, ITML, LFDA, LMNN, MLKR, MMC, SDML, LocalGMML
 from geomml._estimators.learner import MetricLearner
-from geomml._estimators.learners.gmml import GMML
-from geomml._estimators.learners.gmml_cv import GMMLCV
-from geomml._estimators.learners.itml import ITML
-from geomml._estimators.learners.lfda import LFDA
-from geomml._estimators.learners.lmnn import LMNN
-from geomml._estimators.learners.local_gmml import LocalGMML
-from geomml._estimators.learners.mlkr import MLKR
-from geomml._estimators.learners.mmc import MMC
 from geomml._estimators.learners.nca import NCA
-from geomml._estimators.learners.sdml import SDML
 from geomml._predictor.examples import Recipe
 from geomml._predictor.targets.base import Target
 from geomml._tables.options import CLASSES, REGRESSION

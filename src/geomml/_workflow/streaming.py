@@ -24,7 +24,7 @@ from geomml._predictor.space import Space
 from geomml._predictor.table.table_model import TableModel
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.scoring import checked_scoring
-from geomml._solvers.local_sample import sample_size
+from geomml._solvers.local_gmml import sample_size
 from geomml._tables.cells import Batch
 from geomml._tables.columns.labels import is_measurement
 from geomml._tables.columns.survey import Survey, Surveyor

@@ -8,7 +8,7 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import dense_span
 from geomml._core.parameters import check_choice, check_count, checked_generator
 from geomml._estimators.checks import check_pairs_exist, checked_weights
-from geomml._estimators.order_learner import sides_of
+from geomml._estimators.tuple_learner import sides_of
 from geomml._solvers.scml import local_discriminants
 from geomml.metric_learn._base import FromRows, Mahalanobis, constraints_of, drawn_pairs
 from geomml.metric_learn._matrices import metric_named

@@ -16,8 +16,8 @@ MOST_NAMED = 12
 
 def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool = True) -> Axes:
     """Held-out rows in two learned dimensions, or with `learned=False` in their two principal components."""
-    ax = axes_for(comparison, ax)
-    (before, after, outcomes), names = comparison.diagnostics.picture, comparison.diagnostics.table.classes
+    ax, diagnostics = axes_for(comparison, ax)
+    (before, after, outcomes), names = diagnostics.picture, diagnostics.table.classes
     points = after if learned else before
     size = float(np.clip(6000 / len(points), 7, 26))
     ax.set(xticks=[], yticks=[])
@@ -29,7 +29,7 @@ def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool 
         dots = ax.scatter(points[:, 0], points[:, 1], size, outcomes, cmap="viridis", norm=norm, lw=0)
         ax.figure.colorbar(dots, ax=ax, location="bottom", format="%.3g", pad=0.03, aspect=30)
         return ax
-    named, handles = _largest(np.bincount(comparison.diagnostics.table.codes)), []
+    named, handles = _largest(np.bincount(diagnostics.table.codes)), []
     for i, code in enumerate(named):
         x, y = points[outcomes == code].T
         handles.append(ax.scatter(x, y, size, COLOURS[i % len(COLOURS)], marker=MARKERS[i], alpha=0.75, lw=0))
@@ -49,8 +49,7 @@ def projection(comparison: Comparison, ax: Axes | None = None, *, learned: bool 
 
 def confusion(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """The recommended method's predictions for each true class. Past 12 classes, the 12 with most errors."""
-    ax = axes_for(comparison, ax)
-    diagnostics = comparison.diagnostics
+    ax, diagnostics = axes_for(comparison, ax)
     codes, classes = diagnostics.judge.truth, diagnostics.table.classes
     if not classes:
         raise ValueError("Regression has no classes to confuse. Use plot.errors.")

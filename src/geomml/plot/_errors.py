@@ -15,8 +15,8 @@ MOST_DRAWN = 1000
 
 def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Precision against recall for the rarest class, beside the baselines. For regression, the residuals."""
-    ax = axes_for(comparison, ax)
-    diagnostics, truth = comparison.diagnostics, comparison.diagnostics.judge.truth
+    ax, diagnostics = axes_for(comparison, ax)
+    truth = diagnostics.judge.truth
     if not diagnostics.table.classes:
         step = -(-len(truth) // MOST_DRAWN)
         predicted = diagnostics.judged.answers.predictions[::step]
@@ -40,8 +40,8 @@ def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """What was predicted against what happened, in up to ten groups of rows. An honest model lies on the diagonal."""
-    ax = axes_for(comparison, ax)
-    diagnostics, truth = comparison.diagnostics, comparison.diagnostics.judge.truth
+    ax, diagnostics = axes_for(comparison, ax)
+    truth = diagnostics.judge.truth
     if not diagnostics.table.classes:
         said, happened = diagnostics.judged.answers.predictions, truth
         ax.set(xlabel="mean predicted value", ylabel="mean true value")

@@ -12,8 +12,8 @@ from geomml.plot._style import BLUE, COLOURS, GREY, LEGEND, MARKERS, annotate_ro
 
 def accuracy(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """Each method's score, with one standard deviation over folds on either side."""
-    ax = axes_for(comparison, ax)
-    scoring = comparison.diagnostics.settings.scoring
+    ax, diagnostics = axes_for(comparison, ax)
+    scoring = diagnostics.settings.scoring
     for row, result in enumerate(comparison.methods):
         if result.score is None or result.score_std is None:
             ax.text(0.02, row, "no result", transform=ax.get_yaxis_transform(), va="center", color=GREY)
@@ -32,7 +32,7 @@ def accuracy(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def fit_time(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """The time that each method takes to fit one fold."""
-    ax = axes_for(comparison, ax)
+    ax, _ = axes_for(comparison, ax)
     times = [result.fit_seconds for result in comparison.methods if result.fit_seconds] or [1.0]
     low = min(times) / 4
     for row, result in enumerate(comparison.methods):
@@ -50,8 +50,8 @@ def fit_time(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 def importances(comparison: Comparison, ax: Axes | None = None, *, top: int = 12) -> Axes:
     """The `top` columns by their share of the learned distance."""
-    ax = axes_for(comparison, ax)
-    shares, names = comparison.diagnostics.importances, comparison.diagnostics.table.schema.feature_names
+    ax, diagnostics = axes_for(comparison, ax)
+    shares, names = diagnostics.importances, diagnostics.table.schema.feature_names
     order = np.argsort(-shares, kind="stable")[:top]
     ax.barh(range(len(order)), shares[order], color=BLUE, height=0.7)
     for row, share in enumerate(shares[order]):
@@ -65,8 +65,8 @@ def importances(comparison: Comparison, ax: Axes | None = None, *, top: int = 12
 
 def tuning(comparison: Comparison, ax: Axes | None = None) -> Axes:
     """GMML's cross-validated accuracy against t, with a line for each λ."""
-    ax = axes_for(comparison, ax)
-    ts, regularizations, accuracies = comparison.diagnostics.grid
+    ax, diagnostics = axes_for(comparison, ax)
+    ts, regularizations, accuracies = diagnostics.grid
     for i, (regularization, scores) in enumerate(zip(regularizations, accuracies, strict=True)):
         ax.plot(ts, scores, color=COLOURS[i], marker=MARKERS[i], markersize=4, label=f"λ = {regularization:g}")
     as_percent(ax.yaxis)

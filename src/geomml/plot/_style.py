@@ -8,6 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geomml._core.text import shortened
+from geomml._workflow.comparison.diagnostics import Diagnostics
 from geomml._workflow.comparison.result import Comparison
 
 # Okabe and Ito's palette. Markers differ too, so that colour never carries a meaning alone.
@@ -17,7 +18,7 @@ BLUE, GREY = COLOURS[0], "#8A9199"
 LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "loc": "lower center", "columnspacing": 0.8}
 
 
-def axes_for(comparison: Comparison, ax: Axes | None) -> Axes:
+def axes_for(comparison: Comparison, ax: Axes | None) -> tuple[Axes, Diagnostics]:
     if not isinstance(comparison, Comparison):
         raise ValueError(f"Figures are drawn from the result of geomml.compare, not a {type(comparison).__name__}.")
     if ax is None:
@@ -25,7 +26,7 @@ def axes_for(comparison: Comparison, ax: Axes | None) -> Axes:
 
         ax = pyplot.subplots(layout="constrained")[1]
     ax.spines[["top", "right"]].set_visible(False)
-    return ax
+    return ax, comparison.diagnostics
 
 
 def label_rows(ax: Axes, names: Sequence[str], limit: int = 22) -> None:

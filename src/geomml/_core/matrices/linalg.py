@@ -27,14 +27,10 @@ LEAST_SQUARED_SIZE, MOST_SQUARED_SPREAD = 100, 1e5
 
 
 class NotPositiveDefinite(ValueError):
-    """`name` is the matrix at fault."""
-
-    def __init__(self, name: str) -> None:
-        super().__init__(name)
-        self.name = name
+    """The argument names the matrix at fault."""
 
     def __str__(self) -> str:
-        return f"{self.name} must be positive definite, but it is singular or has a negative eigenvalue."
+        return f"{self.args[0]} must be positive definite, but it is singular or has a negative eigenvalue."
 
 
 def symmetrised(matrix: Array) -> Array:
@@ -79,12 +75,6 @@ def svd(matrix: Array, *, graded: bool) -> tuple[Array, Array, Array]:
     else:
         left, sigma, right = namespace(matrix).linalg.svd(matrix)
     return left, sigma, right.T
-
-
-def left_singular(matrix: Array, *, graded: bool) -> tuple[Array, Array]:
-    """U and σ, of a square matrix."""
-    quick = None if graded else _through_squares(matrix)
-    return quick or svd(matrix, graded=graded)[:2]
 
 
 def _through_squares(matrix: Array) -> tuple[Array, Array] | None:
@@ -147,7 +137,8 @@ def path_from_inverse(similar: Array, dissimilar: Array) -> GeodesicPath:
     order, graded = falling_order(np.log(sizes[0]) + np.log(sizes[1]))
     first = cholesky(submatrix(similar, order), "S")
     second = cholesky(submatrix(dissimilar, order), "D")
-    left, sigma = left_singular(first.T @ second, graded=graded)
+    product = first.T @ second
+    left, sigma = (None if graded else _through_squares(product)) or svd(product, graded=graded)[:2]
     directions = solve_lower(first, left, transposed=True).T
     return GeodesicPath(take(directions, np.argsort(order), axis=1), sigma)
 

@@ -22,17 +22,13 @@ class Solution:
     rest: float = 1.0  # L's scale outside the span of wide rows
 
 
-def unobserved(_: float) -> None:
-    """The observer that does nothing."""
-
-
 @dataclass(frozen=True)
 class Stopping:
     """When an iterative solver stops, and whom it tells of each iteration."""
 
     max_iter: int
     tol: float
-    observe: Observer = unobserved
+    observe: Observer = lambda _: None
 
 
 def minimise(objective: Objective, start: Floats, stop: Stopping) -> Solution:

@@ -21,11 +21,7 @@ from geomml._core.stats.moments import Moments
 
 
 class NonFinite(ValueError):
-    """The sums of these columns are not finite: they hold NaN or infinity, or overflow."""
-
-    def __init__(self, columns: Ints) -> None:
-        super().__init__(columns)
-        self.columns = columns
+    """The argument lists columns whose sums are not finite: they hold NaN or infinity, or overflow."""
 
 
 @dataclass(frozen=True)

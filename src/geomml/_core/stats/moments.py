@@ -1,5 +1,6 @@
 """Class statistics: all that GMML needs to cover every pair of rows, in a form that merges."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -83,16 +84,13 @@ class ClassStatistics:
         total = float(self.totals.sum())
         mean = like(self.totals / total, self.means) @ self.means
         dissimilar = dissimilar + weighted_gram(self.means - mean, total * self.totals)
-        n_similar, n_dissimilar = self.pair_counts()
-        both = similar + dissimilar
-        return Moments(
-            similar=similar / n_similar,
-            dissimilar=dissimilar / n_dissimilar,
-            covariance=both / (2 * (n_similar + n_dissimilar)),
-            variance=diagonal(both) / total**2,
-            mean=self.origin + mean,
-            n_rows=total if self.whole_weights else total**2 / self.squared_weight,
-        )
+        return self.moments_of((similar, dissimilar), self.pair_counts(), mean)
+
+    def moments_of(self, sums: Sequence[Array], counts: Sequence[float], mean: Array) -> Moments:
+        """From Σ vvᵀ over the similar and the dissimilar pairs, and their weights. `mean` is measured from `origin`."""
+        S, D, both, total = sums[0] / counts[0], sums[1] / counts[1], sums[0] + sums[1], float(self.totals.sum())
+        n_rows = total if self.whole_weights else total**2 / self.squared_weight
+        return Moments(S, D, both / (2 * sum(counts)), diagonal(both) / total**2, self.origin + mean, n_rows)
 
 
 def weight_summary(weights: Floats | None, n_rows: int) -> tuple[float, bool]:

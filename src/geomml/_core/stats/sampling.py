@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints
+from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.stats.distinct import row_keys
 
 
 def stratified_sample(codes: Ints, size: int, rng: np.random.Generator, floor: int = 1) -> Ints:
@@ -24,15 +25,8 @@ def distinct_by_class(rows: Floats, codes: Ints, weights: Floats | None = None) 
 
     A row takes on the weight of its repeats.
     """
-    # Equal rows get equal fingerprints, which a BLAS product would not promise.
-    fingerprints = np.einsum("ij,j->i", rows, np.random.default_rng(0).random(rows.shape[1]) + 1)
-    order = np.lexsort((fingerprints, codes))
-    suspects = np.flatnonzero(fingerprints[order[1:]] == fingerprints[order[:-1]])
-    later, earlier = order[suspects + 1], order[suspects]
-    is_first = np.ones(len(codes), dtype=bool)
-    is_first[suspects[(codes[later] == codes[earlier]) & (rows[later] == rows[earlier]).all(axis=1)] + 1] = False
-    totals = np.zeros(len(codes))
-    totals[order[is_first]] = np.bincount(np.cumsum(is_first) - 1, None if weights is None else weights[order])
+    _, first, inverse = np.unique(row_keys(rows) + codes.astype(np.uint64), return_index=True, return_inverse=True)
+    totals = sums_by(first[inverse], weights, len(codes))
     kept = np.flatnonzero(totals)
     kept = kept[np.argsort(codes[kept], kind="stable")]
     return kept, totals[kept] if np.ptp(totals[kept]) else None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,14 +49,8 @@ class Summary:
     @staticmethod
     def of_parts(parts: Iterable["Summary"]) -> "Summary":
         """Takes the parts one at a time. There must be one at least."""
-        parts = iter(parts)
-        first = next(parts)
-        statistics, samples = first.statistics, list(first.samples)
         with np.errstate(invalid="ignore", over="ignore"):
-            for part in parts:
-                statistics = statistics.merged(part.statistics)
-                samples += part.samples
-        return Summary(statistics, samples)
+            return reduce(lambda a, b: Summary(a.statistics.merged(b.statistics), a.samples + b.samples), parts)
 
     def take_sample(self) -> Sampled:
         """The chunks' samples as one. They are let go, so that the rows are not held twice."""

@@ -3,7 +3,7 @@
 from dataclasses import field
 
 from geomml._estimators.learner import LabelLearner
-from geomml._solvers.lfda import learn_lfda
+from geomml._solvers.discriminants import learn_lfda
 
 
 class LFDA(LabelLearner):

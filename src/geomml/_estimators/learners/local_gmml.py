@@ -11,8 +11,7 @@ from geomml._core.stats.labels import by_first_appearance, encode
 from geomml._core.stats.sampling import distinct_by_class
 from geomml._core.stats.summary import Summary
 from geomml._estimators.scalable_learner import ScalableLearner
-from geomml._solvers.local_gmml import learn_local_gmml
-from geomml._solvers.local_sample import sample_size
+from geomml._solvers.local_gmml import learn_local_gmml, sample_size
 from geomml._supervision.classes import Classes
 
 REPEATS_MAY_HIDE_WIDTH = 4  # rows a column, up to which the distinct rows may be fewer than the columns

@@ -8,7 +8,7 @@ from geomml._core.arrays import Array
 from geomml._estimators.checks import checked_values
 from geomml._estimators.learner import IterativeLearner
 from geomml._solvers.mlkr import learn_mlkr
-from geomml._supervision.continuous import Continuous
+from geomml._supervision.classes import Continuous
 
 
 class MLKR(IterativeLearner):

@@ -9,8 +9,8 @@ from geomml._core.stats.labels import encode
 from geomml._estimators.checks import checked_labels
 from geomml._estimators.inputs import check_finite
 from geomml._estimators.learner import LabelLearner
-from geomml._solvers.whitening import learn_rca
-from geomml._supervision.chunks import Chunks
+from geomml._solvers.discriminants import learn_rca
+from geomml._supervision.classes import Classes
 
 
 class RCA(LabelLearner):
@@ -41,7 +41,7 @@ class RCA(LabelLearner):
 
     _solver = staticmethod(learn_rca)
 
-    def _supervision(self, X: Array, y: Any) -> Chunks:
+    def _supervision(self, X: Array, y: Any) -> Classes:
         names, codes = checked_labels(y, X.shape[0])
         chunked = np.array([not (isinstance(name, int | float) and name < 0) for name in names.tolist()])[codes]
         if np.bincount(codes[chunked], minlength=1).max() < 2:
@@ -50,4 +50,5 @@ class RCA(LabelLearner):
                 "needs 2 rows. A negative number in y marks a row that is in no chunk."
             )
         check_finite(X, self._column_names)
-        return Chunks.of_rows(X if chunked.all() else X[chunked], encode(codes[chunked])[1], self.standardize)
+        rows = X if chunked.all() else X[chunked]
+        return Classes.of_rows(rows, encode(codes[chunked])[1], None, self.standardize, span=True)

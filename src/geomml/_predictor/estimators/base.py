@@ -1,10 +1,10 @@
 """What the classifier and the regressor share."""
 
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from geomml._columns.ranks import RankMap
@@ -14,30 +14,29 @@ from geomml._core.parameters import check_choice, check_count, check_flag, check
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import group_codes
 from geomml._estimators.checks import checked_weights
-from geomml._estimators.fitted_state import fitting_afresh
+from geomml._estimators.estimator import Estimator, fitting_afresh
 from geomml._estimators.inputs import check_squarable, checked_rows
-from geomml._estimators.settings import FieldsAsParameters
 from geomml._kernels.interface import DISTANCES
 from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.fit import fit_model
+from geomml._predictor.model import Model
 from geomml._predictor.space import Space, Transformer
 from geomml._predictor.targets.base import Target
-from geomml._storage.pickling import PicklesAsEstimator
 from geomml._tables.features import Features
 
 RULES = ("auto", "vote", "kernel")
 
 
-class MetricPredictor(
-    FieldsAsParameters, PicklesAsEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator
-):
-    """A subclass supplies `_target` and `_extend`, which check y."""
+class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
+    """A subclass checks y, in `_extend` and in `_target`, which also gives the weight of each row's class."""
 
     metric: Any = field(default="auto", kw_only=False)
     rule: str = "auto"
     n_neighbors: int | str = "auto"
     ranks: bool | str = "auto"
     random_state: Any = 0
+    _target: ClassVar[Any]
+    _extend: ClassVar[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
         """Learn the distance and the rule. A whole-number `sample_weight` stands for copies of its row.
@@ -66,8 +65,7 @@ class MetricPredictor(
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 5) -> tuple[Floats, Ints]:
         """Distances to the nearest training rows, and their numbers. With no X, each training row's nearest others."""
-        check_is_fitted(self)
-        room = len(self._model.store) - (X is None)
+        room = len(self._fitted.store) - (X is None)
         if check_count("n_neighbors", n_neighbors) > room:
             raise ValueError(f"n_neighbors={n_neighbors} is more than the {room:,} rows that there are to choose from.")
         found, distances = self._model.nearest(None if X is None else self._queries(X), int(n_neighbors))
@@ -75,9 +73,8 @@ class MetricPredictor(
 
     def novelty(self, X: Any) -> Floats:
         """From 0 to 1: the share of training rows that lie nearer to their own neighbours than this row does."""
-        check_is_fitted(self)
-        features = self._checked(X, reset=False)
-        return self._model.novelty_scores(features, self._model.space(features))
+        model, features = self._fitted, self._checked(X, reset=False)
+        return model.novelty_scores(features, model.space(features))
 
     def add(self, X: Any, y: Any) -> Self:
         """Take in more rows, of known classes or new ones. The metric, the rule's size and its calibration stay.
@@ -90,24 +87,20 @@ class MetricPredictor(
 
     @property
     def _n_features_out(self) -> int:
+        return self._fitted.store.points.shape[1]
+
+    @property
+    def _fitted(self) -> Model:
         check_is_fitted(self)
-        return self._model.store.points.shape[1]
-
-    def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
-        """The checked labels, and the weight of each row's class if the classes have weights."""
-        raise NotImplementedError
-
-    def _extend(self, features: Features, y: Any) -> None:
-        raise NotImplementedError
+        return self._model
 
     def _queries(self, X: Any) -> Floats:
-        check_is_fitted(self)
-        return self._model.space(self._checked(X, reset=False))
+        return self._fitted.space(self._checked(X, reset=False))
 
     def _checked(self, X: Any, *, reset: bool) -> Features:
         X = checked_rows(self, X, reset=reset)
         X = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
-        check_squarable(X, getattr(self, "feature_names_in_", None))
+        check_squarable(X, self._column_names)
         return Features.of_numbers(X)
 
     def _recipe(self, target: Target) -> Recipe:

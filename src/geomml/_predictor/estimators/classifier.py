@@ -63,13 +63,12 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probability of each of `classes_`."""
-        queries = self._queries(X)
-        return self._model.chances(queries)
+        return self._fitted.chances(self._queries(X))
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
-        queries = self._queries(X)
-        return self.classes_[self._model.answers(queries).predictions]
+        codes = self._fitted.answers(self._queries(X)).predictions
+        return self.classes_[codes]
 
     def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
         self.classes_, codes, _ = checked_classes(flattened_column(y), len(weights), weights)

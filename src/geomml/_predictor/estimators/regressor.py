@@ -42,16 +42,14 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
 
     def predict(self, X: Any) -> Floats:
         """Each row's expected value."""
-        queries = self._queries(X)
-        return self._model.answers(queries).predictions
+        return self._fitted.answers(self._queries(X)).predictions
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds, of shape (n_rows, 2), that hold about this share of new rows' values.
 
         They are sized on left-out rows, and are wider where the nearby cases disagree.
         """
-        queries = self._queries(X)
-        return self._model.intervals(queries, coverage)
+        return self._fitted.intervals(self._queries(X), coverage)
 
     def _target(self, y: Any, weights: Floats) -> tuple[ValueTarget, None]:
         values = checked_values(flattened_column(y), len(weights))

@@ -27,9 +27,8 @@ class Wording:
 
     @property
     def warning(self) -> str:
-        return (
-            "This row is unlike all training rows, so the prediction is a guess." * self.entry["unlike_training_rows"]
-        )
+        is_unlike = self.entry["unlike_training_rows"]
+        return "This row is unlike all training rows, so the prediction is a guess." if is_unlike else ""
 
     @property
     def remarks(self) -> list[str]:

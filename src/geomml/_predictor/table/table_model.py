@@ -22,8 +22,7 @@ from geomml._storage.pickling import PicklesAsRecord
 from geomml._storage.records import FromNewerRelease
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
-from geomml._tables.new_labelled import read_new_labelled
-from geomml._tables.new_rows import NewRows
+from geomml._tables.new_rows import NewRows, read_new_labelled
 from geomml._tables.options import REGRESSION
 from geomml._tables.table import Table
 

@@ -22,7 +22,7 @@ LOG_LOSS_WEIGHT = 0.25
 FLOOR = 0.03  # keeps the logarithm of a score of zero in range
 _START: Floats = np.array([2.0, 0.5, 0.0])
 _PULL = np.array([0.02, 0.3, 0.5])
-_LEAST = np.array([1e-3, 0, -np.inf])  # so that a higher score always gives a higher chance
+_LEAST = np.array([1e-3, 0, -100])  # so that a higher score always gives a higher chance
 
 
 @dataclass(frozen=True)
@@ -128,18 +128,11 @@ class Probabilities(Calibration):
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
-    """Newton's step down, with each coefficient kept within its room. The best of the ways to pin the first two."""
-    best: Floats = np.zeros(3)
-    lowest = 0.0
-    for pinned in ([], [0], [1], [0, 1]):
-        system, right = curvature.copy(), gradient.copy()
-        system[pinned], right[pinned] = np.eye(3)[pinned], room[pinned]
-        step = np.linalg.solve(system, right)
-        if (step <= room + 1e-9).all() and (change := step @ curvature @ step / 2 - step @ gradient) < lowest:
-            best, lowest = step, change
-            if not pinned:
-                break
-    return best
+    """Newton's step down, with each coefficient kept within its room: least squares for the room that is left."""
+    from scipy.optimize import nnls
+
+    root = np.linalg.cholesky(curvature).T
+    return room - nnls(root, root @ room - np.linalg.solve(root.T, gradient))[0]
 
 
 def _terms(scores: Floats, shares: Floats) -> Floats:

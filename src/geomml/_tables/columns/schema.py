@@ -92,10 +92,6 @@ class Schema:
         used, whole = {name.rpartition("[")[0] for name in self.feature_names}, set(self.columns)
         return {stem: length for stem, length in lengths.items() if stem in used and stem not in whole}
 
-    @property
-    def given_columns(self) -> list[str]:
-        return self.as_given(self.columns)
-
     def as_given(self, names: Sequence[str]) -> list[str]:
         """With each vector's entries as one column again."""
         return list(

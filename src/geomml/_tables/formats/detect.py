@@ -52,7 +52,7 @@ def open_file(path: str, options: ReadOptions, expected: Sequence[str] = (), *, 
     source = Source(path, limited=limited)
     if source.format in ("parquet", "feather"):
         # pyarrow is slow to import.
-        from geomml._tables.formats.arrow_files import open_arrow_file
+        from geomml._tables.formats.arrow import open_arrow_file
 
         return open_arrow_file(source)
     if source.format == "npy":

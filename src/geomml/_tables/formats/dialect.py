@@ -50,7 +50,8 @@ class Dialect:
             field = r'"(?:[^"]++|"")*+"'
             edge = rf"[{re.escape(self.separator)}\n]"
             text = re.sub(rf"((?:^|(?<={edge})) *{field}) *(?={edge})", r"\1", text)
-        reader = _csv.reader(_lines(text), delimiter=self.separator, skipinitialspace=True, strict=strict)
+        lines = (line + "\n" for line in text.removesuffix("\n").split("\n"))
+        reader = _csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
         line = 0
         try:
             for row in reader:
@@ -96,14 +97,6 @@ def check_fields(text: str, dialect: Dialect, source: str) -> None:
             bare = _unquoted(line)
             fields = re.subn(r"[^ \t]+", "", bare)[1] if dialect.separator == " " else bare.count(dialect.separator)
             check_width(fields + (dialect.separator != " "), source)
-
-
-def _lines(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        end = text.find("\n", start) + 1 or len(text)
-        yield text[start:end]
-        start = end
 
 
 def _unquoted(line: str) -> str:

@@ -2,9 +2,7 @@
 
 import struct
 import zipfile
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import Any
 from xml.etree.ElementTree import ParseError
 
@@ -14,13 +12,16 @@ import polars as pl
 from geomml._tables.cells import Batch, Column, RawTable, column_names
 from geomml._tables.formats import layout as layouts
 from geomml._tables.formats.not_data import Heading, without_footer
-from geomml._tables.formats.sheet_outline import Locked, Outline, xls_outlines, xlsx_outlines
+from geomml._tables.formats.sheet_outline import Outline, xls_outlines, xlsx_outlines
 from geomml._tables.formats.source import Source
 from geomml._tables.options import MOST_SHEET_CELLS, ReadOptions, TableError, listed, quoted
 
 
 def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) -> RawTable:
-    with _reading(source):
+    import fastexcel
+
+    damage = ParseError, struct.error, LookupError, StopIteration, ValueError, RuntimeError, fastexcel.FastExcelError
+    with source.refusing_damage("workbook", *damage):
         workbook, outlines = _open_workbook(source)
         sheet, notices = _choose_sheet(outlines, options.sheet, source.name)
         _check_area(outlines[sheet], f"Sheet {quoted(sheet)} of {source.name}", source)
@@ -43,33 +44,13 @@ def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) ->
     return table
 
 
-@contextmanager
-def _reading(source: Source) -> Iterator[None]:
-    import fastexcel
-
-    damage = (zipfile.BadZipFile, zlib.error, EOFError, ParseError, struct.error, LookupError, StopIteration, OSError)
-    try:
-        yield
-    except TableError:
-        raise
-    except Locked:
-        raise TableError(f"{source.name} is protected by a password. Save it without one, or as CSV.") from None
-    except BaseException as error:
-        # A panic in compiled code is no Exception, and its class cannot be imported.
-        is_damage = isinstance(error, (*damage, ValueError, RuntimeError, fastexcel.FastExcelError))
-        if not is_damage and type(error).__name__ != "PanicException":
-            raise
-        cause = str(error).partition("\n")[0]
-        raise TableError(f"{source.name} is a damaged workbook ({cause}). Save it again as .xlsx, or as CSV.") from None
-
-
 def _open_workbook(source: Source) -> tuple[Any, dict[str, Outline]]:
     import fastexcel
 
     content = source.path.read_bytes()
     if source.format == "xls":
         # All sheets of an old workbook are filled as it is opened.
-        for number, outline in enumerate(outlines := xls_outlines(content), 1):
+        for number, outline in enumerate(outlines := xls_outlines(content, source.name), 1):
             _check_area(outline, f"Sheet {number} of {source.name}", source)
         workbook = fastexcel.read_excel(content)
         return workbook, dict(zip(workbook.sheet_names, outlines, strict=True))

@@ -9,7 +9,7 @@ import polars as pl
 
 from geomml._tables.cells import Column, RawTable, check_width, typed_table
 from geomml._tables.formats.polars_columns import open_polars
-from geomml._tables.formats.python_values import column_of, column_of_array, kind_of_all, kind_of_value
+from geomml._tables.formats.python_values import column_of, column_of_array, kind_of, kind_of_all
 from geomml._tables.formats.source import Source
 from geomml._tables.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
 from geomml._tables.values import CATEGORICAL, DATE, NUMERIC, VECTOR
@@ -25,7 +25,7 @@ def records_of(X: Any, vectors: Collection[str] = ()) -> Sequence[Mapping[Any, A
     """X as a list of dicts, if it is one, or a dict or a pandas Series of one row. `vectors` name lists of numbers."""
     if isinstance(X, Mapping) and not hasattr(X, "toarray"):
         holds_columns = all(
-            kind_of_value(value) == VECTOR and not (key in vectors and _is_flat(value)) for key, value in X.items()
+            kind_of(value.__class__) == VECTOR and not (key in vectors and _is_flat(value)) for key, value in X.items()
         )
         return None if holds_columns and X else [X]
     if isinstance(X, list | tuple):
@@ -36,7 +36,7 @@ def records_of(X: Any, vectors: Collection[str] = ()) -> Sequence[Mapping[Any, A
 
 
 def _is_flat(values: Any) -> bool:
-    return all(kind_of_value(value) in (NUMERIC, None) for value in values[:1]) and len(values) > 0
+    return all(kind_of(value.__class__) in (NUMERIC, None) for value in values[:1]) and len(values) > 0
 
 
 def open_records(records: Sequence[Mapping[Any, Any]]) -> RawTable:
@@ -112,7 +112,7 @@ def _open_lists(columns: dict[Any, list[Any]], kind: str) -> RawTable:
 def _open_arrow(X: Any) -> RawTable:
     import pyarrow
 
-    from geomml._tables.formats.arrow_columns import ArrowColumns
+    from geomml._tables.formats.arrow import ArrowColumns
 
     table = pyarrow.table(X)
     columns = ArrowColumns(table.schema)
@@ -145,7 +145,7 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
     if hasattr(dtype, "pyarrow_dtype"):
         import pyarrow
 
-        from geomml._tables.formats.arrow_columns import ArrowColumns
+        from geomml._tables.formats.arrow import ArrowColumns
 
         table = pyarrow.table({"": series}).combine_chunks()
         columns = ArrowColumns(table.schema)

@@ -42,13 +42,8 @@ def kind_of_all(types: Iterable[type]) -> str | None:
     return next((kind for kind in (NESTED, VECTOR, TEXT, DATE, NUMERIC) if kind in kinds), None)
 
 
-def kind_of_value(value: Any) -> str | None:
-    value_type: Any = type(value)
-    return kind_of(value_type)
-
-
 def is_gap(value: Any) -> bool:
-    return kind_of_value(value) is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    return kind_of(value.__class__) is None or (isinstance(value, float | np.floating) and math.isnan(value))
 
 
 def column_of_array(array: np.ndarray) -> Column:
@@ -78,7 +73,7 @@ def column_of(values: Sequence[Any]) -> Column:
     for row, value in enumerate(values):
         if is_gap(value):
             continue
-        if kind_of_value(value) == NUMERIC and not _is_spelled(value):
+        if kind_of(value.__class__) == NUMERIC and not _is_spelled(value):
             floats[row] = value
         else:
             texts[row] = text_of(value)
@@ -121,7 +116,7 @@ def _vectors(values: Sequence[Any]) -> Vectors:
         lengths[row] = NOT_A_VECTOR
         try:
             entries = np.asarray(value)
-            if kind_of_value(value) == VECTOR and entries.dtype.kind in "biufO":
+            if kind_of(value.__class__) == VECTOR and entries.dtype.kind in "biufO":
                 parts.append(entries.astype(np.float64).ravel())
                 lengths[row] = entries.size or NO_VECTOR
         except (ValueError, TypeError, OverflowError):

@@ -16,6 +16,8 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 
+from geomml._tables.options import TableError
+
 _PREFIX = r"<(?:\w+:)?"
 _MERGED = re.compile(_PREFIX + r"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 _SHARED = re.compile(r"""t=["']s["'][^>]*>\s*""" + _PREFIX + r"v>(\d{1,9})")
@@ -23,10 +25,6 @@ LONG_TEXT = 300
 # The records of an .xls file that hold one cell, and those that hold a run of cells, merges and the ends of sheets.
 _XLS_CELLS = {0x0006, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E}
 _XLS_RUN, _XLS_MERGED, _XLS_SHEET, _XLS_END, _XLS_PASSWORD = 0x00BD, 0x00E5, 0x0085, 0x000A, 0x002F
-
-
-class Locked(Exception):
-    """The workbook has a password."""
 
 
 @dataclass
@@ -131,12 +129,18 @@ def _column(letters: str) -> int:
     return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(reversed(letters.upper()[:8]))) - 1
 
 
-def xls_outlines(content: bytes) -> list[Outline]:
-    """In the order of the sheets."""
-    stream, outlines = _workbook_stream(content), []
+def xls_outlines(content: bytes, name: str) -> list[Outline]:
+    """In the order of the sheets. An .xls file is a small file system, and one stream in it holds the workbook."""
+    from olefile import OleFileIO
+
+    locked, outlines = TableError(f"{name} is protected by a password. Save it without one, or as CSV."), []
+    with OleFileIO(io.BytesIO(content)) as files:
+        if files.exists("EncryptedPackage"):
+            raise locked
+        stream = files.openstream("Workbook" if files.exists("Workbook") else "Book").read()
     for kind, record in _xls_records(stream, 0):
         if kind == _XLS_PASSWORD:
-            raise Locked
+            raise locked
         if kind == _XLS_SHEET:
             outlines.append(outline := Outline(record[4] & 3 == 0))
             for part, data in _xls_records(stream, int.from_bytes(record[:4], "little")):
@@ -159,13 +163,3 @@ def _xls_records(stream: bytes, start: int) -> Iterator[tuple[int, bytes]]:
             return
         yield kind, stream[start + 4 : start + 4 + size]
         start += 4 + size
-
-
-def _workbook_stream(content: bytes) -> bytes:
-    """An .xls file is a small file system, and this is the one file in it that matters."""
-    from olefile import OleFileIO
-
-    with OleFileIO(io.BytesIO(content)) as files:
-        if files.exists("EncryptedPackage"):
-            raise Locked
-        return files.openstream("Workbook" if files.exists("Workbook") else "Book").read()

@@ -22,6 +22,7 @@ from geomml._tables.options import MOST_BYTES, TableError, listed
 CHUNK_BYTES = 16 << 20
 FORECAST_AFTER = 96 << 20  # bytes unpacked, from which an archive's whole size is foreseen
 MOST_LAYERS = 3
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, NotImplementedError, UnicodeError)
 _REFUSED = {
     rb"%PDF-": "a PDF, not a table. Export the table as CSV",
     rb"\x89PNG|\xff\xd8\xff": "a picture, not a table",
@@ -101,7 +102,7 @@ class Source:
                 yield from iter(lambda: file.read(size or self.chunk_bytes), b"")
                 return
             packed_size = self.path.stat().st_size
-            with self._unpacking(packing), _UNPACKERS[packing](file) as unpacked:
+            with self.refusing_damage(packing), _UNPACKERS[packing](file) as unpacked:
                 while chunk := unpacked.read(size or self.chunk_bytes):
                     total += len(chunk)
                     self.check_size(total)
@@ -127,7 +128,7 @@ class Source:
 
     def _is_workbook(self) -> bool:
         """Any other zip archive must hold one file."""
-        with self._unpacking("workbook or zip"), ZipFile(self.path) as archive:
+        with self.refusing_damage("workbook or zip"), ZipFile(self.path) as archive:
             members = _members(archive)
         self.check_size(sum(member.file_size for member in members))
         names = [member.filename for member in members]
@@ -144,11 +145,17 @@ class Source:
         return False
 
     @contextmanager
-    def _unpacking(self, packing: str) -> Iterator[None]:
+    def refusing_damage(self, kind: str, *errors: type[BaseException]) -> Iterator[None]:
+        """Turn what a library raises on a damaged file of this kind into one message. `errors` are its own."""
         try:
             yield
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, NotImplementedError, UnicodeError) as error:
-            raise TableError(f"{self.name} is a damaged {packing} file ({error}). Fetch or save it again.") from None
+        except BaseException as error:
+            # A panic in compiled code is no Exception, and its class cannot be imported.
+            is_damage = isinstance(error, (*_DAMAGE, *errors)) or type(error).__name__ == "PanicException"
+            if isinstance(error, TableError) or not is_damage:
+                raise
+            cause = str(error).partition("\n")[0]
+            raise TableError(f"{self.name} is a damaged {kind} file ({cause}). Fetch or save it again.") from None
 
     def _spool(self, chunks: Iterator[bytes]) -> None:
         folder = tempfile.mkdtemp(prefix="geomml-")

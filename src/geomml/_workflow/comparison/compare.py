@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from geomml._core.parameters import check_count, check_flag, check_number
+from geomml._core.stats.folds import group_codes
 from geomml._core.stats.sampling import stratified_sample
 from geomml._predictor.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
-from geomml._tables.new_labelled import read_new_labelled
+from geomml._tables.new_rows import read_new_labelled
 from geomml._tables.options import UNLABELLED, listed
 from geomml._tables.read import table_from_arrays
 from geomml._tables.table import Table
@@ -88,7 +90,7 @@ def compare(
     if cv is not None and test is not None:
         raise ValueError("cv and test each say which rows are tested. Give one of them.")
     table = _table_of(X, y, task)
-    table = table if groups is None else table.with_groups(groups)
+    table = table if groups is None else replace(table, groups=group_codes(groups, len(table.codes)))
     chosen = resolved_methods(methods, table.schema.task)
     table.schema.check_outputs(n_components)
     scoring, notices = checked_scoring(scoring, table.class_sizes, size)

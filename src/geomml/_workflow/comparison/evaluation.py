@@ -51,10 +51,6 @@ class FoldRows:
         encoder, rows = fit_encoder(self.train.features, self.train.schema)
         return rows, encoder(self.test)
 
-    @property
-    def keeps_chances(self) -> bool:
-        return self.train.target.n_classes <= MOST_CLASSES_WITH_CHANCES
-
 
 @dataclass(frozen=True)
 class FoldResult:
@@ -73,7 +69,8 @@ def run_method(method: NamedMethod, fold: FoldRows, settings: Settings) -> FoldR
         return _run_estimator(clone(method.learner).fit(fold.encoded[0], target.labels), fold, settings, start)
     fit = fit_model(fold.train, method.recipe(target, settings.k, settings.seed, settings.n_components))
     seconds, model = time.perf_counter() - start, fit.model
-    answers = model.answers(model.space(fold.test), settings.scoring, with_chances=fold.keeps_chances)
+    keeps_chances = target.n_classes <= MOST_CLASSES_WITH_CHANCES
+    answers = model.answers(model.space(fold.test), settings.scoring, with_chances=keeps_chances)
     search = fit.learner.cv_results_ if hasattr(fit.learner, "t_") else None
     return FoldResult(answers, seconds, fit.vote_size, model.rule.name, model.space.importances(fit.learner), search)
 
@@ -96,7 +93,7 @@ def _run_estimator(model: Any, fold: FoldRows, settings: Settings, start: float)
             chances[:, model.classes_] = model.predict_proba(rows[block])
         else:
             chances[np.arange(len(chances)), model.predict(rows[block])] = 1
-        parts.append(decided(chances, shares, settings.scoring, fold.keeps_chances))
+        parts.append(decided(chances, shares, settings.scoring, target.n_classes <= MOST_CLASSES_WITH_CHANCES))
     return FoldResult(Answers.joined(parts), seconds)
 
 

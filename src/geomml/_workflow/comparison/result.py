@@ -41,6 +41,7 @@ class Comparison:
         judge, euclidean, trials = diagnostics.judge, diagnostics.trials["euclidean"], diagnostics.asked_for
         self.methods = [judge.result(trial, euclidean) for trial in trials]
         self.baselines = [judge.result(trial, euclidean) for trial in diagnostics.baselines.values()]
+        self.text_tables = TextTables(diagnostics, self.methods)
         self.recommended = None if diagnostics.chosen is None else diagnostics.chosen.name
         self.verdict = verdict(trials, diagnostics.chosen, euclidean, list(diagnostics.baselines.values()), judge)
 
@@ -87,21 +88,19 @@ class Comparison:
         return fit_table(self._table, name, replace(settings, n_components=n_components, metric_only=metric_only))
 
     def __repr__(self) -> str:
-        summary = TextTables(self.diagnostics, self.methods)
-        tables = ["\n".join([each.title, *aligned([each.headings, *each.rows])]) for each in summary.tables()]
-        return "\n\n".join([self.verdict, *tables, *summary.notes(), *self.warnings])
+        tables = ["\n".join([each.title, *aligned([each.headings, *each.rows])]) for each in self.text_tables.tables()]
+        return "\n\n".join([self.verdict, *tables, *self.text_tables.notes(), *self.warnings])
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
             return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-        summary = TextTables(self.diagnostics, self.methods)
         tables = "".join(
             f"<p>{escape(each.title)}</p><table><thead>{row(each.headings, 'th')}</thead>"
             f"<tbody>{''.join(row(cells, 'td') for cells in each.rows)}</tbody></table>"
-            for each in summary.tables()
+            for each in self.text_tables.tables()
         )
-        notes = "".join(f"<li>{escape(note)}</li>" for note in (*summary.notes(), *self.warnings))
+        notes = "".join(f"<li>{escape(note)}</li>" for note in (*self.text_tables.notes(), *self.warnings))
         # The class keeps MathJax away from dollar signs in column names.
         content = f"<p><b>{escape(self.verdict)}</b></p>{tables}<ul>{notes}</ul>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

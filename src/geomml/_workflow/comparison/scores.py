@@ -9,15 +9,16 @@ from scipy.stats import t as student
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._predictor.targets.base import Answers
 
-TITLES = {
-    "accuracy": "accuracy",
-    "balanced_accuracy": "balanced accuracy",
-    "roc_auc": "ROC AUC",
-    "log_loss": "log loss",
-    "f1": "F1",
-    "r2": "R²",
-    "mae": "mean error",
+_WORDS = {  # each score's title, and how a sentence gives its value
+    "accuracy": ("accuracy", "gets {} of rows right"),
+    "balanced_accuracy": ("balanced accuracy", "gets {} of each class right on average"),
+    "roc_auc": ("ROC AUC", "has a ROC AUC of {}"),
+    "log_loss": ("log loss", "has a log loss of {}"),
+    "f1": ("F1", "has an F1 of {}"),
+    "r2": ("R²", "has an R² of {}"),
+    "mae": ("mean error", "is off by {} on average"),
 }
+TITLES, PHRASES = ({name: words[part] for name, words in _WORDS.items()} for part in (0, 1))
 LOSSES = ("log_loss", "mae")  # lower is better
 SHARES = ("accuracy", "balanced_accuracy")  # shown in per cent
 NEED_CHANCES = ("roc_auc", "log_loss")

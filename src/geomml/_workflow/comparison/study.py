@@ -2,22 +2,19 @@
 
 import os
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
 from geomml import datasets
 from geomml._core.arrays import Floats, Ints
-from geomml._core.runtime.threads import single_threaded_blas
 from geomml._core.stats.labels import encode
 from geomml._estimators.learners.gmml_cv import GMMLCV
 from geomml._neighbors.search import accuracies
-from geomml._solvers.gmml_cv import Fold, score_grid
-from geomml._supervision.classes import Classes
 from geomml._workflow.comparison.evaluation import Progress
 from geomml._workflow.methods import METHODS
 
@@ -107,11 +104,10 @@ def score_split(train: Floats, known: Ints, test: Floats, truth: Ints, seed: int
         learner = METHODS[name].new_learner(seed, None)
         seen, unseen = (train, test) if learner is None else map(learner.fit(train, known).transform, (train, test))
         scores[name] = float(accuracies(known, truth, K, seen, unseen, np.ones((1, seen.shape[1])))[0])
-    with single_threaded_blas():
-        classes = Classes.of_rows(train, known, None, standardize=False, span=False)
-        fold = Fold(classes, train, test, partial(accuracies, known, truth, K))
-        grid = score_grid(fold, "identity", GRID, GRID)
-    chosen = GMMLCV(GRID, regularizations=GRID, n_neighbors=K, standardize=False).fit(train, known)
+    search = GMMLCV(GRID, regularizations=GRID, n_neighbors=K, standardize=False)
+    split = [(np.arange(len(train)), len(train) + np.arange(len(test)))]
+    on_test = clone(search).set_params(cv=split, max_scored_rows=None).fit(np.r_[train, test], np.r_[known, truth])
+    grid, chosen = on_test.cv_results_["mean_test_score"].reshape(len(GRID), -1), search.fit(train, known)
     scores["gmml-chosen-on-train"] = float(grid[GRID.index(chosen.regularization_), GRID.index(chosen.t_)])
     scores["gmml-best-on-test"] = float(grid.max())
     return scores, grid

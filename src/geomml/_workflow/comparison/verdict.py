@@ -8,7 +8,7 @@ import numpy as np
 from geomml._core.arrays import equal_bins
 from geomml._workflow.comparison.baselines import BASELINES
 from geomml._workflow.comparison.evaluation import Trial
-from geomml._workflow.comparison.scores import SHARES, TITLES, Score, score_of, shown
+from geomml._workflow.comparison.scores import PHRASES, SHARES, Score, score_of, shown
 from geomml._workflow.comparison.splits import Splits
 from geomml._workflow.methods import METHODS
 
@@ -148,17 +148,7 @@ def _among_methods(finished: list[Trial], chosen: Trial, euclidean: Trial, judge
 
 
 def _figure(trial: Trial, judge: Judge, briefly: bool = False) -> str:
-    value = shown(judge.scoring, judge.score(trial).value)
-    if briefly:
-        return f"scores {value}"
-    phrases = {
-        "accuracy": f"gets {value} of rows right",
-        "balanced_accuracy": f"gets {value} of each class right on average",
-        "mae": f"is off by {value} on average",
-    }
-    return phrases.get(
-        judge.scoring, f"has {'an' if judge.scoring in ('r2', 'f1') else 'a'} {TITLES[judge.scoring]} of {value}"
-    )
+    return ("scores {}" if briefly else PHRASES[judge.scoring]).format(shown(judge.scoring, judge.score(trial).value))
 
 
 def _lead(first: Trial, second: Trial, judge: Judge) -> str:

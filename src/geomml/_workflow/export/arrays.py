@@ -74,23 +74,17 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
 
 def _spellings(model: TableModel, shares: Floats) -> dict[str, np.ndarray]:
     """ONNX matches text exactly, so each category is listed as training rows spelled it, and in the usual ways."""
-    found, start = [], 0
-    for j, (coder, (column, names)) in enumerate(
-        zip(model.schema.coders, model.schema.categorical.items(), strict=True)
-    ):
+    schema, found, start = model.schema, [], 0
+    for j, (coder, (column, names)) in enumerate(zip(schema.coders, schema.categorical.items(), strict=True)):
         ways = [way for name in names for way in (name, f"{name}.0", name.removesuffix(".0"))]
-        ways += [*model.schema.spellings.get(column, ()), "true", "false", "0", "1", "0.0", "1.0"]
+        ways += [*schema.spellings.get(column, ()), "true", "false", "0", "1", "0.0", "1.0"]
         for way in dict.fromkeys(case(text) for case in _CASES for text in ways):
             # A category that no training row had counts as missing.
             if (code := coder.code(way)) >= 0 and shares[start + code] > 0:
                 found.append((way, j, code))
         start += len(names)
-    texts, columns, codes = zip(*found, strict=True) if found else ((), (), ())
-    return {
-        "spellings": np.array(texts, str),
-        "spelling_column": np.array(columns, np.int64),
-        "spelling_code": np.array(codes, np.int64),
-    }
+    kinds = {"spellings": np.str_, "spelling_column": np.int64, "spelling_code": np.int64}
+    return {name: np.array([each[i] for each in found], kind) for i, (name, kind) in enumerate(kinds.items())}
 
 
 def _padded(rows: list[Floats]) -> Floats:
