@@ -125,11 +125,12 @@ def checked_class_sizes(codes: Ints, weights: Floats | None = None) -> np.ndarra
 
 
 def checked_weights(sample_weight: Any, count: int, *, may_vanish: bool = False) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = as_floats(sample_weight, "sample_weight must hold numbers.").astype(np.float64, copy=False)
-    if weights.ndim == 0:
-        weights = np.full(count, weights)
+    return None if sample_weight is None else weights_or_ones(sample_weight, count, may_vanish)
+
+
+def weights_or_ones(sample_weight: Any, count: int, may_vanish: bool = False) -> Floats:
+    given = as_floats(1 if sample_weight is None else sample_weight, "sample_weight must hold numbers.")
+    weights = np.full(count, given, np.float64) if given.ndim == 0 else given.astype(np.float64, copy=False)
     if weights.shape != (count,):
         raise ValueError(f"sample_weight must have shape ({count},), but its shape is {weights.shape}.")
     if not np.isfinite(weights).all() or weights.min() < 0:

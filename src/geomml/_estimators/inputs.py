@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from geomml._core.arrays import Array, detached, is_immutable, is_tensor, namespace, row_blocks, to_host
@@ -36,7 +37,7 @@ def checked_rows(estimator: Any, X: Any, *, reset: bool, native: bool = False, n
     is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"
     if not (is_plain or is_tensor(X) or isinstance(X, np.memmap)):
         with _CONVERTING:
-            sparse_form = "csr" if native else False
+            sparse_form = "csr" if native or get_tags(estimator).input_tags.sparse else False
             return validate_data(estimator, X, reset=reset, accept_sparse=sparse_form, ensure_all_finite=False)
     if X.ndim != 2 or 0 in X.shape:
         raise ValueError(f"X must be two-dimensional and not empty, but its shape is {tuple(X.shape)}.")

@@ -80,7 +80,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, Estimator):
     def transform(self, X: Any) -> Array:
         """X Lᵀ, with no centring: Euclidean distance there is the learned distance. float32 stays float32."""
         linear_map = self._fitted_metric().linear_map
-        X = checked_rows(self, X, reset=False, native=self._takes_as_it_is(X))
+        X = checked_rows(self, X, reset=False, native=self._native_arrays)
         if X.dtype != namespace(X).float32:
             X = namespace(X).astype(X, widest_float(X), copy=False) if is_tensor(X) else X.astype(float, copy=False)
         check_finite(X, self._column_names)
@@ -123,9 +123,6 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, Estimator):
     def _may_use_span(self) -> bool:
         return isinstance(getattr(self, "prior", "identity"), str)
 
-    def _takes_as_it_is(self, X: Any) -> bool:
-        return self._native_arrays
-
     def _fitted_metric(self) -> FittedMetric:
         check_is_fitted(self)
         return self._metric
@@ -142,7 +139,7 @@ class MetricLearner(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def _training_input(self, X: Any) -> Any:
         """Sets `n_features_in_`."""
-        return checked_rows(self, X, reset=True, native=self._takes_as_it_is(X))
+        return checked_rows(self, X, reset=True, native=self._native_arrays)
 
     def _solve(self, supervision: Supervision, settings: dict[str, Any]) -> None:
         name, wanted = type(self).__name__, inspect.signature(self._solver).parameters

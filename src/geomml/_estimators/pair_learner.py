@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from geomml._core.arrays import Array, Floats, Ints, namespace, to_host
 from geomml._core.parameters import check_number
 from geomml._core.runtime.notices import warn
-from geomml._estimators.checks import checked_weights
+from geomml._estimators.checks import weights_or_ones
 from geomml._estimators.tuple_learner import TupleLearner, checked_signs
 from geomml._supervision.pairs import Pairs, PairSet
 
@@ -31,8 +31,7 @@ class PairLearner(TupleLearner):
 
     def fit_transform(self, pairs: Any, y: Any = None, sample_weight: Any = None, *, points: Any = None) -> Array:
         """Fit on row numbers into `points`, and return those points transformed."""
-        self._check_has_rows(points)
-        return self.fit(pairs, y, sample_weight, points=points).transform(points)
+        return self._fit_and_transform(pairs, y, sample_weight, points)
 
     def __sklearn_tags__(self) -> Tags:
         # As a classifier it gets stratified folds, which pairs listed by kind need.
@@ -43,8 +42,7 @@ class PairLearner(TupleLearner):
     def _learn(self, X: Any, settings: dict[str, Any], *targets: Any) -> None:
         (points, index), (y, sample_weight) = X, targets
         classes, similar = checked_signs(y, len(index))
-        weights = checked_weights(sample_weight, len(index))
-        weights = np.ones(len(index)) if weights is None else weights
+        weights = weights_or_ones(sample_weight, len(index))
         usable = (weights > 0) & ~_dissimilar_but_equal(points, index, ~similar & (weights > 0))
         sets = []
         for kind, name in ((similar & usable, "similar"), (~similar & usable, "dissimilar")):
@@ -94,8 +92,7 @@ class PairLearner(TupleLearner):
 
     def _scored(self, pairs: Any, y: Any, sample_weight: Any, points: Any) -> tuple[Floats, np.ndarray, Floats]:
         distances = to_host(self.pair_distance(pairs, points=points))
-        similar, weights = (checked_signs(y, len(distances))[1], checked_weights(sample_weight, len(distances)))
-        weights = np.ones(len(distances)) if weights is None else weights
+        similar, weights = checked_signs(y, len(distances))[1], weights_or_ones(sample_weight, len(distances))
         if not (weights[similar].any() and weights[~similar].any()):
             raise ValueError("Scoring or calibrating needs both similar and dissimilar pairs, but y has one kind.")
         return distances, similar, weights

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from sklearn.utils import Tags
 
 from geomml._core.arrays import Array, is_dask
@@ -37,9 +36,6 @@ class ScalableLearner(LabelLearner):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-    def _takes_as_it_is(self, X: Any) -> bool:
-        return self._native_arrays or bool(sparse.issparse(X))
 
     def _training_input(self, X: Any) -> Any:
         if isinstance(X, Summary):

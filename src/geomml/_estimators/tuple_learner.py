@@ -7,7 +7,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metadata_routing import UNUSED
 
 from geomml._core.arrays import Array, Floats, Ints, is_tensor, namespace, to_host
-from geomml._estimators.checks import check_has_labels, checked_weights
+from geomml._estimators.checks import check_has_labels, checked_weights, weights_or_ones
 from geomml._estimators.inputs import check_finite, checked_rows
 from geomml._estimators.learner import IterativeLearner, MetricLearner
 from geomml._supervision.pairs import Pairs, PairSet
@@ -36,12 +36,13 @@ class TupleLearner(MetricLearner):
         self._points = points
         return self
 
-    def _check_has_rows(self, points: Any) -> None:
+    def _fit_and_transform(self, tuples: Any, y: Any, sample_weight: Any, points: Any) -> Array:
         if points is None:
             raise ValueError(
                 f"fit_transform needs rows to transform, and {NOUNS[self._size]} are not rows. "
                 "Pass row numbers with points=X, or call fit and then transform(X)."
             )
+        return self._fit_tuples(tuples, y, sample_weight, points).transform(points)
 
     def _training_input(self, X: Any) -> tuple[Array, Ints]:
         return self._checked_tuples(X[0], X[1], self._size, reset=True)
@@ -100,8 +101,7 @@ class OrderLearner(IterativeLearner, TupleLearner):
 
     def fit_transform(self, tuples: Any, y: Any = None, sample_weight: Any = None, *, points: Any = None) -> Array:
         """Fit on row numbers into `points`, and return those points transformed."""
-        self._check_has_rows(points)
-        return self.fit(tuples, y, sample_weight, points=points).transform(points)
+        return self._fit_and_transform(tuples, y, sample_weight, points)
 
     def decision_function(self, tuples: Any, *, points: Any = None) -> Floats:
         """The second pair's distance less the first's, which is positive where the order holds."""
@@ -128,10 +128,9 @@ class OrderLearner(IterativeLearner, TupleLearner):
     def _supervision(self, X: tuple[Array, Ints], y: Any, sample_weight: Any) -> Pairs:
         points, index = X
         (first, second), holds = sides_of(index), self._holds(y, len(index))[:, None]
-        weights = checked_weights(sample_weight, len(index))
-        weights = np.ones(len(index)) if weights is None else weights / weights.max()
+        weights = weights_or_ones(sample_weight, len(index))
         near, far = (
-            PairSet(points, side[weights > 0], weights[weights > 0])
+            PairSet(points, side[weights > 0], weights[weights > 0] / weights.max())
             for side in (np.where(holds, first, second), np.where(holds, second, first))
         )
         supervision = Pairs.of(near, far, self.standardize, self._may_use_span)

@@ -7,7 +7,7 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import dense_span
 from geomml._core.parameters import check_choice, check_count, checked_generator
-from geomml._estimators.checks import check_pairs_exist, checked_weights
+from geomml._estimators.checks import check_pairs_exist, weights_or_ones
 from geomml._estimators.tuple_learner import sides_of
 from geomml._solvers.scml import local_discriminants
 from geomml.metric_learn._base import FromRows, Mahalanobis, constraints_of, drawn_pairs
@@ -60,7 +60,7 @@ class _LSML(Mahalanobis):
     prior: Any = "identity"
 
     def _learn_quadruplets(self, quadruplets: Floats, weights: Any) -> None:
-        weights = checked_weights(1 if weights is None else weights, len(quadruplets))
+        weights = weights_or_ones(weights, len(quadruplets))
         prior = metric_named("prior", self.prior, quadruplets, self.random_state)
         learner = QuadrupletLSML(prior=prior, **self._passed("tol", "max_iter", "verbose"))
         self._adopt(learner.fit(quadruplets, sample_weight=weights))

@@ -1,41 +1,31 @@
-"""A time limit that long loops check between steps, and the same check as a way to call threads off."""
+"""A time limit that long loops check between steps, which also serves to call threads off."""
 
 import math
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_deadline = ContextVar("deadline", default=math.inf)
-_called_off: ContextVar[threading.Event | None] = ContextVar("called_off", default=None)
+# Of each enclosing limit. Each is a list of one, so that threads with a copy of the context see it change.
+_deadlines: ContextVar[tuple[list[float], ...]] = ContextVar("deadlines", default=())
 
 
 class OutOfTime(Exception):
-    """The enclosing `time_limit` has passed."""
+    """An enclosing `time_limit` has passed."""
 
 
 @contextmanager
-def time_limit(seconds: float) -> Iterator[None]:
-    token = _deadline.set(time.monotonic() + seconds)
+def time_limit(seconds: float = math.inf) -> Iterator[None]:
+    """Threads that copy this context also run out of time as soon as the block is left, as by Ctrl-C."""
+    deadline = [time.monotonic() + seconds]
+    token = _deadlines.set((*_deadlines.get(), deadline))
     try:
         yield
     finally:
-        _deadline.reset(token)
-
-
-@contextmanager
-def called_off_on_exit() -> Iterator[None]:
-    """Threads that copy this context run out of time once the block is left, as by Ctrl-C."""
-    left = threading.Event()
-    token = _called_off.set(left)
-    try:
-        yield
-    finally:
-        left.set()
-        _called_off.reset(token)
+        deadline[0] = -math.inf
+        _deadlines.reset(token)
 
 
 def check_deadline() -> None:
-    if time.monotonic() > _deadline.get() or ((left := _called_off.get()) is not None and left.is_set()):
+    if any(time.monotonic() > deadline for (deadline,) in _deadlines.get()):
         raise OutOfTime

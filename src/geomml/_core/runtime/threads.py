@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from geomml._core.runtime.deadline import called_off_on_exit
+from geomml._core.runtime.deadline import time_limit
 from geomml._core.runtime.forking import fork_safe_lock
 
 LIMITING_VARIABLES = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -109,7 +109,7 @@ def share_out(
             _sharing.set(True)
             return work(run)
 
-        with ThreadPoolExecutor(count - 1) as pool, called_off_on_exit():
+        with ThreadPoolExecutor(count - 1) as pool, time_limit():
             # The context carries NumPy's error state and the deadline.
             others = [pool.submit(contextvars.copy_context().run, alone, run) for run in runs[1:]]
             first = contextvars.copy_context().run(alone, runs[0])

@@ -91,7 +91,8 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     @property
     def _fitted(self) -> Model:
-        check_is_fitted(self)
+        if not hasattr(self, "_model"):  # the full check is slow beside predicting one row
+            check_is_fitted(self)
         return self._model
 
     def _queries(self, X: Any) -> Floats:
