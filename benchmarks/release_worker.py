@@ -1,78 +1,91 @@
-"""Prints one job's seconds under whichever geomml is on the path. It uses only what the release offers."""
+"""Times a job's pieces under whichever geomml is on the path. It uses only what the releases offer.
+
+It prints how many pieces there are. Then for each number that it reads, it runs that piece and prints the seconds.
+"""
 
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 
 import geomml
-from benchmarks.measure import best_times, generated, geometric_mean
+from benchmarks.measure import best_times, generated
+from benchmarks.predictor_protocol import folder_tables, folds
 from benchmarks.protocol import load_table, splits, table_names
 
-
-def fastest(job: Callable[[], object], repeats: int = 2) -> float:
-    return best_times(job, repeats=repeats)[0]
+Pieces = list[Callable[[], object]]
 
 
-def on_tables(name: str, data: Path) -> float:
-    folds = (next(splits(*load_table(data, table))) for table in table_names(data))
-    return geometric_mean(fastest(partial(getattr(geomml, name)().fit, *fold[:2])) for fold in folds)
+def on_tables(name: str, data: Path) -> Pieces:
+    firsts = (next(splits(*load_table(data, table))) for table in table_names(data))
+    return [partial(getattr(geomml, name)().fit, *fold[:2]) for fold in firsts]
 
 
-def predict(_: Path) -> float:
+def predictor_on_tables(folder: Path) -> Pieces:
+    firsts = (next(folds(X, y))[:2] for X, y in folder_tables(folder).values())
+    kinds = {"f": geomml.MetricRegressor, "i": geomml.MetricClassifier}
+    return [partial(kinds[y.dtype.kind]().fit, X, y) for X, y in firsts]
+
+
+def one_array_row(_: Path) -> Pieces:
+    X, y = geomml.datasets.load("digits")
+    model = geomml.MetricClassifier().fit(X[200:], y[200:])
+    return [lambda: list(map(model.predict, X[:200, None]))]
+
+
+def predict(_: Path) -> Pieces:
     model = geomml.compare(*generated(50_000, 20), methods=["gmml"], k=3, max_rows=200).fit_model("gmml")
-    return fastest(partial(model.predict, generated(50_000, 20, seed=1)[0]))
+    return [partial(model.predict, generated(50_000, 20, seed=1)[0])]
 
 
-def churn_model(data: Path, folder: str) -> tuple[Path, str]:
-    """The telco table, and a model of it from the command with its defaults but for the method."""
-    table, model = data.parent / "tables/telco-churn.csv", f"{folder}/m"
-    run_command("fit", table, "--label", "Churn", "--method", "local-gmml", "-o", model)
-    return table, model
+def churn_rows(data: Path, count: int) -> pd.DataFrame:
+    """Also fits `churn.model`, by the command with its defaults but for the method."""
+    table = data.parent / "tables/telco-churn.csv"
+    run_command("fit", table, "--label", "Churn", "--method", "local-gmml", "-o", "churn.model")
+    return pd.read_csv(table, nrows=count)
 
 
 def run_command(*words: object) -> None:
     subprocess.run([sys.executable, "-m", "geomml", *map(str, words)], check=True, capture_output=True)
 
 
-def one_row(data: Path) -> float:
-    """A dict where the model takes one, and a one-row frame for the release."""
-    with tempfile.TemporaryDirectory() as folder:
-        table, path = churn_model(data, folder)
-        model, frame = geomml.load(path), pd.read_csv(table, nrows=100)
+def one_row(data: Path) -> Pieces:
+    """A dict where the model takes one, and a one-row frame for the first release."""
+    frame, model = churn_rows(data, 100), geomml.load("churn.model")
     rows = frame.to_dict("records") if hasattr(model, "explain") else [frame.iloc[[i]] for i in range(len(frame))]
-    return fastest(lambda: list(map(model.predict, rows)), 5) / len(rows)
+    return [lambda: list(map(model.predict, rows))]
 
 
-def two_rows(data: Path) -> float:
-    with tempfile.TemporaryDirectory() as folder:
-        table, model = churn_model(data, folder)
-        pd.read_csv(table, nrows=2).to_csv(f"{folder}/new.csv", index=False)
-        return fastest(partial(run_command, "predict", model, f"{folder}/new.csv"), 5)
+def two_rows(data: Path) -> Pieces:
+    churn_rows(data, 2).to_csv("new.csv", index=False)
+    return [partial(run_command, "predict", "churn.model", "new.csv")]
 
 
-def compare(_: Path, baselines: bool) -> float:
-    """The release has no baselines."""
+def compare(_: Path, baselines: bool) -> Pieces:
+    """The first release has no baselines."""
     extra = {"baselines": baselines} if hasattr(geomml, "MetricClassifier") else {}
-    return fastest(partial(geomml.compare, *generated(5000, 20), k=3, **extra), 1)
+    return [partial(geomml.compare, *generated(5000, 20), k=3, **extra)]
 
 
-def compare_churn(data: Path) -> float:
-    return fastest(partial(run_command, "compare", data.parent / "tables/telco-churn.csv", "--label", "Churn"), 1)
+def compare_churn(data: Path) -> Pieces:
+    return [partial(run_command, "compare", data.parent / "tables/telco-churn.csv", "--label", "Churn")]
 
 
 JOBS = {
-    "gmml-cv": lambda _: fastest(partial(geomml.GMMLCV().fit, *generated(5000, 20)), 3),
+    "gmml-cv": lambda _: [partial(geomml.GMMLCV().fit, *generated(5000, 20))],
     "gmml-cv-tables": partial(on_tables, "GMMLCV"),
     "lmnn-tables": partial(on_tables, "LMNN"),
     "local-gmml-tables": partial(on_tables, "LocalGMML"),
     "compare": partial(compare, baselines=False),
     "compare-baselines": partial(compare, baselines=True),
     "compare-churn": compare_churn,
+    "predictor-tables": predictor_on_tables,
+    "one-array-row": one_array_row,
     "predict": predict,
     "one-row": one_row,
     "two-rows": two_rows,
@@ -81,4 +94,8 @@ JOBS = {
 if __name__ == "__main__":
     job, source, data = sys.argv[1:]
     assert Path(geomml.__file__).is_relative_to(source), geomml.__file__
-    print(JOBS[job](Path(data)))
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        pieces = JOBS[job](Path(data))
+        print(len(pieces), flush=True)
+        for line in sys.stdin:
+            print(best_times(pieces[int(line)], repeats=1)[0], flush=True)
