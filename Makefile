@@ -12,7 +12,7 @@ PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadgroup
 .PHONY: demo test test-numpy test-sanitized test-oldest kernels bench
 
 demo: $(VENV)/.installed
-	$(BIN)/geomml compare --dataset wine
+	$(BIN)/geomml compare --dataset digits
 
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -1,21 +1,23 @@
 """The docs' examples run, their links lead somewhere, and the reference is complete."""
 
 import doctest
+import json
 import re
 import runpy
+import shutil
 
 import pytest
 
 import geomml
-from tests.support import LEARNERS, ROOT, plant_table, run
+from tests.support import LEARNERS, ROOT, run
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @each_page
-def test_examples_run(page, plants):
-    plant_table(9, seed=1).dropna().drop(columns="kind").to_csv("new.csv", index=False)
+def test_examples_run(page, folder):
+    shutil.copytree(ROOT / "examples", "examples")
     names = {"__name__": "docs"}
     for language, code in re.findall(r"(?ms)^```(python|sh)\n(.*?)^```", page.read_text("utf-8")):
         if language == "python":
@@ -23,6 +25,13 @@ def test_examples_run(page, plants):
         # The study takes a minute, and has tests of its own.
         for line in re.findall(r"(?m)^geomml (?!study)([^#\n]*)", code) if language == "sh" else []:
             assert run(line).output
+
+
+@pytest.mark.parametrize("page", ["Makefile", "README.md"])
+def test_the_first_comparisons_show_a_learned_distance_helping(page, folder):
+    shutil.copytree(ROOT / "examples", "examples")
+    line = re.search(r"geomml (compare .*)", (ROOT / page).read_text("utf-8"))[1]
+    assert "gmml" in json.loads(run(f"{line} --no-baselines --json").stdout)["recommended"]
 
 
 @each_page
