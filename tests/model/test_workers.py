@@ -22,7 +22,7 @@ from tests.support import plant_table
 warnings.simplefilter("ignore")
 table = plant_table(900).assign(id=[f"p{i}" for i in range(900)])
 table.to_csv("t.csv", index=False)
-X, y, in_polars = table.drop(columns="kind"), table["kind"], pl.read_csv("t.csv")
+X, y, in_polars = table.drop(columns="kind"), table["kind"], pl.concat([pl.read_csv("t.csv")] * 2, rechunk=False)
 geomml.save(geomml.compare(X, y, "gmml", folds=2).fit_model(), "m")
 model = geomml.load("m")
 

@@ -4,6 +4,7 @@ A fork copies no threads, so polars would wait for ever on a pool that it had st
 all that reads a table through polars runs in a helper process, which starts when first needed and ends with it.
 """
 
+import io
 import os
 import pickle
 import sys
@@ -50,10 +51,21 @@ def needs_polars(function: Callable[Arguments, Result]) -> Callable[Arguments, R
     return routed
 
 
+class _Pickler(pickle.Pickler):
+    """polars pickles on its pool too, but hands a series to Arrow without it."""
+
+    def reducer_override(self, value: Any) -> Any:
+        polars = sys.modules["polars"]
+        if isinstance(value, polars.Series):
+            return polars.Series, (value.name, value.to_list() if value.dtype == polars.Object else value.to_arrow())
+        return (polars.DataFrame, (value.get_columns(),)) if isinstance(value, polars.DataFrame) else NotImplemented
+
+
 def _ask_helper(*call: Any) -> Any:
     from subprocess import PIPE, Popen
 
-    request = pickle.dumps((os.getcwd(), pickle.dumps(call)))
+    _Pickler(pickled := io.BytesIO()).dump(call)
+    request = pickle.dumps((os.getcwd(), pickled.getvalue()))
     with Fork.lock:
         # Until it has answered, the helper is not on offer, so an interrupted call leaves no answer for the next.
         helper, Fork.helper = Fork.helper, None
