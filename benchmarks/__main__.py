@@ -15,6 +15,7 @@ SUITES = [
     "accuracy",
     "local",
     "predictors",
+    "raw_tables",
     "matches",
     "release",
     "peer",

@@ -6,11 +6,13 @@ It prints how many pieces there are. Then for each number that it reads, it runs
 import subprocess
 import sys
 import tempfile
+import warnings
 from collections.abc import Callable
 from contextlib import chdir
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 import geomml
@@ -61,6 +63,24 @@ def one_row(data: Path) -> Pieces:
     return [lambda: list(map(model.predict, rows))]
 
 
+def one_raw_row(frame_of: Callable[[Path], pd.DataFrame], data: Path) -> Pieces:
+    """A release that cannot use dates and text gets plain telco in place of this table, whose label stands last."""
+    if "text" not in geomml.TableEncoder().get_params():
+        return one_row(data)
+    frame = frame_of(data)
+    frame[100:].to_csv("raw.csv", index=False)
+    run_command("fit", "raw.csv", "--label", frame.columns[-1], "--method", "local-gmml", "-o", "raw.model")
+    model, rows = geomml.load("raw.model"), frame[:100].to_dict("records")
+    return [lambda: list(map(model.predict, rows))]
+
+
+def telco_with_notes(data: Path) -> pd.DataFrame:
+    frame, rng = pd.read_csv(data.parent / "tables/telco-churn.csv"), np.random.default_rng(0)
+    frame.insert(1, "joined", (np.datetime64("2020-01-01") + rng.integers(1000, size=len(frame))).astype(str))
+    frame.insert(1, "note", [" ".join(f"word{each}" for each in row) for row in rng.zipf(1.3, (len(frame), 8)) % 3000])
+    return frame
+
+
 def two_rows(data: Path) -> Pieces:
     churn_rows(data, 2).to_csv("new.csv", index=False)
     return [partial(run_command, "predict", "churn.model", "new.csv")]
@@ -88,11 +108,14 @@ JOBS = {
     "one-array-row": one_array_row,
     "predict": predict,
     "one-row": one_row,
+    "one-noted-row": partial(one_raw_row, telco_with_notes),
+    "one-bird-strike": partial(one_raw_row, lambda data: pd.read_csv(data.parent / "real/bird-strikes.csv.gz")),
     "two-rows": two_rows,
 }
 
 if __name__ == "__main__":
     job, source, data = sys.argv[1:]
+    warnings.simplefilter("ignore")
     assert Path(geomml.__file__).is_relative_to(source), geomml.__file__
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         pieces = JOBS[job](Path(data))

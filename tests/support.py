@@ -121,6 +121,27 @@ def plant_table(n=90, seed=0):
     )
 
 
+def order_table(n=900, seed=0):
+    """An invented table with an identifier and one column of each kind, all of which bear on the label."""
+    rng = np.random.default_rng(seed)
+    shop, wait, is_urgent = rng.integers(45, size=n), rng.integers(60, 9000, n), rng.random(n) < 0.4
+    placed = pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(60 * 24 * 120, size=n) | 1, "min")
+    weight, words = rng.normal(size=n).round(2), rng.choice(["red", "blue", "chair", "lamp", "oak", "tall"], (n, 4))
+    risk = rng.normal(size=45)[shop] + wait / 5000 + 3 * is_urgent + (placed.day_of_week > 4) + weight / 2
+    return pd.DataFrame(
+        {
+            "id": [f"o{i:04}" for i in range(n)],
+            "weight": np.where(rng.random(n) < 0.1, np.nan, weight),
+            "wait": pd.to_timedelta(wait, "s"),
+            "gift": rng.choice(["Yes", None], n),
+            "shop": [f"shop{each}" for each in shop],
+            "placed": placed,
+            "note": [" ".join([*each, "by sea" if k else "by air"]) for each, k in zip(words, is_urgent, strict=True)],
+            "late": risk > np.median(risk),
+        }
+    )
+
+
 def run(command, status=0, stdin=None):
     """The command, in this process. Takes a list of words, or a line to split."""
     words = shlex.split(command) if isinstance(command, str) else list(map(str, command))

@@ -62,7 +62,7 @@ def test_json_has_the_promised_keys_and_inspect_agrees():
         ("compare plants.csv --methods gml", 2, "Did you mean 'gmml'"),
         ("compare plants.csv --folds 1", 2, "--folds"),
         ("fit plants.csv --stream --method lmnn -o m", 2, "Only gmml"),
-        ("fit plants.csv --label kind --components 50 -o m", 1, "only 6 columns"),
+        ("fit plants.csv --label kind --components 50 -o m", 1, "only 7 columns"),
         ("predict plants.csv plants.csv", 1, "not a geomml model"),
     ],
 )

@@ -1,32 +1,87 @@
-"""A kind of column is one more entry in the list of steps."""
+"""The steps that learn from labels: which labels reach a row, and their answers beside exact ones."""
+
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
+import pytest
+from scipy import sparse
+from sklearn.linear_model import Ridge
 
-from geomml._columns.encoder import STEPS
-from geomml._columns.numbers import fit_numbers
+from geomml._columns import text
+from geomml._columns.effects import fit_effects
+from geomml._columns.step import TrainingRows
 from geomml._predictor import fit
 from geomml._predictor.examples import Examples, Recipe
+from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.read import table_from_arrays
-from tests.support import blobs
+from tests.support import order_table
+
+ORDERS = order_table()
+TABLE = table_from_arrays(ORDERS.drop(columns="late"), ORDERS["late"])
 
 
-def test_a_step_is_told_the_target_and_the_folds_that_judge_the_rule(monkeypatch):
-    (X, y), told, left_out = blobs(150), {}, []
+@pytest.mark.parametrize("fitter", [fit_effects, text.fit_text_effects])
+def test_a_folds_labels_never_reach_its_columns(fitter):
+    target, folds = Examples.of_table(TABLE).target, np.arange(900) % 3
+    rows = TrainingRows(TABLE.features, TABLE.schema, None, target, folds, earlier=(np.zeros((900, 0)),))
+    flipped = replace(rows, target=replace(target, labels=np.where(folds == 0, 1 - target.labels, target.labels)))
+    before, after = (next(fitter(each))[1][:, 0] for each in (rows, flipped))
+    # Only the scale that all rows share may move.
+    assert np.corrcoef(before[folds == 0], after[folds == 0])[0, 1] > 1 - 1e-5
+    assert np.corrcoef(before[folds == 1], after[folds == 1])[0, 1] < 0.9
 
-    def spying_step(features, schema, target, folds):
-        told.update(labels=target.labels, folds=folds)
-        return fit_numbers(features, schema, target, folds)
 
-    def spying_choice(folds, *rest, choose=fit.choose_rule):
-        left_out.extend(fold.queries for fold in folds)
-        return choose(folds, *rest)
+@pytest.mark.parametrize("by", ["groups", "times"])
+def test_a_value_that_names_a_group_or_a_stretch_of_time_tells_nothing(by):
+    rng, family = np.random.default_rng(0), np.arange(1200) // 20
+    frame = pd.DataFrame({"family": [f"f{each}" for each in family], "x": rng.normal(size=1200)})
+    table = table_from_arrays(frame, rng.normal(size=60)[family], task="regression")
 
-    monkeypatch.setattr(fit, "STEPS", [*STEPS, spying_step])
+    def correlation(table):
+        store = fit.fit_model(Examples.of_table(table), Recipe(np.random.default_rng(0))).model.store
+        return store.originals.cross_fitted[:, 0] @ (table.labels - table.labels.mean()) / 1200 / table.labels.std()
+
+    assert correlation(table) > 0.9
+    assert abs(correlation(replace(table, **{by: family}))) < 0.05
+
+
+def test_the_steps_get_the_folds_that_judge_the_rule(monkeypatch):
+    examples, left_out = Examples.of_table(TABLE), []
+
+    def spying_choice(folds, cases, *rest, choose=fit.choose_rule):
+        left_out.extend(cases.first_row[fold.store.weights == 0] for fold in folds)
+        return choose(folds, cases, *rest)
+
     monkeypatch.setattr(fit, "choose_rule", spying_choice)
-    examples = Examples.of_table(table_from_arrays(X, y))
-    rows = fit.fit_model(examples, Recipe(np.random.default_rng(0))).model.space(examples.features)
-    assert rows.shape == (150, 2 * X.shape[1])
-    assert told["labels"].tolist() == y.tolist()
-    assert len(left_out) == 3
-    for number, queries in enumerate(left_out):
-        np.testing.assert_allclose(np.sort(queries[:, 0]), np.sort(rows[told["folds"] == number, 0]))
+    fit.fit_model(examples, Recipe(np.random.default_rng(0)))
+    ((folds, *_),) = examples.encodings
+    assert len(left_out) > 1
+    for number, rows in enumerate(left_out):
+        assert sorted(rows) == np.flatnonzero(np.frombuffer(folds, np.int64) == number).tolist()
+
+
+def test_effects_are_near_the_best_linear_prediction_with_known_variances():
+    rng = np.random.default_rng(0)
+    codes, spreads = rng.integers(150, size=(3, 3000)), np.array([1, 0.3, 0])
+    y = sum(spread * rng.normal(size=150)[each] for spread, each in zip(spreads, codes, strict=True))
+    y += rng.normal(size=3000)
+    frame = pd.DataFrame({f"c{j}": [f"v{value:03}" for value in each] for j, each in enumerate(codes)})
+    table = table_from_arrays(frame, y)
+    rows = TrainingRows(
+        table.features, table.schema, None, ValueTarget(y), np.arange(3000) % 10, earlier=(np.zeros((3000, 0)),)
+    )
+    found = [step.table[:-1, 0] for step, _ in fit_effects(rows)]
+    design = np.hstack([spread * np.eye(150)[each] for spread, each in zip(spreads[:2], codes[:2], strict=True)])
+    for own, exact in zip(found[:2], Ridge(1).fit(design, y).coef_.reshape(2, -1), strict=True):
+        assert np.corrcoef(own, exact)[0, 1] > 0.995
+    assert found[2].std() < 0.35 * found[0].std()
+
+
+def test_the_ridge_solver_agrees_with_scikit_learns():
+    rng = np.random.default_rng(0)
+    matrix = sparse.csr_array(rng.random((300, 80)) * (rng.random((300, 80)) < 0.05), dtype=np.float32)
+    outcomes, weights = rng.normal(size=(300, 20)), rng.integers(3, size=300).astype(float)
+    centred = outcomes - np.average(outcomes, 0, weights)
+    exact = Ridge(text.RIDGE, fit_intercept=False).fit(matrix.toarray(), centred, weights).coef_.T
+    np.testing.assert_allclose(text._ridge(matrix, outcomes, weights), exact, atol=1e-3)

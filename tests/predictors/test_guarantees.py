@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from geomml import MetricClassifier, MetricRegressor
-from geomml._predictor import fit
+from geomml._predictor import columns
 from geomml._predictor.examples import Cases, Examples
 from geomml._predictor.folds import ENOUGH_RARE_ROWS, deal_folds
 from geomml._predictor.rules.cells import cells_of
@@ -55,7 +55,7 @@ def test_auto_ranks_rare_events_as_well_as_the_kernel(seed):
 @pytest.mark.parametrize(("offset", "scale"), [(1e8, 1), (-3e6, 1), (0, 1e25), (0, 1e-30)])
 @pytest.mark.parametrize("metric", ["euclidean", "auto"])
 def test_units_do_not_spoil_a_table_that_is_held_in_float32(offset, scale, metric, monkeypatch):
-    monkeypatch.setattr(fit, "FLOAT64_CELLS", 100)
+    monkeypatch.setattr(columns, "FLOAT64_CELLS", 100)
     X, values = noisy(700)
     plain, moved = (
         MetricRegressor(metric, ranks=False).fit(rows[:500], values[:500]).predict(rows[500:])

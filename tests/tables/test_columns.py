@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import geomml
 from geomml import read_table
 from geomml._tables.audit import audit
 from tests.support import SHARED, needs_shared, plant_table
@@ -35,12 +36,12 @@ def test_columns_that_are_set_aside_and_kept_by_request():
         site=7,
         nothing="",
     )
-    assert read(frame, save={"index": True}).describe()["set_aside_reasons"] == {
+    about = read(frame, save={"index": True}).describe()
+    assert (about["dates"], about["text"]) == (["seen"], ["remark"])
+    assert about["set_aside_reasons"] == {
         "column 1": "row index",
         "id": "identifier",
         "position": "row index",
-        "seen": "date",
-        "remark": "free text",
         "site": "constant",
         "nothing": "empty",
     }
@@ -60,7 +61,7 @@ def test_spellings_of_a_label_and_rows_without_one():
 def test_dates_as_serial_numbers():
     days = 44_256 + np.arange(90) % 28
     about = read(PLANTS.assign(seen=days, date=days)).describe()
-    assert about["set_aside_reasons"]["date"] == "date"
+    assert about["dates"] == ["date"]
     assert "'seen' was read as numbers, but could be dates" in about["notices"][0]
 
 
@@ -110,8 +111,10 @@ def test_repeated_names_are_told_apart():
 
 
 def test_limits_on_columns_and_categories():
+    frame = plant_table(12_000).assign(soil=[f"s{i % 5000}" for i in range(12_000)])
+    assert len(read(frame).schema.categorical["soil"]) == 5000
     with pytest.raises(ValueError, match="more than 1,000 categories"):
-        read(plant_table(4800).assign(soil=[f"s{i % 1200}" for i in range(4800)]))
+        geomml.TableEncoder().fit(frame)
     Path("t.csv").write_text(("1," * 100_001 + "x\n") * 3)
     with pytest.raises(ValueError, match="limit is 100,000"):
         read_table("t.csv", 1)
@@ -142,4 +145,4 @@ def test_public_tables_as_people_saved_them(expected):
     found = [about["rows"], about["classes"], len(about["numeric"]), len(about["categorical"])]
     assert found == [int(expected[key]) for key in ("rows", "classes", "numeric_features", "categorical_features")]
     named = [name for name in expected["set_aside"].split(", ") if name != "-" and "(" not in name and ")" not in name]
-    assert [name for name in about["set_aside"] if not name.startswith("column ")] == named
+    assert {name for name in about["set_aside"] + about["text"] if not name.startswith("column ")} == set(named)

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 import geomml
-from geomml._columns.encoder import fit_encoder
+from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
+from geomml._columns.step import TrainingRows
 from geomml._tables import records as shortcut
 from geomml._tables.new_rows import NewRows
 from geomml._workflow.fitting import FitSettings, fit_table
@@ -78,7 +79,7 @@ def test_a_model_fitted_on_any_source_predicts_the_same_from_all(seed, monkeypat
 def test_the_shortcut_for_records_gives_what_the_usual_route_gives(seed, monkeypatch):
     rng, sources = random.Random(seed), every_source(random_columns(seed), "t")
     table = geomml.read_table(sources["records"], "kind", missing=[-7, "gone"])
-    encoder = fit_encoder(table.features, table.schema)[0]
+    encoder = fit_encoder(TrainingRows(table.features, table.schema), STEPS_WITHOUT_LABELS)[0]
     odd = [None, np.nan, " 2.5 ", "1.125", "?", "", True, np.float32(0.5), np.int8(3), -7, "-7", "gone", "1e3", "5%"]
     rows = [row | {rng.choice(["size", "count", "region"]): rng.choice(odd)} for row in sources["records"]]
     plain = [row for row in rows if shortcut.plain_features([row], table.schema) is not None]

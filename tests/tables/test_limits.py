@@ -104,10 +104,6 @@ CASES = {
     "far index": (lambda: b"0 1:1\n1 4000000000:1\n", "limit is 100,000"),
     "20 million columns": (lambda: gzip.compress(b"1," * 20_000_000 + b"1\n", 1), "limit is 100,000"),
     "long vectors": (many_zeros, "limit is 100,000"),
-    "categories in a column": (
-        lambda: HEAD + b"".join(b"c%d,a\n" % (i % 1200) for i in range(4800)),
-        "1,000 categories",
-    ),
     "categories in all": (lambda: wide(["AA", "AB"], 30_000), "10,000 categories in all"),
 }
 
@@ -134,11 +130,12 @@ import csv, pickle, sys, warnings, numpy, polars
 from concurrent.futures import ThreadPoolExecutor
 before = csv.field_size_limit(), list(warnings.filters)
 from geomml import read_table
-from geomml._columns.encoder import fit_encoder
+from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
+from geomml._columns.step import TrainingRows
 from geomml._tables.new_rows import NewRows
 schema = pickle.load(open("schema", "rb"))
 def work(_):
-    encoder = fit_encoder(read_table("t.csv", "kind").features, schema)[0]
+    encoder = fit_encoder(TrainingRows(read_table("t.csv", "kind").features, schema), STEPS_WITHOUT_LABELS)[0]
     return encoder(next(NewRows("t.csv", schema).features())).tobytes()
 assert len(set(ThreadPoolExecutor(4).map(work, range(8)))) == 1
 assert (csv.field_size_limit(), list(warnings.filters)) == before

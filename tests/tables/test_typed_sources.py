@@ -71,7 +71,7 @@ def test_an_old_workbook():
     # Saved by xlwt: a cover sheet, then a title, a header, and labels that are merged down four rows.
     table = read_table(Path(__file__).with_name("trees.xls"), "kind")
     assert table.describe()["class_sizes"] == {"ash": 4, "elm": 4, "oak": 4}
-    assert (table.schema.numeric, table.schema.set_aside) == (["girth", "hollow"], {"planted": "date"})
+    assert (table.schema.numeric, table.schema.dates) == (["girth", "hollow"], {"planted": ""})
     np.testing.assert_array_equal(table.features.numeric, [[1.125 + i / 8, i % 2] for i in range(12)])
 
 
@@ -81,7 +81,7 @@ def test_declared_types_hold_and_every_notice_reaches_the_warnings(library):
     comparison = geomml.compare(library(frame), ["null", "NA", "nan"] * 30, ["euclidean"])
     data, warnings = comparison.to_dict()["data"], " ".join(comparison.warnings)
     assert data["class_sizes"] == {"NA": 30, "nan": 30, "null": 30}
-    assert (data["numeric"], data["categorical"]) == (["height", "width", "leaves", "day", "level"], ["soil", "zone"])
+    assert (data["numeric"], data["categorical"]) == (["height", "width", "leaves", "day"], ["soil", "zone"])
     assert data["missing"] == {"width": 5}
     for told in ("'id' (identifier)", "'day' was read as numbers, but could be a row index", "5 missing values"):
         assert told in warnings
@@ -102,7 +102,7 @@ ODD_COLUMNS = {
     "period": (pa.array(pd.period_range("2020-01", periods=N, freq="M").array), "date"),
     "interval": (pa.array(pd.arrays.IntervalArray.from_tuples([(0, 5), (5, 9)] * 45)), ["(0, 5]", "(5, 9]"]),
     "offset": (pa.array(MOMENTS), "date"),
-    "duration": (cycled([1, 5, 9], pa.duration("s")), "date"),
+    "duration": (cycled([1, 5, 9], pa.duration("s")), np.tile([[1.0], [5.0], [9.0]], (30, 1))),
     "time": (cycled([1, 5, 9], pa.time32("s")), "date"),
     "tensor": (pa.FixedShapeTensorArray.from_numpy_ndarray(VECTORS.reshape(N, 2, 2)), VECTORS),
     "lists of lists": (pa.array(VECTORS.reshape(N, 2, 2).tolist()), VECTORS),
@@ -138,7 +138,9 @@ def test_an_odd_column_is_read_or_set_aside_alone(name):
     for source in (arrow, "t.parquet", "t.arrows"):
         table = read_table(source, "kind")
         assert (table.classes, table.schema.numeric[0]) == (["fern", "moss", "reed"], "height")
-        if isinstance(expected, str):
+        if name in ("offset", "time"):
+            assert (list(table.schema.dates), np.isnan(table.features.dates[0]).any()) == (["odd"], False)
+        elif isinstance(expected, str):
             assert table.schema.set_aside == {"odd": expected}
         elif isinstance(expected, list):
             assert table.schema.categorical == {"odd": expected}
@@ -159,7 +161,8 @@ def test_odd_columns_of_pandas():
         sparse=pd.arrays.SparseArray([0.0, 0.0, 2.5] * 30),
     )
     schema = table_from_arrays(frame, KIND).schema
-    assert schema.set_aside == {"month": "date", "moment": "date", "wave": "nested values"}
+    assert schema.set_aside == {"wave": "nested values"}
+    assert list(schema.dates) == ["month", "moment"]
     assert schema.numeric == ["height", "sparse"]
     assert schema.categorical == {
         "band": ["(0, 20]", "(20, 99]"],

@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.metrics import balanced_accuracy_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
+from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import geomml
@@ -19,10 +19,15 @@ from tests.support import blobs, plant_table
 def test_figures_equal_scikit_learns(name):
     X, y = blobs(200, c=2, seed=4)
     X += 5 * np.random.default_rng(0).normal(size=X.shape)
-    X[::9, 1] = np.nan
-    steps = [geomml.GMML(), KNeighborsClassifier(5)] if name == "gmml" else [KNeighborsClassifier(5, metric=name)]
+    # Under Chebyshev distance the gaps' indicator would tie many rows at 1.
+    X[::9, 1] = 0 if name == "chebyshev" else np.nan
+    steps = (
+        [geomml.GMML(standardize=False), KNeighborsClassifier(5)]
+        if name == "gmml"
+        else [KNeighborsClassifier(5, metric=name)]
+    )
     pipeline, folds = (
-        make_pipeline(SimpleImputer(), StandardScaler(), *steps),
+        make_pipeline(make_union(make_pipeline(SimpleImputer(), StandardScaler()), MissingIndicator()), *steps),
         StratifiedKFold(4, shuffle=True, random_state=7),
     )
     result, scores = (

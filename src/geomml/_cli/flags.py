@@ -77,6 +77,8 @@ _ROLE_FLAGS = [
     ),
     click.option("--numeric", metavar="COLS", multiple=True, help="Read these columns as numbers."),
     click.option("--categorical", metavar="COLS", multiple=True, help="Read these columns as categories."),
+    click.option("--date", metavar="COLS", multiple=True, help="Read these columns as dates or times of day."),
+    click.option("--text", metavar="COLS", multiple=True, help="Read these columns as free text."),
     click.option("--ignore", metavar="COLS", multiple=True, help="Set these columns aside."),
     click.option("--keep-case", is_flag=True, help="Tell apart classes that differ only by letter case."),
 ]

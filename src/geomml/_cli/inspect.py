@@ -44,6 +44,8 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
         _line(table.schema.task, label="task")
     _list("numeric", data["numeric"])
     _list("categorical", [f"{name} ({len(values):,} values)" for name, values in table.schema.categorical.items()])
+    for key in filter(data.get, ("dates", "text")):
+        _list(key, data[key])
     _list("set aside", [f"{name} ({reason})" for name, reason in data["set_aside_reasons"].items()])
     _list("missing", [f"{name} ({count:,})" for name, count in data["missing"].items()])
     _line(data["identifier"] or "none: rows are numbered from 1", label="identifier")
@@ -66,7 +68,12 @@ def _inspect_model(path: str, as_json: bool) -> None:
     for key in ("method", "outputs", "label", *("task", "rule", "k", "scoring") * bool(about["rule"])):
         if about[key] and (key != "k" or about["rule"] == "vote"):
             _line(str(about[key]), label=key)
-    for key in (*["classes"] * (not model.is_regression), "numeric", "categorical"):
+    for key in (
+        *["classes"] * (not model.is_regression),
+        "numeric",
+        "categorical",
+        *filter(about.get, ("dates", "text")),
+    ):
         _list(key, about[key])
     leading: list[tuple[str, Any]] = sorted(about["importances"].items(), key=lambda item: -item[1])[:10]
     _list("relies on", [f"{name} ({share:.0%})" for name, share in leading])

@@ -1,28 +1,31 @@
-"""Categorical columns: one indicator of 0 and 1 for each category."""
+"""Categorical columns of a few values: one indicator of 0 and 1 for each category."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from itertools import compress
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints
 from geomml._tables.features import Features
+from geomml._tables.options import FEW_CATEGORIES
 
 if TYPE_CHECKING:
     from geomml._tables.columns.schema import Schema
 
 
 @dataclass(frozen=True)
-class Categories:
+class Categories(ColumnStep):
     """A gap, or a category that no training row had, becomes the mean of its column's indicators.
 
     Indicators are not standardised: that would make a rare category outweigh all else. As they are, two different
     categories lie as far apart as two values of a numeric column do on average.
     """
 
-    shares: list[Floats]  # of each column's categories, among the training rows
+    shares: list[Floats]  # of each column's categories among the training rows, or empty where it has no indicators
     n_numeric: int  # columns that come before these
 
     @staticmethod
@@ -35,26 +38,37 @@ class Categories:
 
     def transform(self, features: Features) -> Floats:
         starts, columns, shares = self._layout
-        matrix = np.zeros((len(features), len(columns)))
-        if self.shares:
-            positions = starts + np.maximum(features.categorical, 0)
-            known = (features.categorical >= 0) & (shares[positions] > 0)
-            if not known.all():
-                np.multiply(~known[:, columns], shares[:-1], out=matrix)
-            matrix[known.nonzero()[0], positions[known]] = 1
+        if not len(columns):
+            return np.zeros((len(features), 0))
+        codes = features.categorical.take(self._columns, axis=1)
+        positions = np.where(codes >= 0, starts + codes, -1)
+        known = shares.take(positions) > 0
+        matrix = ~known.take(self._places, axis=1) * shares[:-1]
+        matrix[known.nonzero()[0], positions[known]] = 1
         return matrix
 
     def names(self, schema: "Schema") -> list[str]:
-        return [f"{name}={value}" for name, values in schema.categorical.items() for value in values]
+        columns = compress(schema.categorical.items(), map(len, self.shares))
+        return [f"{name}={value}" for name, values in columns for value in values]
 
     def export(self) -> dict[str, np.ndarray]:
         return {"category_column": self._layout[1], "shares": self._layout[2][:-1]}
 
     @cached_property
+    def _columns(self) -> Ints:
+        """Those that have indicators."""
+        return np.unique(self._layout[1])
+
+    @cached_property
+    def _places(self) -> Ints:
+        return np.searchsorted(self._columns, self._layout[1])
+
+    @cached_property
     def _layout(self) -> tuple[Ints, Ints, Floats]:
-        """Where each column's indicators start, the column of each indicator, and their shares with a zero to spare."""
+        """Where each of `_columns` starts, the column of each indicator, and their shares with a zero to spare."""
         sizes = np.array([len(shares) for shares in self.shares], np.intp)
-        return np.cumsum(sizes) - sizes, np.repeat(np.arange(len(sizes)), sizes), np.concatenate([*self.shares, [0]])
+        starts = (np.cumsum(sizes) - sizes)[sizes > 0]
+        return starts, np.repeat(np.arange(len(sizes)), sizes), np.concatenate([*self.shares, [0]])
 
 
 def category_counts(features: Features, schema: "Schema") -> list[Ints]:
@@ -62,6 +76,7 @@ def category_counts(features: Features, schema: "Schema") -> list[Ints]:
     return [np.bincount(codes[codes >= 0], minlength=len(names)) for codes, names in columns]
 
 
-def fit_categories(features: Features, schema: "Schema", target: Any, folds: Any) -> tuple[Categories, Floats]:
-    step = Categories.of_counts(category_counts(features, schema), len(schema.numeric))
-    return step, step.transform(features)
+def fit_categories(rows: TrainingRows, most: float = FEW_CATEGORIES) -> Fitted:
+    counts = [each[: len(each) * (len(each) <= most)] for each in category_counts(rows.features, rows.schema)]
+    step = Categories.of_counts(counts, len(rows.schema.numeric))
+    yield step, step.transform(rows.features)

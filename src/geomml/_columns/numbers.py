@@ -1,10 +1,11 @@
 """Numeric columns: standardised, with the mean in place of a gap."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._tables.features import Features
 from geomml._tables.options import TableError, quoted
@@ -14,11 +15,12 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Numbers:
+class Numbers(ColumnStep):
     """x becomes (x − mean) · unit."""
 
     mean: Floats
     unit: Floats  # 0 for a constant column
+    fill: Floats | None = None  # what a gap becomes, where that is not 0
 
     @property
     def owners(self) -> Ints:
@@ -27,25 +29,32 @@ class Numbers:
     def transform(self, features: Features) -> Floats:
         matrix = np.subtract(features.numeric, self.mean, order="C")
         matrix *= self.unit
-        np.copyto(matrix, 0, where=np.isnan(matrix))
+        np.copyto(matrix, 0 if self.fill is None else self.fill, where=np.isnan(matrix))
         return matrix
 
     def names(self, schema: "Schema") -> list[str]:
         return schema.numeric
 
     def export(self) -> dict[str, np.ndarray]:
-        return {"fill": self.mean, "mean": self.mean, "unit": self.unit}
+        return {"fill": self.mean if self.fill is None else self.fill, "mean": self.mean, "unit": self.unit}
 
 
-def fit_numbers(features: Features, schema: "Schema", target: Any, folds: Any) -> tuple[Numbers, Floats]:
-    step = RunningMoments(schema.numeric).add(features.numeric).step()
-    return step, step.transform(features)
+def fit_numbers(rows: TrainingRows) -> Fitted:
+    step = RunningMoments(rows.schema.numeric).add(rows.features.numeric).step()
+    yield step, step.transform(rows.features)
 
 
-def fit_embeddings(features: Features, schema: "Schema", target: Any, folds: Any) -> tuple[Numbers, Floats]:
+def fit_embeddings(rows: TrainingRows) -> Fitted:
     """The entries of an embedding share one scale already, so they are only centred."""
-    step = Numbers(features.numeric.mean(axis=0, dtype=float), np.ones(len(schema.numeric)))
-    return step, step.transform(features)
+    step = Numbers(rows.features.numeric.mean(axis=0, dtype=float), np.ones(len(rows.schema.numeric)))
+    yield step, step.transform(rows.features)
+
+
+def fit_unscaled_numbers(rows: TrainingRows) -> Fitted:
+    """Only gaps are filled in, so that a frame of numbers gives what its array would."""
+    mean = RunningMoments(rows.schema.numeric).add(rows.features.numeric).step().mean
+    step = Numbers(np.zeros(len(mean)), np.ones(len(mean)), mean)
+    yield step, step.transform(rows.features)
 
 
 class RunningMoments:

@@ -15,6 +15,7 @@ BINARY_GAP = 1.7  # between the two values of an indicator, however rare one is
 PLAIN_SCORES = 3.0  # beyond this, a standard score grows as its logarithm
 # Knots past the training rows, in standard deviations, so that a far value stays far but never swamps the rest.
 _BEYOND = np.array([1.0, 3.0, 10.0, 100.0, 1e4])
+_AS_IT_IS = np.array([-1e4, 0.0, 1e4])
 LEAST_POOLED, MOST_POOLS = 10, 100
 # Standard scores for more knots, where the pooled ones are sparse.
 _GRID = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 6, 10, 30, 100, 1e4])
@@ -29,7 +30,9 @@ class RankMap:
     values: list[Floats]
 
     @classmethod
-    def of(cls, X: Floats) -> Self:
+    def of(cls, X: Floats, n_ranked: int | None = None) -> Self:
+        """Columns after the first `n_ranked` stay as they are."""
+        X, others = X[:, :n_ranked], [_AS_IT_IS] * (0 if n_ranked is None else X.shape[1] - n_ranked)
         sample = X[:: -(-len(X) // MOST_ROWS)]
         columns = np.sort(np.array(sample.T, np.float64, order="C"), axis=1)
         # A column that is constant in the sample may not be in all rows.
@@ -37,7 +40,7 @@ class RankMap:
         maps = [
             _column_map(each if each[0] < each[-1] else np.array(end)) for each, end in zip(columns, ends, strict=True)
         ]
-        return cls([knots for knots, _ in maps], [values for _, values in maps])
+        return cls([knots for knots, _ in maps] + others, [values for _, values in maps] + others)
 
     def apply(self, X: Floats, dtype: type = np.float64) -> Floats:
         if len(X) <= FEW_ROWS and len(self.knots) > 8:

@@ -1,20 +1,28 @@
 """The command's reading of a table, as a scikit-learn transformer."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from geomml._columns.calendar import fit_calendar
+from geomml._columns.categories import fit_categories
 from geomml._columns.encoder import Encoder, fit_encoder
+from geomml._columns.numbers import fit_numbers
+from geomml._columns.step import TrainingRows
+from geomml._columns.text import fit_sketches
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, label_array
 from geomml._estimators.estimator import Estimator, forget_fit
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
-from geomml._tables.read import options_from, unlabelled_table, without_wild_values
+from geomml._tables.read import input_attributes, options_from, unlabelled_table, without_wild_values
 from geomml._tables.table import set_aside_notice
+
+_STEPS = fit_numbers, partial(fit_categories, most=np.inf), fit_calendar, fit_sketches
 
 
 @dataclass(frozen=True)
@@ -24,11 +32,11 @@ class Encoding:
 
 
 class TableEncoder(Estimator):
-    """Turns a table with text and gaps into the matrix that the command measures distances on.
+    """Turns a table with text and gaps into a matrix, without looking at the labels.
 
     Numbers, booleans and each entry of a vector are standardised. Each category becomes a column of 0 and 1.
-    A gap, or a category unseen in training, becomes the training mean. Identifiers, dates and free text are set
-    aside, with a warning.
+    A gap, or a category unseen in training, becomes the training mean. Identifiers are set aside, with a warning,
+    and so are dates and free text unless they are named. The predictors need no encoder: they take the table itself.
 
     X is a pandas, polars or Arrow table, a list of dicts, or an array. `transform` also takes one dict or Series,
     and matches columns by name.
@@ -39,6 +47,10 @@ class TableEncoder(Estimator):
         Columns whose role is not to be guessed.
     missing : values
         More marks for a gap, such as -999.
+    dates : names, or positions from 1
+        Each becomes its time, and its places in the year, the week and the day.
+    text : names, or positions from 1
+        Each becomes 512 numbers, which are near for texts that share words or runs of characters.
 
     Attributes
     ----------
@@ -65,23 +77,23 @@ class TableEncoder(Estimator):
     categorical: Any = None
     ignore: Any = None
     missing: Any = None
+    dates: Any = None
+    text: Any = None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """y serves only to tell the values of a rare class from wild ones."""
         forget_fit(self)
-        table = unlabelled_table(X, options_from({**self.get_params(), "keep_case": True}))
+        roles = {name.replace("dates", "date"): value for name, value in self.get_params().items()}
+        table = unlabelled_table(X, options_from({**roles, "keep_case": True, "_plain_roles": True}))
         labels = None if y is None else label_array(y)
         if labels is not None and labels.shape == table.codes.shape:
             table = replace(table, codes=encode(labels)[1])
         table = without_wild_values(table)
         schema = table.schema
-        encoding = Encoding(schema, fit_encoder(table.features, schema)[0])
-        warn(*set_aside_notice(schema, in_memory=True), *table.notices)
-        given = schema.as_given(schema.columns)
-        names = list(X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", given))
-        if schema.has_header and all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
-        self.n_features_in_, self._encoding = len(names), encoding
+        encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])
+        warn(*set_aside_notice(schema, way="numeric=, categorical=, dates= or text="), *table.notices)
+        self.__dict__.update(input_attributes(X, schema))
+        self._encoding = encoding
         self.numeric_, self.categories_, self.set_aside_ = schema.numeric, schema.categorical, schema.set_aside
         return self
 
@@ -97,7 +109,7 @@ class TableEncoder(Estimator):
         return matrix
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The numeric columns' names, and then column=category."""
+        """The numeric columns' names, then column=category, and then the parts of dates and texts."""
         encoding = self.encoding()
         return np.array([name for step in encoding.encoder.steps for name in step.names(encoding.schema)], dtype=object)
 

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from geomml._columns.encoder import Encoder
+from geomml._columns.encoder import STEPS, Encoder, Fitters
+from geomml._columns.numbers import fit_unscaled_numbers
 from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
 from geomml._core.stats.distinct import distinct_rows, merged_labels
 from geomml._estimators.learners.local_gmml import LocalGMML
@@ -33,6 +34,12 @@ class Recipe:
     n_neighbors: int | None = None  # None leaves the size of the vote to the left-out rows
     fold_settings: dict[str, Any] = field(default_factory=dict)  # parameters of the learner that save time in a fold
     fitted: tuple[Encoder, Any] | None = None  # the encoder and the learner, where a stream has fitted them already
+    keeps_numbers: bool = False  # numeric columns are not standardised
+    least_rows: int = 1  # that must share a word or a day for the model to keep it
+
+    @property
+    def steps(self) -> Fitters:
+        return [fit_unscaled_numbers, *STEPS[1:]] if self.keeps_numbers else STEPS
 
     @property
     def is_plain(self) -> bool:
@@ -53,6 +60,8 @@ class Examples:
     groups: Ints | None = None  # rows of one group are left out together
     sample_weight: Floats | None = None  # whole numbers stand for copies of a row
     class_weight: Floats | None = None  # of each row's class
+    # Fitted columns, by the folds that they were fitted on, since `compare` gives every method the same examples.
+    encodings: dict[Any, Any] = field(default_factory=dict, init=False)
 
     @classmethod
     def of_table(cls, table: "Table", rows: Ints | slice = slice(None)) -> Self:
@@ -77,8 +86,10 @@ class Cases:
         copies = given if (given == np.rint(given)).all() and given.max() < 2**31 else 1.0 * (given > 0)
         sizes = list(map(len, schema.categorical.values())) if schema else []
         each_row: tuple[Ints, Ints] = np.arange(len(labels)), np.arange(len(labels))
+        others = features.others_as_numbers() if merge else []
+        numbers = np.column_stack([features.numeric, *others]) if others else features.numeric
         self.first_row, self.point_of_row = (
-            distinct_rows(features.numeric, weights > 0, features.categorical, sizes) if merge else each_row
+            distinct_rows(numbers, weights > 0, features.categorical, sizes) if merge else each_row
         )
         chosen, self.case_of_row = merged_labels(self.point_of_row, labels, weights)
         self.copies = sums_by(self.case_of_row, copies)[: len(chosen)]
@@ -86,6 +97,7 @@ class Cases:
         self.common_factor = float(np.gcd.reduce(self.copies.astype(np.int64)))
         self.row_copies = copies / self.common_factor
         self.row_weights = capped_weights(examples.target.outcomes[0], weights, self.row_copies)
+        self.row_weights_in_rows = self.row_weights * (self.row_copies.sum() / self.row_weights.sum())
         self.weights = sums_by(self.case_of_row, self.row_weights)[: len(chosen)]
         live, self.point_of_case = np.unique(self.point_of_row[chosen], return_inverse=True)
         self.live_rows = self.first_row[live]  # one for each point that has weight

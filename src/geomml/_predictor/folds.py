@@ -79,7 +79,7 @@ def _repeat_by_chance(cases: Cases, features: Features) -> bool:
 def _is_coarse(distinct: Features) -> bool:
     """Whether the columns take so few values that rows would often repeat."""
     entropy, count = 0.0, len(distinct)
-    for column in (*distinct.numeric.T, *distinct.categorical.T):
+    for column in distinct.columns():
         shares = np.unique(column, return_counts=True)[1] / count
         entropy -= float(np.dot(shares, np.log2(shares)))
         if len(shares) > max(count / 2, 20) or entropy > 2 * np.log2(count) + 2:

@@ -8,7 +8,7 @@ import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.stats.distinct import distinct_rows, repeated_rows
-from geomml._predictor.novelty import Novelty, spacings_of
+from geomml._predictor.novelty import Novelty, spacings_of, within_dates
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.space import Space
 from geomml._predictor.store import Store
@@ -22,13 +22,16 @@ NEAR_COPY = 0.1  # an added row repeats a stored one within this share of the me
 
 @dataclass(frozen=True)
 class Model:
-    """Queries are rows that `space` has mapped."""
+    """Queries are rows in the learned space."""
 
     space: Space
     store: Store
     rule: Rule
     calibration: Calibration
     novelty: Novelty
+
+    def queries(self, features: Features) -> Floats:
+        return self.space(self.store.recognised(features))
 
     def answers(self, queries: Floats, scoring: str = "accuracy", *, with_chances: bool = False) -> Answers:
         return self.calibration.answers(self.rule, self.store, queries, scoring, with_chances)
@@ -42,10 +45,14 @@ class Model:
 
     def unlike(self, features: Features, queries: Floats) -> np.ndarray:
         """Whether each row is unlike all training rows."""
-        return self.novelty.unlike(self.store, features, queries)
+        unlike = self.novelty.unlike(self.store, features, queries)
+        if features.dates and unlike.any():
+            unlike &= self.novelty.unlike(self.store, features, self.queries(within_dates(features, self.store)))
+        return unlike
 
     def novelty_scores(self, features: Features, queries: Floats) -> Floats:
-        return self.novelty.scores(self.store, queries, self.unlike(features, queries))
+        judged = self.queries(within_dates(features, self.store)) if features.dates else queries
+        return self.novelty.scores(self.store, judged, self.unlike(features, queries))
 
     def nearest(self, queries: Floats | None, k: int) -> tuple[Ints, Floats]:
         """Row numbers and distances. With no queries, each training row's nearest others."""
@@ -65,7 +72,7 @@ class Model:
 
         `codes` renumbers the known classes, `ids` are those of all rows, and `reweigh` may change all their weights.
         """
-        old = self.store
+        old, features = self.store, self.store.recognised(features)
         codes = np.arange(old.target.n_classes) if codes is None else codes
         target, points = old.target.extended(labels, codes), self.space(features, old.points.dtype.type)
         first, point_of_row = distinct_rows(points) if self.rule.merges_equal_rows else [np.arange(len(points))] * 2

@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from geomml._columns.calendar import DAY
 from geomml._core.arrays import Floats, squared_norms
 from geomml._predictor.store import Store
 from geomml._tables.features import UNSEEN, Features
@@ -49,7 +50,7 @@ class Novelty:
         numeric, categorical, (low, high) = features.numeric, features.categorical, self._limits
         unlike: Any = ((numeric < low) | (numeric > high)).any(axis=1)
         if np.count_nonzero(unseen := categorical == UNSEEN):
-            unlike |= unseen.sum(axis=1) > (numeric.shape[1] + categorical.shape[1]) / 2
+            unlike |= unseen.sum(axis=1) > features.n_columns / 2
         if features.wild is not None:
             unlike |= features.wild > self.most_gaps
         reach = max(FARTHER * self.spacings[-1] * self.spacing_ratio, store.mean_distance)
@@ -65,6 +66,16 @@ class Novelty:
         # A constant column has no range to measure by, and counts for nothing in a prediction.
         margin = np.where(high > low, RANGES * (high - low), np.inf)
         return low - margin, high + margin
+
+
+def within_dates(features: Features, store: Store) -> Features:
+    """Move dates into the stored range by whole years, weeks or days. A row is no odder for being later."""
+    moved = list(features.dates)
+    for column, (first, last) in enumerate(store.date_ranges):
+        period = next((each for each in DAY * np.array([364, 7, 1]) if each <= last - first), 1e-3)
+        dates, span = moved[column], max((last - first) // period, 1) * period
+        moved[column] = np.where((dates < first) | (dates > last), first + (dates - first) % span, dates)
+    return replace(features, dates=moved)
 
 
 def spacings_of(store: Store, queries: Floats | None, most: int = SPACING_ROWS) -> Floats:

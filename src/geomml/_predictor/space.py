@@ -7,6 +7,7 @@ import numpy as np
 
 from geomml._columns.encoder import Encoder
 from geomml._core.arrays import BLOCK_CELLS, Floats, row_blocks, unit_rows
+from geomml._core.matrices.linear_map import DenseMap
 from geomml._tables.features import Features
 
 
@@ -54,10 +55,18 @@ class Space:
             matrices.append(stage.apply(matrices[-1]))
         return matrices
 
-    def importances(self, learner: Any) -> Floats | None:
+    def importances(self, learner: Any, n_features: int) -> Floats | None:
         """The learner's `feature_importances_`, if it has them, summed for each of the table's columns."""
         shares = getattr(learner, "feature_importances_", None)
-        return None if shares is None or self.encoder is None else self.encoder.by_feature(shares)
+        if shares is None or self.encoder is None:
+            return None
+        if len(shares) > (width := len(self.encoder.owners)):
+            # The trend's share goes to the columns that make it.
+            slopes = (
+                next(stage for stage in self.stages if isinstance(stage, DenseMap)).components[width:] ** 2 + 1e-300
+            )
+            shares = shares[:width] + shares[width:] @ (slopes / slopes.sum(axis=1, keepdims=True))
+        return self.encoder.by_feature(shares, n_features)
 
     @property
     def searched_distance(self) -> str:

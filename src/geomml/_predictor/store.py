@@ -42,6 +42,15 @@ class Store:
         """For a store whose equal rows were not merged."""
         return replace(self, repeats=np.flatnonzero(repeated_rows(self.points)))
 
+    def recognised(self, features: Features) -> Features:
+        """Give a row that equals a stored one that row's cross-fitted outputs, so that it lands on the same point."""
+        if self.originals is None or (own := self.originals.cross_fitted) is None:
+            return features
+        rows = [self._row_by_key.get(key, -1) for key in features.row_keys()]
+        if max(rows) < 0:
+            return features
+        return replace(features, cross_fitted=np.where(np.array(rows)[:, None] >= 0, own[rows], np.nan))
+
     def nearest_rows(self, queries: Floats | None, k: int) -> tuple[Ints, Floats]:
         """Row numbers and distances, among all rows. With no queries, each row's nearest others."""
         if k > len(self):
@@ -136,6 +145,18 @@ class Store:
         """The standard deviation of the values around each query."""
         found = self.search.nearest(queries, min(SPREAD_NEIGHBORS, len(self.live)))[0]
         return np.sqrt(self.outcomes[found, 0].var(axis=1) + self._variances[found].mean(axis=1))
+
+    @cached_property
+    def date_ranges(self) -> list[tuple[float, float]]:
+        """Each column's first and last date, or NaN."""
+        return [
+            (np.fmin.reduce(each), np.fmax.reduce(each)) for each in (self.originals.dates if self.originals else ())
+        ]
+
+    @cached_property
+    def _row_by_key(self) -> dict[Any, int]:
+        assert self.originals is not None
+        return {key: row for row, key in enumerate(self.originals.row_keys())}
 
     @cached_property
     def _variances(self) -> Floats:

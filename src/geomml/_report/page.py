@@ -32,7 +32,7 @@ def render_page(comparison: Comparison, command: str, python: str, next_command:
         "time": draw(plot.fit_time, by_method),
         "before": draw(partial(plot.projection, learned=False), 3.4 + 0.06 * n_named),
         "after": draw(plot.projection, 3.4 + 0.06 * n_named),
-        "importances": draw(plot.importances, 0.6 + 0.22 * min(12, len(data["numeric"]) + len(data["categorical"]))),
+        "importances": draw(plot.importances, 0.6 + 0.22 * min(12, diagnostics.table.features.n_columns)),
         "errors": draw(plot.errors, 3.2),
         "calibration": draw(plot.calibration, 3.2),
     }

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from geomml._kernels.interface import DISTANCES
-from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, RECORDS, FromNewerRelease, built, class_at, tag_of
+from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, RECORDS, FromNewerRelease, class_at, tag_of
 
 
 def check_parts(value: Any) -> None:
@@ -32,12 +32,21 @@ def _record_agrees(tag: str, it: Any) -> bool:
             return len(it.classes) == len(it.statistics.totals)
         case "numbers":
             return it.mean.shape == it.unit.shape
+        case "effects":
+            return len(it.table) == len(it.keys) + 1
+        case "vocabulary":
+            return len(it.terms) == len(it.rarity)
+        case "text_effects":
+            return it.vocabulary is None or len(it.vocabulary.terms) == len(it.coefficients)
         case "rank_map":
             return list(map(len, it.knots)) == list(map(len, it.values)) and all(map(len, it.knots))
         case "classes":
             return _are_below(it.labels, it.n_classes)
         case "features":
-            return len(it.numeric) == len(it.categorical)
+            others = [
+                each.shape[0] for each in (it.categorical, *it.dates, *it.texts, it.cross_fitted) if each is not None
+            ]
+            return set(others) == {len(it.numeric)}
         case "intervals":
             return it.errors.shape == it.shares.shape
         case "calibration":
@@ -52,33 +61,50 @@ def _record_agrees(tag: str, it: Any) -> bool:
         case "kernel_rule":
             has_cells = len(it.means) == len(it.centres) == len(it.members)
             return has_cells and it.coefficients.shape == it.members.shape + it.means.shape[1:]
-        case "encoding" | "table_model":
-            schema, encoder = it.schema, it.encoder if tag == "encoding" else it.space.encoder
-            widths = [1] * len(schema.numeric) + list(map(len, schema.categorical.values()))
-            return np.bincount(encoder.owners).tolist() == widths and (tag == "encoding" or _table_agrees(it))
+        case "encoding":
+            return _encodes(it.encoder, it.schema)
+        case "table_model":
+            return _table_agrees(it)
     return True
 
 
+def _encodes(encoder: Any, schema: Any) -> bool:
+    numbers, categories = encoder.steps[:2]
+    sizes = zip(map(len, categories.shares), map(len, schema.categorical.values()), strict=True)
+    has_columns = len(numbers.mean) == len(schema.numeric) and all(own in (0, size) for own, size in sizes)
+    is_whole = encoder(schema.blank_row()).shape[1] == len(encoder.owners)
+    return has_columns and is_whole and _are_below(encoder.owners, len(schema.feature_names))
+
+
 def _table_agrees(table: Any) -> bool:
-    shape = [(1, len(names)) for names in (table.schema.numeric, table.schema.categorical)]
-    row, width = built("features", np.zeros(shape[0]), np.zeros(shape[1], int)), table.schema.width
-    if table.space(row).ndim != 2 or getattr(table.estimator, "n_features_in_", width) != width:
+    row, maps = table.schema.blank_row(), [each for each in table.space.stages if hasattr(each, "n_inputs")]
+    if not _encodes(table.space.encoder, table.schema) or table.space(row).ndim != 2:
         return False
-    if tag_of(table.fitted) != "model":
-        return True
-    originals = table.fitted.store.originals or row
-    if [(1, originals.numeric.shape[1]), (1, originals.categorical.shape[1])] != shape:
+    if maps and getattr(table.estimator, "n_features_in_", maps[-1].n_inputs) != maps[-1].n_inputs:
         return False
-    sizes = list(map(len, table.schema.categorical.values()))
-    return (originals.categorical < sizes).all() and _answers(table.fitted, row, len(table.classes), table.scoring)
+    return tag_of(table.fitted) != "model" or _holds(table.fitted, table.schema, len(table.classes), table.scoring)
+
+
+def _holds(model: Any, schema: Any, n_classes: int, scoring: str) -> bool:
+    """Whether the model's own rows have the schema's columns, and it can answer for another."""
+    row, sizes = schema.blank_row(), list(map(len, schema.categorical.values()))
+    originals = model.store.originals or row
+    if originals.numeric.shape[1] != row.numeric.shape[1] or originals.n_columns != row.n_columns:
+        return False
+    if originals.cross_fitted is not None and originals.cross_fitted.shape[1] != model.space.encoder.n_learned:
+        return False
+    return (originals.categorical < sizes).all() and _answers(model, row, n_classes, scoring)
 
 
 def _estimator_agrees(estimator: Any) -> bool:
-    metric, model = (vars(estimator).get(ESTIMATOR_STATE[key]) for key in ("metric", "predictor"))
+    metric, model, reading = (vars(estimator).get(ESTIMATOR_STATE[key]) for key in ("metric", "predictor", "reading"))
     if model is None:
         return metric is None or len(metric.variance) == estimator.n_features_in_
-    row = class_at("features").of_numbers(np.zeros((1, estimator.n_features_in_)))
-    return _answers(model, row, len(getattr(estimator, "classes_", ())), "accuracy")
+    n_classes, zeros = len(getattr(estimator, "classes_", ())), np.zeros((1, estimator.n_features_in_))
+    if tag_of(reading) == "schema":
+        return _encodes(model.space.encoder, reading) and _holds(model, reading, n_classes, "accuracy")
+    row = class_at("features").of_numbers(zeros) if reading is None else reading.features(zeros)
+    return _answers(model, row, n_classes, "accuracy")
 
 
 def _answers(model: Any, row: Any, n_classes: int, scoring: str) -> bool:

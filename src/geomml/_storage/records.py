@@ -26,6 +26,13 @@ RECORDS = {
     "encoder": "_columns.encoder:Encoder",
     "numbers": "_columns.numbers:Numbers",
     "categories": "_columns.categories:Categories",
+    "gaps": "_columns.gaps:Gaps",
+    "calendar": "_columns.calendar:Calendar",
+    "effects": "_columns.effects:Effects",
+    "vocabulary": "_columns.vocabulary:Vocabulary",
+    "text_effects": "_columns.text:TextEffects",
+    "text_sketch": "_columns.text:TextSketch",
+    "sparse_columns": "_predictor.estimators.tables:SparseColumns",
     "rank_map": "_columns.ranks:RankMap",
     "table_model": "_predictor.table.table_model:TableModel",
     "model": "_predictor.model:Model",
@@ -76,6 +83,7 @@ ESTIMATOR_STATE = {
     "pending": "_pending",
     "predictor": "_model",
     "encoding": "_encoding",
+    "reading": "_reading",
 }
 UNSTORED_STATE = ("_points",)
 _HOMES = RECORDS | ESTIMATORS

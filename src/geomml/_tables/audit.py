@@ -1,5 +1,8 @@
 """Warnings about a table on which accuracy would flatter."""
 
+import re
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -15,7 +18,7 @@ SAMPLE_ROWS = 10_000
 @needs_polars
 def audit(table: Table) -> list[str]:
     """The warnings, and then whatever the user has not yet been told of how the table was read."""
-    columns = [*table.features.numeric.T, *table.features.categorical.T]
+    columns = table.features.columns()
     prints = pl.DataFrame({str(i): column for i, column in enumerate(columns)}).hash_rows()
     warnings = []
     # Among copies of a row, every column would seem to tell the label.
@@ -44,7 +47,9 @@ def leaking_columns(table: Table, rows: Ints) -> list[str]:
     # Shuffled, or equal values in a file sorted by class would seem to tell the label.
     sample = np.random.default_rng(0).permutation(sample)
     features, codes = table.features[sample], table.codes[sample]
-    columns = [*features.numeric.T, *features.categorical.T]
+    # Without its digits, a name such as cat_017.jpg is one of a few.
+    letters = [np.array([re.sub(r"\d+", "", text) for text in texts], object) for texts in features.texts]
+    columns = replace(features, texts=letters).columns()
     return [name for name, values in zip(table.schema.feature_names, columns, strict=True) if _tells(values, codes)]
 
 

@@ -5,12 +5,13 @@ A cell keeps the type that its source gave it. Only text is ever guessed at.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from geomml._tables.options import IN_MEMORY, MOST_COLUMNS, TableError, listed
-from geomml._tables.values import EXACT_WHOLE, tidy
+from geomml._tables.values import ENTRY, EXACT_WHOLE, NUMERIC, tidy
 
 NO_VECTOR, NOT_A_VECTOR = -1, -2
 
@@ -101,10 +102,15 @@ class RawTable:
     separator: str | None = None
     gap_marks: set[str] = field(default_factory=set)  # those met where text was read straight into numbers
     may_hold_vectors: bool = True  # False saves looking
+    not_features: dict[str, str] = field(default_factory=dict)  # by name, with the reason that the format gives
 
     @property
     def in_memory(self) -> bool:
         return self.details["format"] in IN_MEMORY
+
+    @cached_property
+    def holds_only_numbers(self) -> bool:
+        return all(self.declared.get(position) in (NUMERIC, ENTRY) for position in range(len(self.names)))
 
     def with_columns(self, names: Sequence[str], make: Callable[[int, int], list[Column]]) -> "RawTable":
         """The table with more columns, which `make` gives for so many rows after so many earlier ones."""
@@ -116,6 +122,10 @@ class RawTable:
                 done += len(batch)
 
         return replace(self, names=[*self.names, *names], batches=batches)
+
+    def with_gaps(self, names: Sequence[str]) -> "RawTable":
+        """The table with more columns, which are empty."""
+        return self.with_columns(names, lambda count, _: [Column.blank(count)] * len(names))
 
     def notice(self, text: str) -> None:
         """Each pass over the file finds the same things."""

@@ -1,11 +1,13 @@
 """The choices that override the reader's guesses, its limits, and its one error."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 
 MOST_COLUMNS = 100_000
-MOST_CATEGORIES = 1_000  # in one column
-MOST_INDICATORS = 10_000  # categories in all columns together
+FEW_CATEGORIES = 30  # up to this many in a column, each gets an indicator
+MOST_CATEGORIES = 1_000  # in one column, where each must have an indicator: in a stream, and in TableEncoder
+MOST_INDICATORS = 10_000  # in all columns together
 MOST_BYTES = 4 << 30  # unpacked, for a file that is held in memory
 MOST_RECORD_BYTES = 64 << 20
 MOST_SHEET_CELLS = 3_000_000  # in the rectangle around a sheet's cells, unless a tenth of it is filled
@@ -45,6 +47,11 @@ class ReadOptions:
     keep_footer: bool = False
     task: str | None = None  # CLASSES, REGRESSION or UNLABELLED
     time: str | None = None
+    date: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    # The rest are not flags.
+    _plain_roles: bool = False  # guess only numbers and categories, as TableEncoder does
+    _is_value: Callable[[str, str], bool] | None = None  # for a model's new rows: whether a column can hold a text
 
 
 def quoted(text: object, limit: int = 60) -> str:

@@ -11,12 +11,11 @@ import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
 from geomml._tables.cells import Batch, RawTable
+from geomml._tables.columns.dates import time_order
 from geomml._tables.columns.labels import named_columns
-from geomml._tables.columns.roles import IDENTIFIER
 from geomml._tables.columns.schema import Schema
 from geomml._tables.columns.survey import Survey, Surveyor
-from geomml._tables.columns.times import time_order
-from geomml._tables.columns.wild import bounds_by_name, leave_out_wild
+from geomml._tables.columns.wild import bounds_by_name, gap_mark_notices, leave_out_wild
 from geomml._tables.features import Features
 from geomml._tables.formats.detect import open_files
 from geomml._tables.formats.in_memory import as_matrix, has_names, open_in_memory
@@ -24,17 +23,17 @@ from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.given_labels import unused_name, with_given_labels, with_label_file
 from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, quoted
 from geomml._tables.table import Table
-from geomml._tables.values import DATE
+from geomml._tables.values import DATE, IDENTIFIER
 
-_NAMING_ONE, _NAMING_MANY = ("label", "group", "id", "time"), ("numeric", "categorical", "ignore")
+_NAMING_ONE, _NAMING_MANY = ("label", "group", "id", "time"), ("numeric", "categorical", "date", "text", "ignore")
 
 
 def read_table(path: Any, label: str | int | None = None, **options: Any) -> Table:
     """Read a file, a folder of files or a data frame as the command does, for `geomml.compare`.
 
     `label` is a column's name, or its position from 1. The keyword arguments are the command's reading
-    flags: labels, group, id, numeric, categorical, ignore, missing, sep, decimal, encoding, header,
-    skip_rows, sheet, keep_case, keep_footer, time and task. A table that cannot be used raises ValueError.
+    flags: labels, group, id, numeric, categorical, date, text, ignore, missing, sep, decimal, encoding,
+    header, skip_rows, sheet, keep_case, keep_footer, time and task. A table that cannot be used raises ValueError.
     """
     if not (isinstance(path, str | os.PathLike) or has_names(path)):
         raise TableError(f"read_table takes a path or a data frame, not a {type(path).__name__}.")
@@ -101,7 +100,7 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
     if hasattr(X, "iloc") and X.ndim == 1:
         raise TableError("X is one Series. For a table of one column, pass X.to_frame().")
     matrix = None if has_names(X) else as_matrix(X)
-    has_roles = options.numeric or options.categorical or options.ignore or options.missing
+    has_roles = options.missing or any(getattr(options, flag) for flag in _NAMING_MANY)
     if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
         return read_source(X, options)
     columns = list(names or (f"column {i + 1}" for i in range(matrix.shape[1])))
@@ -111,15 +110,26 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
     return Table(name, schema, features, np.zeros(len(matrix), np.intp), [], ids, options=options)
 
 
+def input_attributes(X: Any, schema: Schema) -> dict[str, Any]:
+    """scikit-learn's `n_features_in_` and, where all are text, `feature_names_in_`, for an X that was read so."""
+    names = list(
+        X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", schema.as_given(schema.columns))
+    )
+    is_named = schema.has_header and all(isinstance(name, str) for name in names)
+    return {"n_features_in_": len(names)} | ({"feature_names_in_": np.array(names, object)} if is_named else {})
+
+
 def without_wild_values(table: Table, describe_row: Callable[[int], str] = lambda row: f"row {row + 1:,}") -> Table:
     """Replace wild values with gaps, and note where they stood. An array that the user passed is left as it is."""
     schema, numeric = table.schema, table.features.numeric
+    if table.targets is not None:
+        table = replace(table, notices=[*table.notices, *gap_mark_notices(table.targets, schema.label or "y")])
     bounds = bounds_by_name(numeric, table.codes, schema, table.options)
     if not bounds:
         return table
     schema, numeric = replace(schema, bounds=bounds), numeric.copy(order="K") if table.in_memory else numeric
     notices = [*table.notices, *leave_out_wild(numeric, schema, describe_row)]
-    return replace(table, schema=schema, features=Features(numeric, table.features.categorical), notices=notices)
+    return replace(table, schema=schema, features=replace(table.features, numeric=numeric), notices=notices)
 
 
 def labelled_rows(
@@ -127,6 +137,7 @@ def labelled_rows(
 ) -> tuple[Features, np.ndarray, pl.Series]:
     """A batch's features, class codes or targets, and identifiers. `out` receives the numeric columns."""
     schema, positions, identifier = survey.schema, survey.positions, survey.schema.identifier or ""
+    batch = schema.without_units(batch, positions)
     if schema.task == CLASSES:
         labels = survey.class_coder.codes(batch.columns[positions[schema.label]])
     elif schema.task == REGRESSION:
@@ -153,7 +164,7 @@ def surveyor_for(table: RawTable, options: ReadOptions, kind: type[Surveyor] = S
     # Positions count a vector as one column, but Parquet's have always counted its entries.
     if table.details["format"] != "Parquet":
         options = _by_name(options, table.names)
-    named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical}
+    named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical, *options.text}
     named.update(named_columns(options.ignore, table.names))
     table = with_entries(table, find_vectors(table, {i for i, name in enumerate(table.names) if name in named}))
     return kind(table, options)
@@ -176,7 +187,8 @@ def _read_rows(surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
     batches = list(raw.batches(surveyor.text_columns()))
     survey = surveyor.survey(batches)
     schema, positions = survey.schema, survey.positions
-    aside = [name for name, reason in schema.set_aside.items() if reason in (IDENTIFIER, DATE, "group", "time")]
+    aside = [name for name, reason in schema.set_aside.items() if reason in (IDENTIFIER, DATE, "group")]
+    aside = list(dict.fromkeys(aside + [name for name in (survey.group, survey.time) if name]))
     numeric = np.empty((survey.n_rows, len(schema.numeric)), order="F")
     starts = list(accumulate(map(len, batches), initial=0))[:-1]
     files, numbers = [batch.file for batch in batches], np.concatenate([batch.rows for batch in batches])
@@ -187,16 +199,21 @@ def _read_rows(surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
         # Letting each batch go as it is converted halves the peak.
         batch = waiting.pop(start)
         features, labels, ids = labelled_rows(survey, batch, start, numeric[start : start + len(batch)])
-        return features.categorical, labels, ids, *(batch.ids(positions[name], name, start) for name in aside)
+        return (
+            replace(features, numeric=features.numeric[:, :0]),
+            labels,
+            ids,
+            *(batch.ids(positions[name], name, start) for name in aside),
+        )
 
-    categorical, labels, ids, *texts = zip(*_each(convert, starts), strict=True)
+    parts, labels, ids, *texts = zip(*_each(convert, starts), strict=True)
     values = np.concatenate(labels)
     is_regression = schema.task == REGRESSION
     keep = np.flatnonzero(~np.isnan(values) if is_regression else values >= 0)
     table = Table(
         raw.name,
         schema,
-        Features(numeric, np.concatenate(categorical)),
+        replace(Features.stacked(parts), numeric=numeric),
         np.zeros(len(values), np.intp) if is_regression else values.astype(np.intp),
         survey.classes,
         pl.concat(ids),

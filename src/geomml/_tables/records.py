@@ -3,6 +3,7 @@
 It gives what the usual route gives, and leaves to that route any value that would need a second look.
 """
 
+import datetime
 import math
 import re
 from collections.abc import Mapping, Sequence
@@ -39,6 +40,7 @@ def frame_records(X: Any, schema: Schema) -> list[dict[str, Any]] | None:
         return None
     if is_polars:
         columns = X[needed]
+        # Python cannot hold every date that polars can.
         return None if any(dtype.is_temporal() for dtype in columns.dtypes) else columns.to_dicts()
     return [dict(zip(names, row, strict=True)) for row in X.astype(object).to_numpy().tolist()]
 
@@ -52,11 +54,12 @@ def plain_features(records: Sequence[Mapping[Any, Any]], schema: Schema) -> Feat
         numeric = np.array([[_number(row[name], schema) for name in schema.numeric] for row in rows], np.float64)
         columns = list(zip(schema.categorical, schema.coders, strict=True))
         codes = [[_code(row[name], coder) for name, coder in columns] for row in rows]
+        cells = {name: [_text(row[name]) for row in rows] for name in (*schema.dates, *schema.text)}
     except (_NotPlain, KeyError, OverflowError):
         return None
     for mark in numeric_marks(schema.missing or ()):
         numeric[numeric == mark] = np.nan
-    return None if np.isinf(numeric).any() else Features(numeric, np.array(codes, np.int32))
+    return None if np.isinf(numeric).any() else schema.with_dates_and_text(numeric, np.array(codes, np.int32), cells)
 
 
 def _with_entries(record: Mapping[Any, Any], schema: Schema) -> dict[Any, Any]:
@@ -70,7 +73,7 @@ def _with_entries(record: Mapping[Any, Any], schema: Schema) -> dict[Any, Any]:
 
 
 def _number(value: Any, schema: Schema) -> float:
-    if isinstance(value, _NUMBERS):
+    if isinstance(value, _NUMBERS) and not isinstance(value, np.timedelta64):
         return float(value)
     if isinstance(value, str):
         text = value.strip()
@@ -80,6 +83,8 @@ def _number(value: Any, schema: Schema) -> float:
             return float(text)
     elif is_gap(value):
         return math.nan
+    elif isinstance(value, datetime.timedelta):
+        return value.total_seconds()
     raise _NotPlain
 
 
@@ -90,4 +95,12 @@ def _code(value: Any, coder: Coder) -> int:
         return MISSING
     if isinstance(value, str | int | np.integer | np.bool_):
         return coder.code(text_of(value))
+    raise _NotPlain
+
+
+def _text(value: Any) -> str | None:
+    if is_gap(value):
+        return None
+    if isinstance(value, str | datetime.date | datetime.time):
+        return text_of(value)
     raise _NotPlain

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from geomml._tables.columns.schema import Schema
-from geomml._tables.features import MISSING, Features
+from geomml._tables.features import Features
 from geomml._tables.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, quoted
 
 
@@ -29,7 +29,7 @@ class Table:
     options: ReadOptions = field(default_factory=ReadOptions)
     targets: np.ndarray | None = None  # for regression
     times: np.ndarray | None = None  # each row's rank in time
-    aside: dict[str, pl.Series] = field(default_factory=dict)  # the identifier and date columns, as text
+    aside: dict[str, pl.Series] = field(default_factory=dict)  # identifiers, unused dates, groups and times, as text
     announced: bool = False  # the user has seen the remarks
     kept: np.ndarray | None = None  # in a subset, the rows' places among all that were read
 
@@ -61,6 +61,8 @@ class Table:
             "label": schema.label,
             "numeric": list(schema.numeric),
             "categorical": list(schema.categorical),
+            "dates": list(schema.dates),
+            "text": list(schema.text),
             "set_aside": list(schema.set_aside),
             "set_aside_reasons": dict(schema.set_aside),
             "identifier": schema.identifier,
@@ -73,10 +75,12 @@ class Table:
 
     def remarks(self) -> list[str]:
         """All that a user should be told of how the table was read."""
-        told = [*set_aside_notice(self.schema, in_memory=self.in_memory), *self.notices]
+        way = {"way": "numeric=, categorical= or text=, in read_table,"} if self.in_memory else {}
+        told = [*set_aside_notice(self.schema, **way), *self.notices]
         if gaps := self._gaps():
             told.append(
-                f"{counted(sum(gaps.values()), 'missing value')} in {listed(list(gaps), 4)}: the mean fills in."
+                f"{counted(sum(gaps.values()), 'missing value')} in {listed(list(gaps), 4)}: the mean fills in, "
+                "and a column with many also notes which rows had them."
             )
         return told
 
@@ -90,9 +94,7 @@ class Table:
         return replace(self, **kept, aside={name: values[rows] for name, values in self.aside.items()})
 
     def _gaps(self) -> dict[str, int]:
-        counts = np.append(
-            np.isnan(self.features.numeric).sum(axis=0), (self.features.categorical == MISSING).sum(axis=0)
-        )
+        counts = self.features.gaps().sum(axis=0)
         return {name: count for name, count in zip(self.schema.feature_names, counts.tolist(), strict=True) if count}
 
     def __repr__(self) -> str:
@@ -100,10 +102,9 @@ class Table:
         return f"<Table {self.name!r}: {len(self.codes):,} rows, {kind}>"
 
 
-def set_aside_notice(schema: Schema, *, in_memory: bool = False) -> list[str]:
+def set_aside_notice(schema: Schema, *, way: str = "--numeric, --categorical or --text") -> list[str]:
     """None, or one, for the columns that the user did not set aside."""
-    chosen = ("ignored", "group", "time")
+    chosen = ("ignored", "group", "time", "not streamed")
     aside = [f"{quoted(name)} ({reason})" for name, reason in schema.set_aside.items() if reason not in chosen]
     more = f" and {len(aside) - 6:,} more" if len(aside) > 6 else ""
-    way = "numeric= or categorical=, in read_table or TableEncoder," if in_memory else "--numeric or --categorical"
     return [f"Set aside {', '.join(aside[:6])}{more}. {way} keeps one."] if aside else []

@@ -8,10 +8,12 @@ import polars as pl
 
 # What a source can declare about a column. ENTRY is one number of a vector.
 NUMERIC, ENTRY, CATEGORICAL, TEXT = "numeric", "entry", "categorical", "text"
-DATE, VECTOR, NESTED = "date", "vector", "nested values"
+DATE, DURATION, VECTOR, NESTED = "date", "duration", "vector", "nested values"
+# With NUMERIC, CATEGORICAL and DATE, these are the roles that a column can be guessed to have.
+FREE_TEXT, IDENTIFIER, ROW_INDEX, CONSTANT = "free text", "identifier", "row index", "constant"
 EXACT_WHOLE = 2**53  # past this, a float cannot hold every whole number
 TRUTHS = {"false": 0, "true": 1}
-_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
+_SPREADSHEET_ERRORS = {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 MISSING_LABEL = {"", "?", "n/a", "nan", "null", "<na>", r"\n", *_SPREADSHEET_ERRORS}
 MISSING_TEXT = {*MISSING_LABEL, "na"}
 # In a text column these may well be categories.
@@ -23,13 +25,17 @@ _PATTERNS = {
     decimal: rf"^[+-]?(?:{_WHOLE.format(thousands)}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$"
     for decimal, thousands in (".,", ",.")
 }
-_ANY_NUMBER = re.compile(r"[-+−(]?\s?[$€£¥₹]?\s?-?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eE][-+]?\d+)?\s?[$€£¥₹%]?[-)]?")
+_NO_MONEY = r"^[$€£¥₹]\s*[-–]$|^[-–]\s*[$€£¥₹]$"
+_ANY_NUMBER = re.compile(
+    _NO_MONEY + r"|[-+−(]?\s?[$€£¥₹]?\s?-?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eE][-+]?\d+)?\s?[$€£¥₹%]?[-)]?"
+)
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m)?\s?(?:z|utc|[+-]\d\d:?\d\d)?"
+_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m)?\s?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
 _DAYS = [
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
     r"\d{1,2}[-/.]\d{1,2}[-/.](?:\d\d|\d{4})",
     r"(?:19|20)\d\d-[01]\d",
+    r"\d{4}年\d{1,2}月\d{1,2}日",
     rf"(?:[a-z]+,? )?\d{{1,2}}[-. ]+{_MONTH}[-., ]+\d{{2,4}}",
     rf"(?:[a-z]+,? )?{_MONTH}\.?[- ](?:\d{{1,2}},? )?\d{{2,4}}",
 ]
@@ -66,7 +72,9 @@ def looks_like_date(cell: str) -> bool:
 def parse_numbers(cells: pl.Series) -> dict[str, np.ndarray]:
     """The cells as finite numbers under a decimal point and under a decimal comma; NaN where they are not."""
     parsed = {mark: np.full(len(cells), np.nan) for mark in ".,"}
-    has_digit = cells.str.contains(r"\d").fill_null(False)
+    # An accountant's $- is zero. Normalising would make 10² into 102, so a power or a fraction sign is no number.
+    cells = cells.str.replace(_NO_MONEY, "0")
+    has_digit = (cells.str.contains(r"\d") & ~cells.str.contains(r"\p{No}")).fill_null(False)
     text, percent = cells.filter(has_digit), None
     if text.is_empty():
         return parsed

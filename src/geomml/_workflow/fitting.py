@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
+
+from geomml._columns.categories import category_counts
 from geomml._columns.ranks import LEAST_POOLED, RankMap, pooled_ranks
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
@@ -11,6 +14,7 @@ from geomml._predictor.fit import Fit, fit_model
 from geomml._predictor.space import Space
 from geomml._predictor.table.table_model import TableModel
 from geomml._predictor.targets.scoring import checked_scoring
+from geomml._tables.features import MISSING, UNSEEN
 from geomml._tables.options import UNLABELLED
 from geomml._tables.table import Table
 from geomml._workflow.methods import METHODS
@@ -23,6 +27,11 @@ class FitSettings:
     n_components: int | None = None
     scoring: str | None = None  # None picks the one that suits the classes
     metric_only: bool = False
+
+    @property
+    def least_rows(self) -> int:
+        """That must share a category, a word or a day for the model to keep it."""
+        return 5 if self.metric_only else 1
 
 
 def fit_table(table: Table, method: str, settings: FitSettings) -> TableModel:
@@ -37,10 +46,23 @@ def fit_table(table: Table, method: str, settings: FitSettings) -> TableModel:
         f"Fitting {n_rows:,} rows by {schema.width:,} numbers and categories",
         "Use `geomml fit --stream`, or leave columns out with --ignore.",
     )
-    scoring, examples = checked_scoring(settings.scoring, table.class_sizes, k)[0], Examples.of_table(table)
-    fit = fit_model(examples, METHODS[method].recipe(examples.target, k, settings.seed, settings.n_components))
+    scoring, least = checked_scoring(settings.scoring, table.class_sizes, k)[0], settings.least_rows
+    table = _without_rare(table, least) if settings.metric_only else table
+    examples, schema = Examples.of_table(table), table.schema
+    recipe = METHODS[method].recipe(examples.target, k, settings.seed, settings.n_components)
+    fit = fit_model(examples, replace(recipe, least_rows=least))
     fitted = _without_rows(fit, table) if settings.metric_only else fit.model
     return TableModel(method, table.classes, fit.learner, schema, fitted, fit.vote_size, scoring, n_rows)
+
+
+def _without_rare(table: Table, least: int) -> Table:
+    """The table with each category of fewer rows made an unseen one."""
+    counts, codes = category_counts(table.features, table.schema), table.features.categorical.copy()
+    for column, sizes in zip(codes.T, counts, strict=True):
+        is_kept = sizes >= least
+        column[:] = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNSEEN), [UNSEEN, MISSING])[column]
+    schema = table.schema.without_rare(counts, least)
+    return replace(table, schema=schema, features=replace(table.features, categorical=codes))
 
 
 def _without_rows(fit: Fit, table: Table) -> Space:

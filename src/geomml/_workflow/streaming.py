@@ -4,15 +4,19 @@ Three passes hold one batch at a time: for the columns' roles and the classes, f
 columns and fill gaps, and for the class statistics and LocalGMML's sample.
 """
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
+from geomml._columns.calendar import fit_calendar
 from geomml._columns.categories import Categories, category_counts
-from geomml._columns.encoder import Encoder
-from geomml._columns.numbers import RunningMoments
+from geomml._columns.encoder import Encoder, fit_encoder
+from geomml._columns.gaps import fit_gaps
+from geomml._columns.numbers import RunningMoments, fit_numbers
+from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Ints, row_blocks
 from geomml._core.runtime.memory import SOLVE_MATRICES, check_fits
 from geomml._core.stats.moments import pair_factors
@@ -26,12 +30,15 @@ from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.scoring import checked_scoring
 from geomml._solvers.local_gmml import sample_size
 from geomml._tables.cells import Batch
+from geomml._tables.columns.assign import Roles
 from geomml._tables.columns.labels import is_measurement
+from geomml._tables.columns.profile import MOST_SPELLINGS
 from geomml._tables.columns.survey import Survey, Surveyor
 from geomml._tables.columns.wild import bounds_by_name
 from geomml._tables.features import Features
-from geomml._tables.options import CLASSES, ReadOptions, TableError, listed, quoted
+from geomml._tables.options import CLASSES, MOST_CATEGORIES, MOST_INDICATORS, ReadOptions, TableError, listed, quoted
 from geomml._tables.read import labelled_rows, open_source, surveyor_for
+from geomml._tables.values import CATEGORICAL, FREE_TEXT, class_key
 from geomml._workflow.fitting import FitSettings
 from geomml._workflow.methods import METHODS
 
@@ -44,16 +51,31 @@ MOST_SAMPLED_CELLS = 1 << 24  # for LocalGMML's rounds
 class StreamSurveyor(Surveyor):
     """The first pass, which judges wild values on an even sample of the rows."""
 
+    sample: Features
+
+    def _settle_roles(self, found: Roles) -> None:
+        """Effects need every row's label at once, and too many indicators would make the statistics too large."""
+        found.used |= {i: CATEGORICAL for i in found.of(FREE_TEXT) if found.first_guess[i] == CATEGORICAL}
+        self._count_spellings({i: p for i, p in found.of(CATEGORICAL).items() if p.spellings}, MOST_SPELLINGS)
+        sizes = {i: len({*map(class_key, p.spellings or ())}) or math.inf for i, p in found.of(CATEGORICAL).items()}
+        left_out, total = list(found.of(FREE_TEXT)), 0.0
+        for position in sorted(sizes, key=sizes.__getitem__):
+            total += sizes[position]
+            left_out += [position] * (sizes[position] > MOST_CATEGORIES or total > MOST_INDICATORS)
+        for position in left_out:
+            found.set_aside(position, "not streamed")
+        if left_out:
+            self.table.notice(
+                f"--stream leaves out {listed([self.table.names[i] for i in sorted(left_out)])}: free text and "
+                f"categories of over {MOST_CATEGORIES:,} values are used only without it."
+            )
+
     def survey(self, batches: Iterable[Batch], advance: Callable[[int], None] = lambda _: None) -> Survey:
         sample: list[Batch] = []
         survey = super().survey(self._sampled(batches, sample), advance)
-        schema, positions = survey.schema, [survey.positions[name] for name in survey.schema.numeric]
-        numeric = np.concatenate([schema.numbers(batch, positions, survey.decimals) for batch in sample])
-        codes = np.zeros(len(numeric), np.intp)
-        if schema.task == CLASSES:
-            labels = (batch.columns[survey.positions[schema.label]] for batch in sample)
-            codes = np.concatenate(list(map(survey.class_coder.codes, labels)))
-        numeric, codes = numeric[codes >= 0], codes[codes >= 0]
+        parts, labels, _ = zip(*(labelled_rows(survey, batch, 0) for batch in sample), strict=True)
+        schema, codes, self.sample = survey.schema, np.concatenate(labels), Features.stacked(parts)
+        numeric, codes = self.sample.numeric[codes >= 0], codes[codes >= 0]
         ranges = np.array(survey.ranges).reshape(-1, 2).T
         if sum(map(len, sample)) < survey.n_rows:
             # The sample is likely to miss a single wild cell.
@@ -91,6 +113,8 @@ class StreamedTable:
         self.survey = surveyor.survey(
             self.raw.batches(self._text_columns), lambda done: progress(f"pass 1 of 3: {done:,} rows", 0, 0)
         )
+        assert isinstance(surveyor, StreamSurveyor)
+        self.sample = surveyor.sample
         sizes = dict(zip(self.survey.classes, self.survey.class_sizes, strict=True))
         if options.task is None and is_measurement(sizes, set()):
             self.raw.notice(
@@ -116,13 +140,15 @@ class StreamedTable:
 def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> TableModel:
     survey, schema, k = table.survey, table.survey.schema, settings.k
     sizes, scoring = np.array(survey.class_sizes, float), checked_scoring(settings.scoring, survey.class_sizes, k)[0]
+    others, _ = fit_encoder(TrainingRows(table.sample, schema), [fit_numbers, fit_gaps, fit_calendar])
+    width = len(others.owners) + sum(map(len, schema.categorical.values()))
     schema.check_outputs(settings.n_components)
     check_fits(
-        8 * schema.width * (SOLVE_MATRICES * schema.width + 6 * len(sizes)),
-        f"Streaming {schema.width:,} numbers and categories in {len(sizes):,} classes",
+        8 * width * (SOLVE_MATRICES * width + 6 * len(sizes)),
+        f"Streaming {width:,} numbers and categories in {len(sizes):,} classes",
         "Leave columns out with --ignore, or fit fewer rows without --stream.",
     )
-    kept = sampling_chances(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // schema.width))
+    kept = sampling_chances(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // width))
     moments, stored, rng = RunningMoments(schema.numeric), [], np.random.default_rng(settings.seed)
     counts = [np.zeros(len(names), np.intp) for names in schema.categorical.values()]
     for features, codes, ids in table.parts("pass 2 of 3"):
@@ -131,13 +157,17 @@ def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> Tabl
         if not settings.metric_only:
             rows = np.flatnonzero(rng.random(len(codes)) < kept[codes])
             stored.append((features[rows], codes[rows], ids[rows]))
-    encoder, factors = Encoder([moments.step(), Categories.of_counts(counts, len(schema.numeric))]), pair_factors(sizes)
-    chances = sampling_chances(sizes, 0 if method == "gmml" else sample_size(schema.width, MOST_SAMPLED_CELLS))
+    if settings.metric_only:
+        schema = schema.without_rare(counts, settings.least_rows)
+        table.survey, counts = replace(survey, schema=schema), [each[each >= settings.least_rows] for each in counts]
+    encoder = Encoder([moments.step(), Categories.of_counts(counts, len(schema.numeric)), *others.steps[1:]])
+    factors = pair_factors(sizes)
+    chances = sampling_chances(sizes, 0 if method == "gmml" else sample_size(width, MOST_SAMPLED_CELLS))
     # Scaled columns lose nothing that the rounds would keep by being held in float32.
     summaries = (
         Summary.of_chunk(encoder(features[block]), codes[block], None, factors, chances, rng, np.float32)
         for features, codes, _ in table.parts("pass 3 of 3")
-        for block in row_blocks(len(codes), schema.width)
+        for block in row_blocks(len(codes), width)
     )
     learner = METHODS[method].new_learner(settings.seed, settings.n_components).set_output(transform="default")
     learner.fit(Summary.of_parts(summaries), None)

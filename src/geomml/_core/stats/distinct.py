@@ -28,12 +28,14 @@ def distinct_rows(
     """One row's number for each distinct row, and each row's position among those.
 
     They stand in the order of a random projection, in which only `live` rows set the columns' ranges. `codes` are more
-    columns, of `sizes` categories each. A gap, which is NaN or a negative code, counts as its column's mean.
+    columns, of `sizes` categories each. A gap, which is NaN or a negative code, is projected as its column's mean.
     """
-    if np.isnan(X.min(initial=0)):
-        known = ~np.isnan(X)
+    known = ~np.isnan(X) if np.isnan(X.min(initial=0)) else None
+    marked = X if known is None else np.where(known, X, np.inf)
+    keys = row_keys(np.c_[marked, codes] if sizes else marked)
+    if known is not None:
         X = np.where(known, X, X.sum(axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
-    counted, keys = X if live is None or live.all() else X[live], row_keys(np.c_[X, codes] if sizes else X)
+    counted = X if live is None or live.all() else X[live]
     low, high = counted.min(axis=0) / np.float64(2), counted.max(axis=0) / np.float64(2)
     direction, *by_category = map(np.random.default_rng(0).standard_normal, [X.shape[1], *sizes])
     projection = np.empty(len(X))

@@ -1,1 +1,1 @@
-"""The model as scikit-learn estimators, which take arrays."""
+"""The model as scikit-learn estimators, which take arrays and tables."""

@@ -19,9 +19,11 @@ from geomml._tables.features import Features
 class MetricClassifier(ClassifierMixin, MetricPredictor):
     """Classify by nearby cases under a learned distance, with calibrated probabilities. It needs no tuning.
 
+    X is an array, a sparse matrix, or a raw table with gaps, dates, text and categories, read as the command reads it.
+
     Parameters
     ----------
-    metric : "auto", "euclidean", "manhattan", "chebyshev", "cosine" or an unfitted learner, default="auto"
+    metric : "auto", "local-gmml", "euclidean", "manhattan", "chebyshev", "cosine" or a learner, default="auto"
         "auto" is `LocalGMML`. A learner is cloned, and fitted on the ranked columns.
     rule : {"auto", "vote", "kernel"}, default="auto"
         A weighted vote, or kernel ridge regression. "auto" takes the one that does better on left-out rows.

@@ -15,6 +15,8 @@ from geomml._tables.features import Features
 class MetricRegressor(RegressorMixin, MetricPredictor):
     """Predict a number from nearby cases under a learned distance, with intervals. It needs no tuning.
 
+    X is as in `MetricClassifier`.
+
     Parameters
     ----------
     metric, rule, n_neighbors, ranks, random_state

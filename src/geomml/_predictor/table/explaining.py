@@ -12,6 +12,7 @@ from geomml._predictor.model import Model
 from geomml._predictor.rules.vote import PlainVote
 from geomml._predictor.table.explanation_text import Explanations
 from geomml._predictor.targets.values import Intervals
+from geomml._tables.columns.dates import written
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import MISSING, Features
 from geomml._tables.new_rows import NewRows
@@ -46,7 +47,8 @@ class Explainer:
 
     def _entries(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> list[dict[str, Any]]:
         """One plain dict a row, as docs/models.md describes."""
-        model, k, queries = self._model, self._k, self._model.space(features)
+        model, k, features = self._model, self._k, self._model.store.recognised(features)
+        queries = model.space(features)
         unlike, novelty = model.unlike(features, queries), model.novelty_scores(features, queries)
         found, distances = model.nearest(queries, k)
         originals, answers = self._originals(found.ravel()), self._answers(queries)
@@ -132,7 +134,7 @@ class Explainer:
             else:
                 slopes = slopes * np.divide(after, before, out=np.zeros(before.shape), where=before != 0)
         assert space.encoder is not None
-        return np.array(list(map(space.encoder.by_feature, steps[0] * slopes)))
+        return np.array([space.encoder.by_feature(each, len(self._schema.feature_names)) for each in steps[0] * slopes])
 
     def _leading(self, parts: Floats) -> dict[str, float]:
         """The largest parts, as shares of those above zero, since linked columns can make up for one another."""
@@ -150,7 +152,8 @@ def _values(schema: Schema, features: Features, row: int) -> dict[str, Any]:
     numbers = [None if np.isnan(value) else value for value in features.numeric[row].tolist()]
     codes = zip(schema.categorical.values(), features.categorical[row].tolist(), strict=True)
     texts = [categories[code] if code >= 0 else None for categories, code in codes]
-    return dict(zip(schema.feature_names, [*numbers, *texts], strict=True))
+    others = [*(written(each[row]) for each in features.dates), *(each[row] or None for each in features.texts)]
+    return dict(zip(schema.feature_names, [*numbers, *texts, *others], strict=True))
 
 
 def recovered_rows(model: Model, rows: Ints) -> Features | None:
@@ -160,6 +163,8 @@ def recovered_rows(model: Model, rows: Ints) -> Features | None:
     mean, unit = arrays["mean"], arrays["unit"]
     encoded: Any = model.store.points[model.store.point_of_row[rows]]
     indicators = np.concatenate([np.full(len(mean), -1), arrays["category_column"]])
+    if len(indicators) != len(model.space.encoder.owners):
+        return None
     is_indicator = indicators == np.arange(indicators.max() + 1)[:, None]
     for before, stage in reversed(list(zip([None, *stages], stages, strict=False))):
         if isinstance(stage, RankMap):

@@ -54,7 +54,7 @@ class Outputs:
     def predictions(
         self, features: Features, *, probabilities: bool, novelty: bool, interval: float | None
     ) -> pl.DataFrame:
-        model, queries = self.table.model, self.table.space(features)
+        model, queries = self.table.model, self.table.model.queries(features)
         answers = model.answers(queries, self.table.scoring, with_chances=probabilities)
         columns = {"prediction": _shown(answers.predictions, self._class_names), "confidence": answers.confidence}
         if interval is not None:
@@ -67,7 +67,7 @@ class Outputs:
 
     def neighbors(self, features: Features, k: int) -> pl.DataFrame:
         model = self.table.model
-        found, distances = model.nearest(model.space(features), k)
+        found, distances = model.nearest(model.queries(features), k)
         return neighbor_frame(found, distances, self._ids, model.store.target.labels, self._class_names)
 
     # As enums, so that a .npy file knows the longest text before its first row is written.

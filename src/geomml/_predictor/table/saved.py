@@ -46,10 +46,13 @@ def as_table_model(saved: Any) -> TableModel:
     schema = replace(schema, task=CLASSES if classes else REGRESSION, label_type=label_type)
     # The predictor's ranges are those of its own input, which is not in the table's units.
     arrays, ranges = encoder.export(), model.novelty.ranges if estimator is not None else None
-    if ranges is not None:
+    if ranges is not None and encoder is not model.space.encoder:
         ranges = arrays["mean"] + ranges[:, : len(schema.numeric)] / np.where(arrays["unit"] > 0, arrays["unit"], 1)
     space = replace(space, distance=model.space.distance)
     model = replace(model, space=space, novelty=replace(model.novelty, ranges=ranges))
+    if estimator is not None and _reading_of(estimator) is not None:
+        # Its own importances are by X's columns, and its learner's by the encoder's, as the command's model has them.
+        estimator = None if isinstance(estimator.metric_, str) else estimator.metric_
     scoring = "accuracy" if classes else "r2"
     return TableModel(method, classes, estimator, schema, model, steps[-1].n_neighbors_, scoring, len(model.store))
 
@@ -59,8 +62,13 @@ def with_rows(saved: Any, table: Table) -> Any:
     if isinstance(saved, TableModel):
         return saved.with_rows(table)
     _, encoder, (*before, predictor) = _columns_of(saved)
-    rows = Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean")(table.features)
-    predictor._extend(Features.of_numbers(rows), table.schema.typed(table.labels, table.classes))
+    features, space = (
+        table.features,
+        Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean"),
+    )
+    if encoder is not predictor._model.space.encoder:
+        features = Features.of_numbers(space(features))
+    predictor._extend(features, table.schema.typed(table.labels, table.classes))
     return saved
 
 
@@ -71,8 +79,14 @@ def _steps_of(saved: Any) -> list[Any]:
 def _columns_of(saved: Any) -> tuple[Schema, Encoder, list[Any]]:
     """How the table's columns are read and encoded, and the steps that follow."""
     first, *others = _steps_of(saved)
+    if any(not getattr(_reading_of(step), "is_plain", True) for step in others):
+        raise ValueError("A later step of this Pipeline changes its columns as a table's. Use the model from Python.")
     if hasattr(first, "encoding"):
         return first.encoding().schema, first.encoding().encoder, others
+    if isinstance(schema := _reading_of(first), Schema):
+        return schema, first._model.space.encoder, [first, *others]
+    if schema is not None:
+        raise ValueError("This model was fitted on a wide sparse matrix, which no table can give. Use it from Python.")
     width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
     columns = [f"column {i + 1}" for i in range(width)] if names is None else [tidy(name) for name in names]
     encoder = Encoder([GivenNumbers(np.zeros(width), np.ones(width)), Categories([], width)])
@@ -85,6 +99,10 @@ def _stages_of(step: Any) -> list[Stage]:
     if not hasattr(step, "get_metric"):
         return [Transformer(step)]
     return [step.get_metric().linear_map, *[UnitLength()] * bool(getattr(step, "normalize", False))]
+
+
+def _reading_of(estimator: Any) -> Any:
+    return vars(estimator).get(ESTIMATOR_STATE["reading"])
 
 
 def _model_of(estimator: Any) -> Model | None:

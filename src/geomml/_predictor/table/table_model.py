@@ -80,19 +80,19 @@ class TableModel(PicklesAsRecord):
 
     def novelty(self, X: Any) -> np.ndarray:
         """From 0 to 1: the share of training rows that lie nearer to their own neighbours than this row does."""
-        return np.concatenate(self._over(X, lambda rows: self.model.novelty_scores(rows, self.space(rows))))
+        return np.concatenate(self._over(X, lambda rows: self.model.novelty_scores(rows, self.model.queries(rows))))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Accuracy, or R², as in scikit-learn. With no y, the labels are X's own label column."""
         from sklearn.metrics import accuracy_score, r2_score
 
         table, measure = self._labelled(X, y), r2_score if self.is_regression else accuracy_score
-        predictions = self.model.answers(self.space(table.features), self.scoring).predictions
+        predictions = self.model.answers(self.model.queries(table.features), self.scoring).predictions
         return float(measure(table.labels, predictions, sample_weight=sample_weight))
 
     def neighbors(self, X: Any, k: int = 5) -> pl.DataFrame:
         """The columns that `geomml neighbors` writes: neighbor_1, distance_1, label_1 and so on."""
-        parts = self._over(X, lambda rows: self.model.nearest(self.space(rows), check_count("k", k)))
+        parts = self._over(X, lambda rows: self.model.nearest(self.model.queries(rows), check_count("k", k)))
         found, distances = map(np.concatenate, zip(*parts, strict=True))
         return neighbor_frame(found, distances, self.row_ids, self.model.store.target.labels, pl.Series(self.classes))
 
@@ -120,9 +120,8 @@ class TableModel(PicklesAsRecord):
 
     def describe(self) -> dict[str, Any]:
         """What `geomml inspect MODEL --json` prints under "model"."""
-        schema, shares = self.schema, self.space.importances(self.estimator)
+        schema, shares = self.schema, self.space.importances(self.estimator, len(self.schema.feature_names))
         model = self.fitted if isinstance(self.fitted, Model) else None
-        a_row = Features(np.zeros((1, len(schema.numeric))), np.zeros((1, len(schema.categorical)), int))
         return {
             "method": self.method,
             "label": schema.label,
@@ -130,8 +129,10 @@ class TableModel(PicklesAsRecord):
             "classes": list(self.classes),
             "numeric": list(schema.numeric),
             "categorical": list(schema.categorical),
+            "dates": list(schema.dates),
+            "text": list(schema.text),
             "identifier": schema.identifier,
-            "outputs": self.space(a_row).shape[1],
+            "outputs": self.space(schema.blank_row()).shape[1],
             "k": self.k,
             "rule": model and model.rule.name,
             "scoring": self.scoring,
@@ -213,7 +214,7 @@ class TableModel(PicklesAsRecord):
         unlike_rows, model = UnlikeRows(), self.model
 
         def watched(features: Features) -> np.ndarray:
-            queries = model.space(features)
+            queries = model.queries(features)
             unlike_rows.note(model.unlike(features, queries))
             return answer(queries)
 

@@ -4,6 +4,7 @@ import difflib
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
+from itertools import pairwise
 
 from geomml._tables.cells import Batch, Column, RawTable
 from geomml._tables.columns.roles import is_literal
@@ -38,6 +39,11 @@ def named_columns(entries: Iterable[str], names: Collection[str]) -> list[str]:
     return [part.strip() for entry in entries for part in ([entry] if entry in names else entry.split(","))]
 
 
+def loose_name(name: str) -> str:
+    """In any letter case, and without a leading # or %, which a header line may or may not mean as a comment."""
+    return (name.lstrip("#% ") or name).casefold()
+
+
 def find_column(names: list[str], wanted: str, flag: str) -> int:
     """By name, by position from 1, or by name in another letter case."""
     wanted = tidy(wanted)
@@ -48,8 +54,9 @@ def find_column(names: list[str], wanted: str, flag: str) -> int:
             raise TableError(f"{flag} {wanted} is out of range: the columns are numbered from 1 to {len(names)}.")
         return int(wanted) - 1
     folded = [name.casefold() for name in names]
-    if folded.count(wanted.casefold()) == 1:
-        return folded.index(wanted.casefold())
+    for keys, key in ((folded, wanted.casefold()), ([*map(loose_name, names)], loose_name(wanted))):
+        if keys.count(key) == 1:
+            return keys.index(key)
     close = difflib.get_close_matches(wanted.casefold(), folded, n=1, cutoff=0.5)
     hint = (
         f"Did you mean {quoted(names[folded.index(close[0])])}?" if close else f"The columns are {listed(names, 20)}."
@@ -57,7 +64,7 @@ def find_column(names: list[str], wanted: str, flag: str) -> int:
     raise TableError(f"There is no column {quoted(wanted)} for {flag}. {hint}")
 
 
-def guess_label(table: RawTable, batch: Batch, taken: set[int]) -> int:
+def guess_label(table: RawTable, batch: Batch, taken: Collection[int | None]) -> int:
     free = [i for i in range(len(table.names)) if i not in taken and table.declared.get(i) not in _NO_LABELS]
     for tier, names in enumerate(_OBVIOUS_NAMES):
         named = (i for i in free if table.names[i].casefold() in names)
@@ -160,7 +167,17 @@ def is_measurement(spellings: Mapping[str, int], marks: set[str]) -> bool:
         return len(sizes) > 10 or max(sizes.values()) == 1
     low, high = min(map(int, sizes)), max(map(int, sizes))
     are_codes = low in (0, 1) and high - low + 1 == len(sizes) and min(sizes.values()) > 1
-    return (len(sizes) > 20 and not are_codes) or max(sizes.values()) == 1
+    is_count = low in (0, 1) and 6 + 2 * low <= len(sizes) and high < 2 * len(sizes)
+    is_count = is_count and _has_thin_tail([sizes.get(str(value), 0) for value in range(low, high + 1)])
+    return (len(sizes) > 20 and not are_codes) or max(sizes.values()) == 1 or is_count
+
+
+def _has_thin_tail(sizes: list[int]) -> bool:
+    """Whether how often each number occurs rises to one peak, and then falls away gradually to almost nothing."""
+    peak, total = sizes.index(max(sizes)), sum(sizes)
+    steps = [*pairwise(sizes[peak::-1]), *pairwise(sizes[peak:])]
+    is_thin = sizes[-1] <= max(3, total / 100) and sum(0 < size < max(sizes) / 4 for size in sizes[peak:]) >= 3
+    return is_thin and all(inner / 12 - 3 <= outer <= inner + 3 * (inner + outer) ** 0.5 for inner, outer in steps)
 
 
 def label_type(classes: Collection[str], declared: str | None) -> str:

@@ -5,14 +5,20 @@ from dataclasses import replace
 import numpy as np
 
 from geomml._tables.cells import Column, RawTable
+from geomml._tables.columns.labels import loose_name
 from geomml._tables.columns.schema import Schema
 from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.options import TableError, counted, listed, quoted
 from geomml._tables.values import NESTED, VECTOR
 
+ABSENT = "absent"
+
 
 def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
-    """The table with its vectors spread out, and the position in it of each training column that it has."""
+    """The table with its vectors spread out, and the position in it of each training column that it has.
+
+    An optional column that it lacks is added as gaps, with a notice.
+    """
     if table.details["format"] == "LIBSVM" and schema.feature_names[0] not in table.names:
         table = _named_by_index(table, schema)
     elif (spread := _named_by_vector(table, schema)) is not None:
@@ -24,10 +30,19 @@ def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
         table, {i: lengths[key] for i, name in enumerate(table.names) if (key := name.casefold()) in lengths}
     )
     exact, known = {name: i for i, name in enumerate(table.names)}, set(schema.columns)
-    folded = {name.casefold(): i for name, i in exact.items() if name not in known}
-    found = {name: at for name in schema.columns if (at := exact.get(name, folded.get(name.casefold()))) is not None}
-    if absent := schema.as_given([name for name in schema.feature_names if name not in found]):
-        raise TableError(f"{table.name} lacks {counted(len(absent), 'column')} that the model needs: {listed(absent)}.")
+    folded = {loose_name(name): i for name, i in exact.items() if name not in known}
+    found = {name: at for name in schema.columns if (at := exact.get(name, folded.get(loose_name(name)))) is not None}
+    absent = [name for name in schema.feature_names if name not in found]
+    is_unrelated = len(absent) == len(schema.feature_names)
+    if needed := schema.as_given([name for name in absent if is_unrelated or name not in schema.optional]):
+        raise TableError(f"{table.name} lacks {counted(len(needed), 'column')} that the model needs: {listed(needed)}.")
+    if absent:
+        table.notice(
+            f"{table.name} lacks {listed(absent)}, which the model uses. Every row counts as having a gap there."
+        )
+        found |= {name: len(table.names) + i for i, name in enumerate(absent)}
+        table = table.with_gaps(absent)
+        table.not_features = dict.fromkeys(absent, ABSENT)
     for name in schema.feature_names:
         if table.declared.get(found[name]) in (NESTED, VECTOR):
             raise TableError(
@@ -39,13 +54,15 @@ def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
 def expected_names(schema: Schema) -> list[str]:
     """Those that a header is likely to hold. A column that had no name is listed too: its header may be short."""
     nameless = [name for name in (schema.columns[0], schema.columns[-1]) if name.startswith("column ")]
-    return list(dict.fromkeys([*schema.as_given(schema.feature_names), *nameless])) if schema.has_header else []
+    needed = [name for name in schema.feature_names if name not in schema.optional] or schema.feature_names
+    return list(dict.fromkeys([*schema.as_given(needed), *nameless])) if schema.has_header else []
 
 
 def _layouts(schema: Schema) -> list[list[str]]:
-    """The orders that columns without names may come in: with the label, without it, and the features alone."""
+    """The orders that columns without names may come in: with the label, without it, the features, or those needed."""
     unlabelled = [name for name in schema.columns if name != schema.label]
-    return [schema.columns, unlabelled, [name for name in unlabelled if name not in schema.set_aside]]
+    features = [name for name in unlabelled if name not in schema.set_aside]
+    return [schema.columns, unlabelled, features, [name for name in features if name not in schema.optional]]
 
 
 def _named_by_order(table: RawTable, schema: Schema) -> RawTable:
@@ -73,7 +90,12 @@ def _named_by_order(table: RawTable, schema: Schema) -> RawTable:
 
 def _named_by_vector(table: RawTable, schema: Schema) -> RawTable | None:
     """For a model of nameless numbers, such as embeddings: a table that holds each row as one vector."""
-    if schema.has_header or schema.categorical or schema.vectors or set(table.names) & set(schema.numeric[1:]):
+    if (
+        schema.has_header
+        or schema.feature_names != schema.numeric
+        or schema.vectors
+        or set(table.names) & set(schema.numeric[1:])
+    ):
         return None
     if not (vectors := find_vectors(table)):
         return None

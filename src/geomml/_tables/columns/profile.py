@@ -37,6 +37,10 @@ class Profile:
     first_stray: dict[str, CellInFile] = field(default_factory=dict)
     two_readings: CellInFile | None = None  # such as 1,234
     bare_integers: int = 0
+    padded: int = 0  # whole numbers with a leading zero
+    percents: int = 0
+    zeros: int = 0  # that are spelled with no % sign, and need none
+    amounts: int = 0  # cells with a currency sign
     holds_na: int = 0
     holds_empty: int = 0
     low: float = math.inf
@@ -126,6 +130,10 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
         "only_point": point & ~comma,
         "only_comma": comma & ~point,
         "bare_integers": is_spelled & (block.point == block.comma),
+        "padded": matches(text, r"^0[0-9]+$"),
+        "percents": (is_percent := matches(text, r"\d ?%$")),
+        "zeros": (block.point == 0).ravel() & ~is_percent,
+        "amounts": matches(text, "[$€£¥₹]"),
         "holds_na": (text == "NA").fill_null(False).to_numpy(),
         "holds_empty": (text.fill_null("") == "").to_numpy() & ~block.present.ravel(),
     }
@@ -137,7 +145,10 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
     return long.any(axis=1)
 
 
-def add_spellings(profiles: Mapping[int, Profile], batch: Batch, positions: Sequence[int]) -> None:
+def add_spellings(
+    profiles: Mapping[int, Profile], batch: Batch, positions: Sequence[int], most: float = MOST_SPELLINGS
+) -> None:
+    """Count each spelling, and give up on a column that has over `most`."""
     positions = [position for position in positions if profiles[position].spellings is not None]
     step = max(1, BLOCK_CELLS // len(batch))
     for start in range(0, len(positions), step):
@@ -146,7 +157,7 @@ def add_spellings(profiles: Mapping[int, Profile], batch: Batch, positions: Sequ
         cells = pl.DataFrame({"position": np.repeat(part, len(batch)), "text": text})
         counts = cells.drop_nulls().group_by("position", "text").len()
         sizes = Counter(dict(counts["position"].value_counts().rows()))
-        crowded = [position for position, size in sizes.items() if size > MOST_SPELLINGS]
+        crowded = [position for position, size in sizes.items() if size > most]
         for position, spelling, count in counts.filter(~pl.col("position").is_in(crowded)).rows():
             spellings = profiles[position].spellings
             assert spellings is not None
@@ -154,5 +165,5 @@ def add_spellings(profiles: Mapping[int, Profile], batch: Batch, positions: Sequ
         for position in part:
             profile = profiles[position]
             profile.spelled_rows += len(batch)
-            if max(sizes[position], len(profile.spellings or ())) > MOST_SPELLINGS:
+            if max(sizes[position], len(profile.spellings or ())) > most:
                 profile.spellings = None

@@ -1,4 +1,4 @@
-"""Whether a column is a number, a category, or set aside, and which decimal mark it uses."""
+"""A first guess at whether a column is a number, a category or neither, and which decimal mark it uses."""
 
 import re
 
@@ -6,23 +6,27 @@ import numpy as np
 import polars as pl
 
 from geomml._tables.cells import RawTable
+from geomml._tables.columns.dates import number_form
 from geomml._tables.columns.profile import CellInFile, Profile
 from geomml._tables.options import MOST_CATEGORIES, MOST_INDICATORS, TableError, listed, quoted
 from geomml._tables.values import (
     CATEGORICAL,
+    CONSTANT,
     DATE,
+    DURATION,
     ENTRY,
+    FREE_TEXT,
+    IDENTIFIER,
     MISSING_NUMBER,
     MISSING_TEXT,
     NESTED,
     NUMERIC,
+    ROW_INDEX,
     TEXT,
     VECTOR,
     looks_missing,
     looks_numeric,
 )
-
-IDENTIFIER, ROW_INDEX = "identifier", "row index"
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|identifier)$|^id[\W_]|^(index|idx|row|rownames|#|no\.?|nr\.?)$|^unnamed: \d+$"
@@ -30,14 +34,16 @@ _ID_NAME = re.compile(
     r"|[a-z]I[dD]$"
 )
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp|created|updated|dob)($|[\W_])|(?-i:[a-z]Date$)")
-# Spreadsheet serial days, yyyymmdd, and seconds and milliseconds since 1970.
-_DATE_RANGES = [(10_000, 60_000), (19_000_101, 21_001_231), (3e8, 4e9), (3e11, 4e12)]
-# The same for the years 2000 to 2040, narrow enough to raise a doubt without a telling name.
+# The ranges of `NUMBER_FORMS` for the years 2000 to 2040, narrow enough to raise a doubt without a telling name.
 _RECENT = [(36_526, 51_501), (20_000_101, 20_401_231), (9.4e8, 2.3e9), (9.4e11, 2.3e12)]
 
 
 def has_identifier_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def has_date_name(name: str) -> bool:
+    return _DATE_NAME.search(name) is not None
 
 
 def is_literal(table: RawTable, position: int) -> bool:
@@ -46,10 +52,10 @@ def is_literal(table: RawTable, position: int) -> bool:
 
 
 def guess_role(table: RawTable, position: int, profile: Profile) -> str:
-    """NUMERIC, CATEGORICAL, or the reason to set the column aside."""
+    """NUMERIC, CATEGORICAL, or what else the column is."""
     name, declared = table.names[position], table.declared.get(position)
-    if declared == NESTED:
-        return NESTED
+    if declared == NESTED or name in table.not_features:
+        return table.not_features.get(name, NESTED)
     if profile.present == 0:
         gaps = {""} if is_literal(table, position) else MISSING_TEXT
         values = {text.strip().lower() for text in profile.spellings or ()} - gaps
@@ -58,7 +64,7 @@ def guess_role(table: RawTable, position: int, profile: Profile) -> str:
         return NESTED
     if declared == CATEGORICAL:
         return _text_role(name, profile, declared=True)
-    if declared == DATE or profile.dates >= 0.8 * profile.present:
+    if declared in (DATE, DURATION) or profile.dates >= 0.8 * profile.present:
         return DATE
     if profile.long >= 0.8 * profile.present and declared != ENTRY:
         return _text_role(name, profile)
@@ -67,24 +73,24 @@ def guess_role(table: RawTable, position: int, profile: Profile) -> str:
     if profile.words:
         return IDENTIFIER if has_identifier_name(name) else NUMERIC
     if profile.low == profile.high:
-        return NUMERIC if table.in_memory and declared in (NUMERIC, ENTRY) else "constant"
+        return NUMERIC if table.in_memory and declared in (NUMERIC, ENTRY) else CONSTANT
     if declared == ENTRY:
         return NUMERIC
-    if declared != NUMERIC and _within(profile, _DATE_RANGES) and _DATE_NAME.search(name):
+    is_dated = bool(number_form(profile.low, profile.high)) and has_date_name(name)
+    if declared != NUMERIC and is_dated:
         return DATE
     role = _integer_role(table, position, profile) if profile.whole else NUMERIC
-    could_be_dates = profile.whole and _within(profile, _RECENT) and declared != NUMERIC
-    if role == NUMERIC and (could_be_dates or (_within(profile, _DATE_RANGES) and _DATE_NAME.search(name))):
-        table.notice(f"{quoted(name)} was read as numbers, but could be dates. {_way_to_ignore(table, name)}")
+    # A typed source would have typed its dates, but JSON has no such type.
+    has_dates = declared == NUMERIC and table.details["format"] != "JSON Lines"
+    is_recent = profile.whole and any(low <= profile.low and profile.high <= high for low, high in _RECENT)
+    if role == NUMERIC and (not profile.whole if is_dated else is_recent and not has_dates):
+        way = f"pass date={name!r} to read_table" if table.in_memory else f"pass --date {quoted(name)}"
+        table.notice(f"{quoted(name)} was read as numbers, but could be dates. If so, {way}.")
     return role
 
 
 def _way_to_ignore(table: RawTable, name: str) -> str:
     return "If so, drop the column." if table.in_memory else f"--ignore {quoted(name)} sets it aside."
-
-
-def _within(profile: Profile, ranges: list[tuple[float, float]]) -> bool:
-    return profile.low >= ranges[0][0] and any(low <= profile.low and profile.high <= high for low, high in ranges)
 
 
 def _numbers_with_strays(table: RawTable, name: str, profile: Profile) -> bool:
@@ -135,14 +141,14 @@ def _text_role(name: str, profile: Profile, *, declared: bool = False) -> str:
         texts = [(text.strip(), count) for text, count in profile.spellings.items()]
         if len({text.casefold() for text, _ in texts} - {""}) == 1:
             # One value and blanks is a yes-or-no column.
-            return "constant" if profile.present == profile.rows else CATEGORICAL
+            return CONSTANT if profile.present == profile.rows else CATEGORICAL
         size, distinct = profile.present, len({text for text, _ in texts if text.lower() not in MISSING_NUMBER})
         spaces = sum(text.count(" ") * count for text, count in texts)
     wordy = spaces / max(size, 1)
     too_varied = distinct > 20 and (distinct > 0.9 * size if declared else distinct > size / 2 or wordy > 6)
     if too_varied or distinct == size == profile.rows > 5:
         unique = distinct >= 0.95 * size and profile.present == profile.rows
-        return IDENTIFIER if profile.long or has_identifier_name(name) or (unique and wordy < 3) else "free text"
+        return IDENTIFIER if profile.long or has_identifier_name(name) or (unique and wordy < 3) else FREE_TEXT
     return IDENTIFIER if distinct > 100 and (profile.long or has_identifier_name(name)) else CATEGORICAL
 
 
@@ -154,16 +160,23 @@ def decimal_marks(
     Raises on a cell that is then no number.
     """
     own = {i: ".,"[p.only_comma > p.only_point] for i, p in profiles.items() if p.only_point or p.only_comma}
-    shared = set(own.values()) or set(usual or "")
+    shared = set(own.values())
     marks = {}
     for position, profile in profiles.items():
         mark = given or own.get(position) or (next(iter(shared)) if len(shared) == 1 else None)
+        mark = mark or (None if shared or _belies(table, profile.two_readings, usual) else usual)
         if mark is None and profile.two_readings is not None:
             _check_point_is_likely(table, position, profile, profile.two_readings)
         marks[position] = mark = mark or "."
         if stray := profile.first_stray.get(mark):
             raise _stray_error(table, quoted(table.names[position]), stray, profile.words - 1)
     return marks
+
+
+def _belies(table: RawTable, cell: CellInFile | None, usual: str | None) -> bool:
+    """Whether a text file's separator suggests that what would separate thousands under `usual` starts decimals."""
+    suggested = {",": ".", ";": ","}.get(table.separator or "") if table.details["format"] == "text" else None
+    return cell is not None and suggested not in (None, usual) and str(suggested) in cell.text
 
 
 def _stray_error(table: RawTable, name: str, stray: CellInFile, n_more: int) -> TableError:
@@ -197,7 +210,7 @@ def _check_point_is_likely(table: RawTable, position: int, profile: Profile, cel
 
 
 def check_categories(n_categories: dict[str, int]) -> None:
-    """Refuse too many categories, in one column or in all."""
+    """Refuse too many indicators, for one column or for all."""
     if name := next((name for name, count in n_categories.items() if count > MOST_CATEGORIES), None):
         raise TableError(
             f"Column {quoted(name)} has more than {MOST_CATEGORIES:,} categories, which is the limit. "

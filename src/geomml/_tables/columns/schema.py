@@ -1,8 +1,9 @@
 """The columns of a table with their roles, and the step from cells to numbers and codes."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ import polars as pl
 from geomml._core.parameters import check_count
 from geomml._tables.cells import Batch, Column
 from geomml._tables.columns.blocks import blocks
+from geomml._tables.columns.dates import seconds_of
+from geomml._tables.columns.units import without_units
 from geomml._tables.features import MISSING, UNSEEN, Features
-from geomml._tables.options import CLASSES
+from geomml._tables.options import CLASSES, FEW_CATEGORIES
 from geomml._tables.values import MISSING_TEXT, TRUTHS, class_key, tidy
 
 
@@ -67,15 +70,31 @@ class Schema:
     # For a column that had wild values: the lowest and highest that count. Others are missing.
     bounds: dict[str, list[float]] = field(default_factory=dict)
     spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories in training, other than their names
+    dates: dict[str, str] = field(default_factory=dict)  # each column's form
+    text: list[str] = field(default_factory=list)
+    units: dict[str, str] = field(default_factory=dict)  # of the numeric columns, and the label, that had one
+    optional: list[str] = field(default_factory=list)  # features that a new table may lack
+    with_gaps: list[str] = field(default_factory=list)  # features in which a gap is nothing new
 
     @property
     def feature_names(self) -> list[str]:
-        return [*self.numeric, *self.categorical]
+        return [*self.numeric, *self.categorical, *self.dates, *self.text]
 
     @property
     def width(self) -> int:
-        """The columns that distances are measured on: one for each number and each category."""
-        return len(self.numeric) + sum(map(len, self.categorical.values()))
+        """About how many columns distances are measured on. Only the fitted steps know exactly."""
+        n_indicators = sum(len(names) if len(names) <= FEW_CATEGORIES else 2 for names in self.categorical.values())
+        return len(self.numeric) + n_indicators + 8 * (len(self.dates) + len(self.text))
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether every column is used, as the numbers that it holds."""
+        return self.numeric == self.columns and not (self.bounds or self.units or self.vectors)
+
+    @property
+    def has_effects(self) -> bool:
+        """Whether a step may learn from the labels."""
+        return bool(self.dates or self.text) or any(len(names) > FEW_CATEGORIES for names in self.categorical.values())
 
     @cached_property
     def coders(self) -> list[Coder]:
@@ -98,6 +117,14 @@ class Schema:
             dict.fromkeys(stem if (stem := name.rpartition("[")[0]) in self.vectors else name for name in names)
         )
 
+    def without_rare(self, counts: Sequence[np.ndarray], least: int) -> "Schema":
+        """Without any mention of the categories whose counts are below `least`."""
+        pairs = zip(self.categorical.items(), counts, strict=True)
+        kept = {name: list(compress(values, sizes >= least)) for (name, values), sizes in pairs}
+        coders = {name: self.coder(values) for name, values in kept.items()}
+        spellings = {name: [t for t in texts if coders[name].code(t) >= 0] for name, texts in self.spellings.items()}
+        return replace(self, categorical=kept, spellings=spellings)
+
     def coder(self, known: Sequence[str]) -> Coder:
         return Coder(known, self.keep_case, self.missing or ())
 
@@ -117,18 +144,44 @@ class Schema:
         return self.typed_labels(classes)[labels] if classes else labels
 
     def check_outputs(self, n_components: int | None) -> None:
-        if n_components is not None and check_count("n_components", n_components) > self.width:
-            raise ValueError(f"{n_components} components were asked for, but the table has only {self.width} columns.")
+        """Refuse more outputs than there could be. A fit that has fewer columns than this keeps them all."""
+        most = len(self.numeric) + sum(map(len, self.categorical.values())) + len(self.with_gaps)
+        if (
+            n_components is not None
+            and check_count("n_components", n_components) > most
+            and not (self.dates or self.text)
+        ):
+            raise ValueError(f"{n_components} components were asked for, but the table has only {most} columns.")
+
+    def without_units(self, batch: Batch, positions: Mapping[str, int]) -> Batch:
+        return without_units(batch, {positions[name]: unit for name, unit in self.units.items() if name in positions})
+
+    def text_cell(self, cell: str | None) -> str:
+        """Empty for a gap."""
+        text = (cell or "").strip()
+        return "" if (key := text.lower()) in MISSING_TEXT or key in (self.missing or ()) else text
 
     def features(
         self, batch: Batch, positions: Mapping[str, int], decimals: Mapping[int, str], out: np.ndarray | None = None
     ) -> Features:
-        """The cells must have passed `decimal_marks`. `out` receives the numeric columns."""
+        """The cells must be without units, and have passed `decimal_marks`. `out` receives the numeric columns."""
         numeric = self.numbers(batch, [positions[name] for name in self.numeric], decimals, out)
         categorical = np.empty((len(batch), len(self.categorical)), np.int32)
         for j, (name, coder) in enumerate(zip(self.categorical, self.coders, strict=True)):
             categorical[:, j] = coder.codes(batch.columns[positions[name]])
-        return Features(numeric, categorical)
+        cells = {name: batch.columns[positions[name]].as_text().to_list() for name in (*self.dates, *self.text)}
+        return self.with_dates_and_text(numeric, categorical, cells)
+
+    def blank_row(self) -> Features:
+        numeric, categorical = np.zeros((1, len(self.numeric))), np.full((1, len(self.categorical)), MISSING)
+        return self.with_dates_and_text(numeric, categorical, {name: [None] for name in (*self.dates, *self.text)})
+
+    def with_dates_and_text(
+        self, numeric: np.ndarray, categorical: np.ndarray, cells: Mapping[str, list[Any]]
+    ) -> Features:
+        texts = {name: list(map(self.text_cell, column)) for name, column in cells.items()}
+        dates = [seconds_of(texts[name], form) for name, form in self.dates.items()]
+        return Features(numeric, categorical, None, dates, [np.array(texts[name], object) for name in self.text])
 
     def numbers(
         self, batch: Batch, positions: Sequence[int], decimals: Mapping[int, str], out: np.ndarray | None = None

@@ -1,5 +1,6 @@
 """The first pass over a table: find its label, classes and column roles."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -8,10 +9,14 @@ from functools import cached_property
 
 from geomml._tables.cells import Batch, RawTable
 from geomml._tables.columns import labels, roles
+from geomml._tables.columns.assign import FEATURE_ROLES, Roles
 from geomml._tables.columns.profile import MOST_SPELLINGS, Profile, add_batch, add_spellings
 from geomml._tables.columns.schema import Coder, Schema
+from geomml._tables.columns.units import one_unit
 from geomml._tables.options import (
     CLASSES,
+    FEW_CATEGORIES,
+    MOST_CATEGORIES,
     MOST_INDICATORS,
     REGRESSION,
     UNLABELLED,
@@ -20,7 +25,7 @@ from geomml._tables.options import (
     counted,
     quoted,
 )
-from geomml._tables.values import CATEGORICAL, MISSING_TEXT, NESTED, NUMERIC, VECTOR
+from geomml._tables.values import CATEGORICAL, DATE, FREE_TEXT, IDENTIFIER, MISSING_TEXT, NESTED, NUMERIC, VECTOR
 
 _LABEL_SAMPLE = 10_000  # different labels from which the task is guessed
 
@@ -60,9 +65,9 @@ class Surveyor:
             first = next(table.batches(set()), None)
             if first is None:
                 raise TableError(f"{table.name} has no data rows.")
-            self.label = labels.guess_label(table, first, set(self.chosen))
+            self.label = labels.guess_label(table, first, {*self.chosen, self.time})
         used = [i for i, role in self.chosen.items() if role != "ignored"]
-        for position in [*used, self.label]:
+        for position in [*used, self.label, self.time]:
             if position is not None and table.declared.get(position) in (NESTED, VECTOR):
                 raise TableError(f"Column {quoted(table.names[position])} holds nested values, so it can have no role.")
 
@@ -74,7 +79,7 @@ class Surveyor:
 
     def survey(self, batches: Iterable[Batch], advance: Callable[[int], None] = lambda _: None) -> Survey:
         table, n_rows = self.table, 0
-        kept = (i for i in range(len(table.names)) if self.chosen.get(i, NUMERIC) in (NUMERIC, CATEGORICAL))
+        kept = (i for i in range(len(table.names)) if self.chosen.get(i, NUMERIC) in FEATURE_ROLES.values())
         profiles = {i: Profile() for i in kept if i != self.label or self.task != CLASSES}
         categorical = [i for i in profiles if self.chosen.get(i, table.declared.get(i)) == CATEGORICAL]
         spellings: Counter[str] = Counter()
@@ -89,7 +94,11 @@ class Surveyor:
             advance(n_rows)
         if n_rows == 0:
             raise TableError(f"{table.name} has no data rows.")
-        self._finish_spellings(profiles)
+        self._held = batches if isinstance(batches, list) else None
+        # A column with words in some batches and only numbers in others needs its spellings from all.
+        self._count_spellings(
+            {i: p for i, p in profiles.items() if p.spellings and (p.words or p.long)}, MOST_SPELLINGS
+        )
         if self.task is None:
             self._guess_task(spellings)
         return self._conclude(profiles, spellings, n_rows)
@@ -97,16 +106,16 @@ class Surveyor:
     def _chosen_roles(self) -> dict[int, str]:
         options, names = self.options, self.table.names
         chosen: dict[int, str] = {}
-        for flag, role in (("numeric", NUMERIC), ("categorical", CATEGORICAL), ("ignore", "ignored")):
+        for flag, role in (FEATURE_ROLES | {"ignore": "ignored"}).items():
             for part in labels.named_columns(getattr(options, flag), names):
                 entries = [i for i, name in enumerate(names) if name.startswith(f"{part}[") and part not in names]
                 for position in entries or [labels.find_column(names, part, f"--{flag}")]:
                     if chosen.setdefault(position, role) != role:
                         raise TableError(f"Column {quoted(names[position])} was given two roles. Keep one flag for it.")
-        for special, role in ((self.identifier, roles.IDENTIFIER), (self.group, "group"), (self.time, "time")):
+        for special, role in ((self.identifier, IDENTIFIER), (self.group, "group")):
             if special is not None:
                 chosen[special] = role
-        if self.label in chosen and chosen.pop(self.label) != CATEGORICAL:
+        if self.label is not None and (chosen.pop(self.label, CATEGORICAL) != CATEGORICAL or self.label == self.time):
             raise TableError(f"Column {quoted(names[self.label])} is the label, so it can have no other role.")
         return chosen
 
@@ -137,41 +146,53 @@ class Surveyor:
     def _guess_task(self, spellings: Counter[str]) -> None:
         assert self.label is not None
         is_declared = self.table.declared.get(self.label) == CATEGORICAL
-        self.task = REGRESSION if not is_declared and labels.is_measurement(spellings, self.marks) else CLASSES
+        are_amounts = labels.is_measurement(spellings, self.marks) or (len(spellings) > 20 and one_unit([*spellings]))
+        self.task = REGRESSION if are_amounts and not is_declared else CLASSES
         if self.task == REGRESSION:
             self.table.notice(regression_notice(self.table.names[self.label]))
 
-    def _finish_spellings(self, profiles: dict[int, Profile]) -> None:
-        """A column with words in some batches and only numbers in others needs its spellings from all."""
-        partial = [i for i, p in profiles.items() if p.spellings and p.spelled_rows < p.rows and (p.words or p.long)]
+    def _batches_again(self) -> Iterable[Batch]:
+        return self._held or self.table.batches(self.text_columns())
+
+    def _count_spellings(self, profiles: dict[int, Profile], most: float) -> None:
+        """Take another pass for those of these columns whose spellings are not all counted."""
+        partial = [i for i, p in profiles.items() if p.spellings is None or p.spelled_rows < p.rows]
         for position in partial:
-            profiles[position].spellings = {}
-        for batch in self.table.batches(self.text_columns()) if partial else ():
-            add_spellings(profiles, batch, partial)
+            profiles[position].spellings, profiles[position].spelled_rows = {}, 0
+        for batch in self._batches_again() if partial else ():
+            add_spellings(profiles, batch, partial, most)
             if all(profiles[position].spellings is None for position in partial):
                 break
 
+    def _settle_roles(self, found: Roles) -> None:
+        """The last word on the roles, once each column has one."""
+        self._count_spellings(found.of(CATEGORICAL), MOST_SPELLINGS if found.only_plain else math.inf)
+
     def _conclude(self, profiles: dict[int, Profile], spellings: Counter[str], n_rows: int) -> Survey:
         table, names, options, label = self.table, self.table.names, self.options, self.label
-        found = {
-            i: self.chosen.get(i) or roles.guess_role(table, i, profiles[i]) for i in range(len(names)) if i != label
-        }
-        numeric = {i: profiles[i] for i, role in found.items() if role == NUMERIC}
+        found = Roles(table, profiles, self.chosen, options._plain_roles)
+        found.take_off_units(self._batches_again, self.marks, None if self.task == REGRESSION else label)
+        for position in (i for i in range(len(names)) if i != label):
+            found.assign(position, is_time=position == self.time)
+        self._settle_roles(found)
+        self._held, numeric = None, found.of(NUMERIC)
         writes_na = "NA" in table.gap_marks or any(profile.holds_na for profile in numeric.values())
         classes, target = {}, {}
         if label is not None and self.task == CLASSES:
             classes = labels.find_classes(spellings, label, table, self.marks, writes_na, options.keep_case)
         elif label is not None:
+            if table.details["format"] == "LIBSVM" and table.declared[label] == CATEGORICAL:
+                raise TableError(f"Rows of {table.name} have several labels, such as 1,2, but regression takes one.")
             target = {label: _checked_target(profiles[label], names[label])}
         decimals = roles.decimal_marks(table, numeric | target, options.decimal)
-        texts = {names[i]: profiles[i] for i, role in found.items() if role == CATEGORICAL}
+        texts = {names[i]: profile for i, profile in found.of(CATEGORICAL).items()}
         categorical = self._categories(texts, numeric, writes_na)
-        set_aside = {names[i]: role for i, role in found.items() if role not in (NUMERIC, CATEGORICAL)}
-        if not numeric and not categorical:
+        set_aside = {names[i]: "time" if i == self.time else role for i, role in sorted(found.aside.items())}
+        if not found.used:
             reasons = ", ".join(f"{quoted(name)}: {reason}" for name, reason in list(set_aside.items())[:8])
             raise TableError(
                 f"{table.name} has no column to learn from beside the label ({reasons or 'it has one column'}). "
-                "Check --sep, or keep a column with --numeric or --categorical."
+                "Check --sep, or keep a column with --numeric, --categorical or --text."
             )
         shown, sizes = [name for name, _ in classes.values()], [size for _, size in classes.values()]
         if label is not None and (unlabelled := n_rows - (sum(sizes) or profiles[label].present)):
@@ -185,7 +206,9 @@ class Surveyor:
             [names[i] for i in numeric],
             categorical,
             set_aside,
-            self._identifier(found),
+            None
+            if (identifier := found.identifier if self.identifier is None else self.identifier) is None
+            else names[identifier],
             table.has_header,
             decimal,
             sorted(self.marks),
@@ -193,6 +216,11 @@ class Surveyor:
             self.task or CLASSES,
             "str" if label is None else labels.label_type(shown, table.declared.get(label)) if classes else "float",
             spellings={name: sorted({*(texts[name].spellings or ())} - {*categorical[name]}) for name in texts},
+            dates={names[i]: found.date_forms[i] for i in found.of(DATE)},
+            text=[names[i] for i in found.of(FREE_TEXT)],
+            units={names[i]: unit for i, unit in found.units.items()},
+            optional=[names[i] for i in found.optional],
+            with_gaps=[names[i] for i in found.used if profiles[i].present < n_rows],
         )
         group, time = (None if position is None else names[position] for position in (self.group, self.time))
         return Survey(schema, decimals, shown, sizes, n_rows, group, time, [(p.low, p.high) for p in numeric.values()])
@@ -211,21 +239,13 @@ class Surveyor:
                     marks = marks - {"na"}
                     table.notice(f"'NA' in {quoted(name)} was read as a category. If it is a gap, pass --missing NA.")
             merged = labels.merge_spellings(profile.spellings or {}, marks | self.marks, self.options.keep_case)
-            roles.check_categories({name: MOST_SPELLINGS if profile.spellings is None else len(merged)})
+            if self.options._plain_roles:
+                roles.check_categories({name: MOST_SPELLINGS if profile.spellings is None else len(merged)})
             categories[name] = [merged[key].most_common(1)[0][0] for key in sorted(merged, key=labels.natural_order)]
             labels.report_merges(merged, name, "category", table)
-        roles.check_categories({name: len(values) for name, values in categories.items()})
+        most = MOST_CATEGORIES if self.options._plain_roles else FEW_CATEGORIES
+        roles.check_categories({name: len(values) for name, values in categories.items() if len(values) <= most})
         return categories
-
-    def _identifier(self, found: dict[int, str]) -> str | None:
-        names = self.table.names
-        if self.identifier is not None:
-            return names[self.identifier]
-        candidates = [i for i, role in found.items() if role in (roles.IDENTIFIER, roles.ROW_INDEX)]
-        best = min(
-            candidates, key=lambda i: (not roles.has_identifier_name(names[i]), i in self.table.unnamed), default=None
-        )
-        return None if best is None else names[best]
 
 
 def regression_notice(name: str) -> str:

@@ -69,9 +69,27 @@ def _with_wide_gaps(numeric: np.ndarray) -> Iterator[tuple[int, float, float]]:
 
 
 def _are_few(wild: np.ndarray, n_others: int) -> bool:
-    distinct = np.unique(wild)
-    are_nines = len(distinct) <= 3 and all(re.fullmatch(r"-?99+(\.9+)?", f"{value:.12g}") for value in distinct)
+    are_nines = len(distinct := np.unique(wild)) <= 3 and all(map(_is_nines, distinct))
     return len(wild) <= max(3, (MOST_SHARE_OF_NINES if are_nines else MOST_SHARE) * (n_others + len(wild)))
+
+
+def _is_nines(value: float) -> bool:
+    return re.fullmatch(r"-?99+(\.9+)?", f"{value:.12g}") is not None
+
+
+def gap_mark_notices(values: np.ndarray, label: str) -> list[str]:
+    """For a label's lowest or highest value, if it looks like a mark for a gap, as -200 does among concentrations."""
+    distinct, counts = np.unique(values, return_counts=True)
+    notices = []
+    for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 5 else ():
+        value, gap = distinct[end], abs(distinct[end] - rest[end])
+        is_apart = gap > np.ptp(rest) or (value < 0 <= rest[0] and gap > 10 * np.median(np.diff(rest)))
+        if value and is_apart and (counts[end] >= 3 or _is_nines(value)):
+            notices.append(
+                f"{quoted(label)} is {value:.12g} in {counted(counts[end], 'row')}, far from its other values. "
+                f"If that marks a gap, leave those rows out, as --missing {value:.12g} does."
+            )
+    return notices
 
 
 def _has_spread(values: np.ndarray) -> bool:

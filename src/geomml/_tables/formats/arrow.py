@@ -18,7 +18,7 @@ from geomml._tables.formats.polars_columns import column_of_digits, column_of_se
 from geomml._tables.formats.python_values import column_of, column_of_array
 from geomml._tables.formats.source import Source
 from geomml._tables.options import TableError, batch_rows
-from geomml._tables.values import CATEGORICAL, DATE, NESTED, NUMERIC, TEXT, VECTOR
+from geomml._tables.values import CATEGORICAL, DATE, DURATION, NESTED, NUMERIC, ROW_INDEX, TEXT, VECTOR
 
 _EXTENSIONS = {"pandas.period": DATE, "pandas.interval": CATEGORICAL, "arrow.json": NESTED, "arrow.uuid": TEXT}
 _ERRORS = pa.ArrowException, pl.exceptions.PolarsError
@@ -68,7 +68,7 @@ def _kind(dtype: Any) -> str | None:
         return None
     if types.is_nested(dtype) or types.is_interval(dtype):
         return NESTED
-    return DATE if types.is_temporal(dtype) else TEXT
+    return DURATION if types.is_duration(dtype) else DATE if types.is_temporal(dtype) else TEXT
 
 
 def _column(array: Any, kind: str | None, extension: tuple[str, str]) -> Column:
@@ -125,7 +125,9 @@ def _open_parquet(source: Source) -> RawTable:
     import pyarrow.parquet
 
     def opened(file: Any) -> Any:
-        return pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16, page_checksum_verification=True)
+        # In nanoseconds, Spark's 9999-12-31 would wrap round to 1816.
+        settings = {"coerce_int96_timestamp_unit": "us", "page_checksum_verification": True}
+        return pyarrow.parquet.ParquetFile(file, pre_buffer=False, buffer_size=1 << 16, **settings)
 
     def batches(size: int) -> Iterator[Any]:
         done = 0
@@ -190,8 +192,9 @@ def _open(
     source: Source, kind: str, schema: Any, n_rows: int, cells: int, read: Callable[[int], Iterator[Any]]
 ) -> RawTable:
     source.check_size(8 * cells)
-    with source.refusing_damage(kind, *_ERRORS):
-        columns = ArrowColumns(schema)
+    with source.refusing_damage(kind, *_ERRORS, ValueError):
+        # pandas saves a frame's index among its columns.
+        columns, indexes = ArrowColumns(schema), (schema.pandas_metadata or {}).get("index_columns", [])
     width = max(cells // max(n_rows, 1), 300 * (VECTOR in columns.kinds))
 
     def batches() -> Iterator[list[Column]]:
@@ -204,4 +207,6 @@ def _open(
             if found != n_rows:
                 raise OSError("rows are missing")
 
-    return typed_table(source.name, kind, columns.names, columns.kinds, batches)
+    table = typed_table(source.name, kind, columns.names, columns.kinds, batches)
+    table.not_features = {name: ROW_INDEX for name in indexes if isinstance(name, str) and not name.startswith("__")}
+    return table

@@ -33,17 +33,21 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions, expected
     dialect = find_dialect(text, options.sep, expected)
     check_fields(text, dialect, source.name)
     records = [(skip + line + 1, list(map(str.strip, row))) for line, row in dialect.records(text, strict=False)]
+    empty = {number: len(row) for number, row in records if not any(row)}
     records = [(number, row) for number, row in records if any(row) and not row[0].startswith("sep=")]
     numbers, sample = [number for number, _ in records], [row for _, row in records]
     check_width(max(map(len, sample), default=0), source.name)
     layout = layouts.find_layout(sample, options, expected, source.name)
-    if layout.first_data_row >= len(sample):
+    # A model answers for a row of gaps too, or its later answers would shift.
+    starts = [line for line, width in empty.items() if options._is_value and width == len(layout.header)]
+    heading_end = numbers[layout.first_data_row - 1] if layout.first_data_row else 0
+    first_line = min((line for line in starts + numbers if line > heading_end), default=0) - 1
+    if first_line < 0:
         raise TableError(f"{source.name} has a header but no data rows.")
 
     if source.limit is not None:
         # Each column costs a fixed time in each batch, so a wide table that is held whole takes larger ones.
         source.chunk_bytes *= min(1 + len(layout.header) // 200, 4)
-    first_line = numbers[layout.first_data_row] - 1
     kept = sample if len(layout.header) <= WIDE else sample[: layout.first_data_row]
     body = Body(source, encoding, dialect, options, layout, kept, first_line)
     names, unnamed, notices = column_names(layout.header, source.name)
@@ -107,7 +111,7 @@ class Body:
                     ) from None
                 columns = grid.columns(self.options.decimal, as_text, table.gap_marks)
             batch = self.heading.left_out(Batch(columns, rows, self.source.name), table)
-            batch = without_footer(batch, table) if has_footer else batch
+            batch = without_footer(batch, table, self.options) if has_footer else batch
             if len(batch):
                 yield batch
             line, chunk = line + n_lines, following
@@ -170,7 +174,7 @@ class Body:
         short: list[tuple[int, Row]] = []
         check_fields(text, self.dialect, self.source.name)
         for offset, row in self.dialect.records(text, strict=True):
-            if not any(map(str.strip, row)):
+            if not any(map(str.strip, row)) and not (self.options._is_value and len(row) == self.width):
                 continue
             number = line + offset + 1
             if len(row) != self.width and self.heading.is_header(row):

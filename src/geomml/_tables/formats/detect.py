@@ -14,9 +14,10 @@ from geomml._tables.formats.excel import open_excel
 from geomml._tables.formats.in_memory import open_npy
 from geomml._tables.formats.json_lines import is_json, open_json
 from geomml._tables.formats.libsvm import is_libsvm, open_libsvm
-from geomml._tables.formats.paths import expanded, partition
+from geomml._tables.formats.paths import expanded, partition, versioned_table
 from geomml._tables.formats.source import Source
 from geomml._tables.options import ReadOptions, TableError, listed, quoted
+from geomml._tables.values import MISSING_TEXT, TEXT
 
 
 def open_files(names: Sequence[str], options: ReadOptions, expected: Sequence[str] = (), *, limited: bool) -> RawTable:
@@ -27,6 +28,11 @@ def open_files(names: Sequence[str], options: ReadOptions, expected: Sequence[st
     paths = expanded(names)
     if os.path.isdir(paths[0]):
         raise TableError(f"{paths[0]} is a folder with no files in it.")
+    if (len(paths) > 1 or paths != list(names)) and (folder := versioned_table(paths[0])):
+        raise TableError(
+            f"{folder} is a Delta, Hudi or Iceberg table, and its folder may hold files that the table has dropped. "
+            "Save the table's current rows as plain Parquet."
+        )
     first = open_file(paths[0], options, expected, limited=limited)
     is_dataset = first.details["format"] in ("Parquet", "Feather") or partition(paths[0])
     if os.path.isdir(names[0]) and not is_dataset:
@@ -41,6 +47,9 @@ def open_files(names: Sequence[str], options: ReadOptions, expected: Sequence[st
             table if len(table.names) == len(every) else open_file(path, options, every, limited=limited)
             for path, table in zip(paths, tables, strict=True)
         ]
+    if {table.details["format"] for table in tables} == {"JSON Lines"}:
+        every = list(dict.fromkeys(name for table in tables for name in table.names))
+        tables = [table.with_gaps([name for name in every if name not in table.names]) for table in tables]
     if len(paths) > 1 or paths != list(names) or set(expected) & set(partition(paths[0])):
         tables = [_with_partition(table, path) for table, path in zip(tables, paths, strict=True)]
     if len(tables) == 1:
@@ -77,6 +86,11 @@ def open_file(path: str, options: ReadOptions, expected: Sequence[str] = (), *, 
 def _with_partition(table: RawTable, path: str) -> RawTable:
     values = {key: value for key, value in partition(path).items() if key not in table.names}
     texts = [pl.Series([value], dtype=pl.String) for value in values.values()]
+    # A partition has its own mark for a gap, so NA is a value.
+    literal = [
+        len(table.names) + i for i, value in enumerate(values.values()) if (value or "").lower() in MISSING_TEXT - {""}
+    ]
+    table = replace(table, declared=table.declared | dict.fromkeys(literal, TEXT))
     return table.with_columns(list(values), lambda count, _: [Column(text=t.new_from_index(0, count)) for t in texts])
 
 

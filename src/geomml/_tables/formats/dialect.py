@@ -86,7 +86,12 @@ def find_dialect(text: str, given: str | None, expected: Sequence[str]) -> Diale
         text = "\n".join(line if len(line) <= 20 * LONG_LINE else _unquoted(line)[: 20 * LONG_LINE] for line in lines)
     merits = {mark: _merit(Dialect(mark), text, expected) for mark in SEPARATORS.values()}
     # Words are split by spaces in any file, so that reading has to win clearly.
-    merits[" "] -= 0.02
+    # And it cannot, where it cuts the first row otherwise than the rest while another separator cuts all alike.
+    widths = {
+        mark: [len(row) for _, row in islice(Dialect(mark).records(text, strict=False), 20) if row] for mark in merits
+    }
+    is_even = {mark: len(set(each)) == 1 and each[0] > 1 for mark, each in widths.items()}
+    merits[" "] -= 2 if any(is_even.values()) and not is_even[" "] else 0.02
     return Dialect(max(merits, key=merits.__getitem__) if max(merits.values()) > 0 else ",")
 
 

@@ -1,5 +1,6 @@
 """Excel workbooks. A number cell is its number, and a text cell gets the same scrutiny as in a CSV file."""
 
+import io
 import struct
 import zipfile
 from collections.abc import Sequence
@@ -12,9 +13,9 @@ import polars as pl
 from geomml._tables.cells import Batch, Column, RawTable, column_names
 from geomml._tables.formats import layout as layouts
 from geomml._tables.formats.not_data import Heading, without_footer
-from geomml._tables.formats.sheet_outline import Outline, xls_outlines, xlsx_outlines
+from geomml._tables.formats.sheet_outline import NEW_ERRORS, Outline, xls_outlines, xlsx_outlines
 from geomml._tables.formats.source import Source
-from geomml._tables.options import MOST_SHEET_CELLS, ReadOptions, TableError, listed, quoted
+from geomml._tables.options import MOST_SHEET_CELLS, ReadOptions, TableError, counted, listed, quoted
 
 
 def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) -> RawTable:
@@ -25,7 +26,13 @@ def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) ->
         workbook, outlines = _open_workbook(source)
         sheet, notices = _choose_sheet(outlines, options.sheet, source.name)
         _check_area(outlines[sheet], f"Sheet {quoted(sheet)} of {source.name}", source)
-        cells = _cells(workbook, sheet, outlines[sheet], options.skip_rows or 0, source.name)
+        every, is_filled = _cells(workbook, sheet, outlines[sheet], options.skip_rows or 0, source.name)
+    cells = every if is_filled.all() else every[np.flatnonzero(is_filled)]
+    if count := outlines[sheet].uncomputed:
+        notices.append(
+            f"{counted(count, 'formula has', 'formulas have')} no saved result in sheet {quoted(sheet)}, and each "
+            "counts as a gap. Open the workbook in a spreadsheet program, and save it again."
+        )
 
     width = len(cells.columns)
     sample = [cells.row(i) for i in range(min(len(cells), max(40, 30_000 // max(width, 50))))]
@@ -36,8 +43,10 @@ def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) ->
     details = {"format": source.format, "sheet": sheet}
     table = RawTable(source.name, names, lambda _: iter([body] if len(body) else []), details, notices + more, unnamed)
     layouts.describe(layout, cells.rows[: len(sample)].tolist(), table)
-    body = Heading(layout, sample).left_out(cells[layout.first_data_row :], table)
-    body = body if options.keep_footer else without_footer(body, table)
+    body = cells[layout.first_data_row :]
+    if options._is_value and layout.first_data_row:
+        body = every[int(cells.rows[layout.first_data_row - 1] - every.rows[0]) + 1 :]
+    body = without_footer(Heading(layout, sample).left_out(body, table), table, options)
     for column in body.columns:
         if column.text is not None and column.text.null_count() == len(body):
             column.text = None
@@ -58,10 +67,19 @@ def _open_workbook(source: Source) -> tuple[Any, dict[str, Outline]]:
         is_binary = "xl/workbook.bin" in archive.namelist()
     if not is_binary:
         named = xlsx_outlines(source.path)
-        return fastexcel.read_excel(content), named
+        has_new_errors = any(outline.has_new_errors for outline in named.values())
+        return fastexcel.read_excel(_with_old_errors(source) if has_new_errors else content), named
     workbook = fastexcel.read_excel(content)
     sheets = (workbook.load_sheet(name, header_row=None, n_rows=1, dtypes="string") for name in workbook.sheet_names)
     return workbook, {s.name: Outline(s.visible == "visible", s.total_height * s.width) for s in sheets}
+
+
+def _with_old_errors(source: Source) -> bytes:
+    """The workbook with #N/A in place of each of Excel's newer errors."""
+    with zipfile.ZipFile(source.path) as old, zipfile.ZipFile(content := io.BytesIO(), "w") as new:
+        for name in old.namelist():
+            new.writestr(name, NEW_ERRORS.sub(b"#N/A", old.read(name)))
+    return content.getvalue()
 
 
 def _check_area(outline: Outline, sheet: str, source: Source) -> None:
@@ -86,8 +104,8 @@ def _choose_sheet(outlines: dict[str, Outline], wanted: str | None, source: str)
     return chosen, [f"Read sheet {quoted(chosen)}, not {listed(others)}. --sheet picks another."] if others else []
 
 
-def _cells(workbook: Any, sheet: str, outline: Outline, skipped: int, source: str) -> Batch:
-    """The rows that hold anything."""
+def _cells(workbook: Any, sheet: str, outline: Outline, skipped: int, source: str) -> tuple[Batch, np.ndarray]:
+    """The rows, and which of them hold anything."""
 
     def read(dtype: str) -> tuple[pl.Series, int]:
         frame = pl.DataFrame(workbook.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype))
@@ -105,11 +123,11 @@ def _cells(workbook: Any, sheet: str, outline: Outline, skipped: int, source: st
 
     places = np.arange(len(text), dtype=np.uint32).reshape(width, -1)
     filled = np.asarray((is_number | text.is_not_null()).to_numpy().reshape(width, -1).any(axis=0))
-    rows = np.flatnonzero(filled[skipped:]) + skipped
+    rows = np.arange(skipped, len(filled))
     for column, top, bottom in outline.merged:
         if 0 <= (position := column - outline.first_column) < width and 0 <= top < places.shape[1]:
             places[position, top : bottom + 1] = places[position, top]
     places = places[:, rows]
     text = text.gather(places.ravel())
     columns = [Column(numbers[own], text.slice(i * len(rows), len(rows))) for i, own in enumerate(places)]
-    return Batch(columns, rows + 1, source)
+    return Batch(columns, rows + 1, source), filled[skipped:]

@@ -12,7 +12,7 @@ from geomml._tables.formats.polars_columns import open_polars
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of, kind_of_all
 from geomml._tables.formats.source import Source
 from geomml._tables.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
-from geomml._tables.values import CATEGORICAL, DATE, NUMERIC, VECTOR
+from geomml._tables.values import CATEGORICAL, DATE, DURATION, NUMERIC, VECTOR
 
 
 def has_names(X: Any) -> bool:
@@ -52,7 +52,7 @@ def open_in_memory(X: Any) -> RawTable:
         return open_records(records)
     if isinstance(X, Mapping | np.ndarray):
         columns = X if isinstance(X, Mapping) else {name: X[name] for name in X.dtype.names or ()}
-        return _open_lists({key: v.tolist() if hasattr(v, "tolist") else list(v) for key, v in columns.items()}, FRAME)
+        return _open_lists({key: _listed(values) for key, values in columns.items()}, FRAME)
     if isinstance(X, pl.LazyFrame | pl.DataFrame):
         return open_polars(X.collect() if isinstance(X, pl.LazyFrame) else X, "X", FRAME)
     if hasattr(X, "__dask_graph__"):
@@ -62,6 +62,12 @@ def open_in_memory(X: Any) -> RawTable:
     if _is_arrow(X):
         return _open_arrow(X)
     return _open_matrix(as_matrix(X), list(map(str, X.columns)))
+
+
+def _listed(values: Any) -> list[Any]:
+    # NumPy's `tolist` makes whole numbers of times in nanoseconds.
+    is_time = isinstance(values, np.ndarray) and values.dtype.kind in "mM"
+    return values.tolist() if hasattr(values, "tolist") and not is_time else list(values)
 
 
 def as_matrix(X: Any) -> np.ndarray:
@@ -151,7 +157,8 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
         columns = ArrowColumns(table.schema)
         return columns.of(column.combine_chunks() for column in table.columns)[0], columns.kinds[0]
     if dtype.kind in "mM":
-        return column_of_array((series.dt.tz_convert(None) if hasattr(dtype, "tz") else series).to_numpy()), DATE
+        moments = (series.dt.tz_convert(None) if hasattr(dtype, "tz") else series).to_numpy()
+        return column_of_array(moments), DATE if dtype.kind == "M" else DURATION
     values = series.array.to_numpy(dtype=object).tolist()
     kind = CATEGORICAL if dtype.name.startswith("interval") else kind_of_all(set(map(type, values)))
     return column_of(values), kind

@@ -31,6 +31,13 @@ def open_json(source: Source, encoding: str) -> RawTable:
             types[key].add(type(value))
         check_width(len(types), source.name)
         source.check_size(n_rows * len(types) * 8)
+    if n_rows == 1 and (
+        all(kinds == {dict} for kinds in types.values()) or ({"columns", "schema"} & {*types} and "data" in types)
+    ):
+        raise TableError(
+            f"{source.name} holds the whole table in one JSON object. Save one object a row, as pandas does with "
+            'to_json(orient="records", lines=True).'
+        )
 
     def batches() -> Iterator[list[Column]]:
         records, size = [], 0

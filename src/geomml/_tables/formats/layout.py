@@ -21,6 +21,9 @@ _DESCRIPTION = re.compile(
     r"|class|meta|ignore|weight|feature|attribute|input|output|target|label|id)[>)]?|:?[-=]{3,}[-=+:]*|\{.ImportId.*"
 )
 
+_RULE = re.compile(r"[-=–—:+]+")
+_SURVEY_WORDS = "Response", "Open-Ended Response"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -53,7 +56,8 @@ def find_layout(sample: list[Row], options: ReadOptions, expected: Sequence[str]
         return Layout([""] * width, None, top, width)
 
     header, start = list(sample[header_row]), max(header_row + 1, top)
-    if header_row < top:
+    # "% fat" and "# of rooms" are names, but NumPy writes "# " before its header.
+    if header_row < top and not (len(header) == width and re.match(r"%|# ?of ", header[0])):
         header = _uncommented(header)
     while options.skip_rows is None and start < len(sample) - 1 and columns.is_units(sample[start]):
         start += 1
@@ -120,7 +124,13 @@ class _Columns:
 
     def is_units(self, row: Row) -> bool:
         words, numbers = self.count(row)
-        return (bool(words) or self.is_description(row)) and not numbers and not self.has_known_category(row)
+        if len(row) > 1 and all(map(_RULE.fullmatch, row)):
+            return True
+        # A name or a survey's second header may be one of its column's categories too.
+        is_sure = len(words) > 1 or (not row[0] and any(cell in _SURVEY_WORDS for cell in row))
+        return not numbers and (
+            is_sure or ((bool(words) or self.is_description(row)) and not self.has_known_category(row))
+        )
 
     def is_description(self, row: Row) -> bool:
         """Each cell is a type, a role, or a list of its column's categories."""
@@ -174,8 +184,8 @@ def _find_header(
 def _is_header(row: Row, below: list[Row], columns: _Columns, source: str) -> bool:
     words, numbers = columns.count(row)
     if not numbers:
-        recurs = any(cell and cell == other[i] for other in below for i, cell in enumerate(row[: len(other)]))
-        return not recurs and not any(map(looks_like_date, row))
+        recurring = {i for other in below for i, cell in enumerate(row[: len(other)]) if cell and cell == other[i]}
+        return len(recurring) <= (bool(words) or len(columns.categories) > 2) and not any(map(looks_like_date, row))
     if len(words) >= len(numbers) and not columns.has_known_category(row):
         return True
     # Names may be numbers: 0, 1, 2 from a data frame, or years or wavelengths.

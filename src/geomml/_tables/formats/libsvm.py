@@ -14,7 +14,7 @@ from geomml._tables.cells import Column, RawTable, check_width, typed_table
 from geomml._tables.formats.decode import text_lines
 from geomml._tables.formats.source import Source
 from geomml._tables.options import TableError, batch_rows, quoted
-from geomml._tables.values import ENTRY, NUMERIC
+from geomml._tables.values import CATEGORICAL, ENTRY, NUMERIC
 
 _PAIR = r"\d+:[-+]?(?:[\d.]+(?:e[-+]?\d+)?|nan|inf)"
 _ROW = re.compile(rf"(?i)(?:[^\s:]+\s+)?(?:qid:\d+\s+)?{_PAIR}(?:\s+{_PAIR})*\s*")
@@ -24,7 +24,7 @@ _FEATURE = re.compile(r"feature (\d{1,9})")
 def is_libsvm(source: Source, encoding: str) -> bool:
     """A row of zeros is its label alone, but a header is never a number."""
     lines = [
-        line[:2000].rpartition(" ")[0] if len(line) > 2000 else line for _, line in islice(_lines(source, encoding), 20)
+        line[:2000].rsplit(None, 1)[0] if len(line) > 2000 else line for _, line in islice(_lines(source, encoding), 20)
     ]
     paired = [line for line in lines if not re.fullmatch(r"[-+]?[\d.]+(\s+qid:\d+)?", line)]
     return bool(paired) and all(map(_ROW.fullmatch, paired[:3]))
@@ -34,9 +34,11 @@ def open_libsvm(source: Source, encoding: str, expected: Sequence[str]) -> RawTa
     """The features run from index 1, or from 0 if it is used, to the last that is used or `expected`."""
     known = [int(found[1]) for name in expected if (found := _FEATURE.fullmatch(name))]
     first, last, n_rows, has_queries = min([1, *known]), max([0, *known]), 0, False
+    is_multilabel = False
     for labels, queries, _, indices, _ in _parsed(source, encoding, batch_rows(1000)):
         first, last = min(first, int(indices.min(initial=1))), max(last, int(indices.max(initial=0)))
         n_rows, has_queries = n_rows + len(labels), has_queries or queries.count() > 0
+        is_multilabel |= labels.str.contains(",").any()
         check_width(last - first + 2, source.name)
         source.check_size(n_rows * (last - first + 2) * 8)
 
@@ -52,7 +54,10 @@ def open_libsvm(source: Source, encoding: str, expected: Sequence[str]) -> RawTa
     features = [f"feature {index}" for index in range(first, last + 1)]
     header = ["label", *["query id"] * has_queries, *features]
     table = typed_table(source.name, "LIBSVM", header, [NUMERIC] * (1 + has_queries) + [ENTRY] * len(features), batches)
-    table.may_hold_vectors = False
+    table.may_hold_vectors, table.not_features = False, {"query id": "names a group"}
+    if is_multilabel:
+        table.declared[0] = CATEGORICAL
+        table.notice(f"Rows of {source.name} have several labels, such as 1,2. Each set of labels counts as one label.")
     return table
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from geomml._tables.cells import Batch, RawTable
 from geomml._tables.formats.layout import Layout, Row, filled
-from geomml._tables.options import TableError, quoted
+from geomml._tables.options import ReadOptions, TableError, counted, quoted
 from geomml._tables.values import looks_numeric, tidy
 
 _TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
@@ -99,18 +99,25 @@ def _folded(row: Row) -> tuple[str, ...]:
     return tuple(names)
 
 
-def without_footer(batch: Batch, table: RawTable) -> Batch:
-    """The last batch, less any totals and notes below the data."""
+def without_footer(batch: Batch, table: RawTable, options: ReadOptions) -> Batch:
+    """The last batch, less any totals, notes and empty rows below the data."""
     end, width = len(batch), len(batch.columns)
-    while end > 1 and width > 1:
+    while end > 1 and not options.keep_footer:
+        start = end
+        while start > 1 and options._is_value and not any(batch.row(start - 1)):
+            start -= 1
+        # One empty row may be a row of gaps. Spreadsheets leave several, and one before a total.
+        if end - start > (end == len(batch)):
+            table.notice(f"Left out {counted(end - start, 'empty row')} below the table. --keep-footer keeps them.")
+            end = start
         texts = ((i, column.cell(end - 1)) for i, column in enumerate(batch.columns) if column.text is not None)
         words = list(islice(((i, cell) for i, cell in texts if cell and not looks_numeric(cell)), 2))
-        if len(words) != 1:
+        if len(words) != 1 or width == 1 or end == 1:
             break
         position, word = words[0]
         is_note = position == 0 and " " in word and width > 2 and filled(batch.row(end - 1)) == 1
         is_total = _TOTAL.fullmatch(word) and (batch.columns[position].as_text().str.strip_chars() == word).sum() == 1
-        if not (is_note or is_total):
+        if not (is_note or is_total) or (options._is_value and options._is_value(table.names[position], word)):
             break
         table.notice(
             f"Row {batch.rows[end - 1]:,} ({quoted(word)}) was left out as a {'note' if is_note else 'totals row'}. "

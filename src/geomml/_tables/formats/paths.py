@@ -32,3 +32,14 @@ def partition(path: str) -> dict[str, str | None]:
             break
         found = {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)} | found
     return found
+
+
+def versioned_table(path: str) -> Path | None:
+    """The folder of the Delta, Hudi or Iceberg table that this file is part of, if any."""
+    folder = Path(path).parents[len(partition(path))]
+    folder = folder.parent if folder.name == "data" and any(folder.parent.glob("metadata/*.metadata.json")) else folder
+    return (
+        folder
+        if any(any(folder.glob(mark)) for mark in ("_delta_log", ".hoodie", "metadata/*.metadata.json"))
+        else None
+    )

@@ -9,7 +9,9 @@ import polars as pl
 from geomml._tables.cells import NO_VECTOR, Column, RawTable, Vectors, typed_table
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of_all
 from geomml._tables.options import batch_rows
-from geomml._tables.values import CATEGORICAL, DATE, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
+from geomml._tables.values import CATEGORICAL, DATE, DURATION, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
+
+_DAYS_IN_RANGE = -719_162, 2_932_896
 
 
 def open_polars(frame: pl.DataFrame, name: str, kind: str) -> RawTable:
@@ -28,7 +30,7 @@ def kind_of_dtype(dtype: Any) -> str | None:
     if dtype.is_numeric() or dtype == pl.Boolean:
         return NUMERIC
     if dtype.is_temporal():
-        return DATE
+        return DURATION if dtype == pl.Duration else DATE
     if isinstance(dtype, pl.Categorical | pl.Enum):
         return CATEGORICAL
     if isinstance(dtype, pl.List | pl.Array):
@@ -49,11 +51,17 @@ def column_of_series(series: pl.Series) -> Column:
         return Column.blank(len(series))
     if kind is None or dtype == pl.Binary:
         return column_of(series.to_list())
-    if dtype == pl.Duration:
-        series = series.to_physical()
+    if kind == DURATION:
+        return column_of_array(series.to_numpy())
+    # DuckDB's infinity is the largest whole number, and polars panics at it. Dates are held to the years 1 to 9999.
+    if dtype == pl.Date:
+        series = series.to_physical().clip(*_DAYS_IN_RANGE).cast(pl.Date)
     elif isinstance(dtype, pl.Datetime):
+        per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
+        first, last = 86_400 * _DAYS_IN_RANGE[0], 86_400 * _DAYS_IN_RANGE[1] + 86_399
+        low, high = max(first * per_second, 1 - 2**63), min(last * per_second, 2**63 - 1)
         # The instants in UTC, which need no table of time zones.
-        series = series.to_physical().cast(pl.Datetime(dtype.time_unit))
+        series = series.to_physical().clip(low, high).cast(pl.Datetime(dtype.time_unit))
     return Column(text=series.cast(pl.String))
 
 

@@ -1,7 +1,6 @@
 """Columns from Python's own values: records, JSON, and a data frame's columns of objects."""
 
 import datetime
-import math
 import numbers
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,8 +12,9 @@ import numpy as np
 import polars as pl
 
 from geomml._tables.cells import NO_VECTOR, NOT_A_VECTOR, Column, Vectors
-from geomml._tables.values import DATE, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
+from geomml._tables.values import DATE, DURATION, EXACT_WHOLE, NESTED, NUMERIC, TEXT, VECTOR
 
+_WITH_NAN = float | np.floating | np.datetime64 | np.timedelta64
 LONGEST_BINARY = 64  # bytes that are not text can still name a class or a row
 
 
@@ -23,7 +23,9 @@ def kind_of(value_type: Any) -> str | None:
     """What a value of this type declares. None is a gap."""
     if value_type.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
         return None
-    if issubclass(value_type, datetime.date | datetime.time | datetime.timedelta | np.datetime64 | np.timedelta64):
+    if issubclass(value_type, datetime.timedelta | np.timedelta64):
+        return DURATION
+    if issubclass(value_type, datetime.date | datetime.time | np.datetime64):
         return DATE
     if issubclass(value_type, numbers.Real | np.bool_ | Decimal):
         return NUMERIC
@@ -39,11 +41,11 @@ def kind_of(value_type: Any) -> str | None:
 def kind_of_all(types: Iterable[type]) -> str | None:
     """Numbers count last, since NaN is how data frames mark a gap among values of any kind."""
     kinds = set(map(kind_of, types))
-    return next((kind for kind in (NESTED, VECTOR, TEXT, DATE, NUMERIC) if kind in kinds), None)
+    return next((kind for kind in (NESTED, VECTOR, TEXT, DATE, DURATION, NUMERIC) if kind in kinds), None)
 
 
 def is_gap(value: Any) -> bool:
-    return kind_of(value.__class__) is None or (isinstance(value, float | np.floating) and math.isnan(value))
+    return kind_of(value.__class__) is None or (isinstance(value, _WITH_NAN) and bool(value != value))
 
 
 def column_of_array(array: np.ndarray) -> Column:
@@ -53,7 +55,9 @@ def column_of_array(array: np.ndarray) -> Column:
         return Column(array if is_usual else array.astype(np.float64))
     if kind in "biu":
         return Column.of_numbers(array.astype(array.dtype.newbyteorder("="), copy=False))
-    if kind in "mM":
+    if kind == "m":
+        return Column(array / np.timedelta64(1, "s"))
+    if kind == "M":
         return Column(text=pl.Series(array.astype(str).tolist(), dtype=pl.String).replace("NaT", None))
     return column_of(array.tolist())
 
@@ -75,6 +79,8 @@ def column_of(values: Sequence[Any]) -> Column:
             continue
         if kind_of(value.__class__) == NUMERIC and not _is_spelled(value):
             floats[row] = value
+        elif kind_of(value.__class__) == DURATION:
+            floats[row] = value / np.timedelta64(1, "s") if isinstance(value, np.timedelta64) else value.total_seconds()
         else:
             texts[row] = text_of(value)
     if not any(text is not None for text in texts):

@@ -21,6 +21,11 @@ from geomml._tables.options import TableError
 _PREFIX = r"<(?:\w+:)?"
 _MERGED = re.compile(_PREFIX + r"""mergeCell\s+ref=["']([A-Z]+)(\d+):[A-Z]+(\d+)""")
 _SHARED = re.compile(r"""t=["']s["'][^>]*>\s*""" + _PREFIX + r"v>(\d{1,9})")
+# A formula whose result is empty text has t="str".
+_UNCOMPUTED = re.compile(r'<c (?![^>]*t="str")[^>]*><f[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
+NEW_ERRORS = re.compile(
+    rb"(?<=v>)#(?:SPILL|CALC|FIELD|BLOCKED|CONNECT|BUSY|UNKNOWN|PYTHON)!"
+)  # fastexcel stops at these
 LONG_TEXT = 300
 # The records of an .xls file that hold one cell, and those that hold a run of cells, merges and the ends of sheets.
 _XLS_CELLS = {0x0006, 0x00D6, 0x00FD, 0x0203, 0x0204, 0x0205, 0x027E}
@@ -34,6 +39,8 @@ class Outline:
     visible: bool = True
     filled: int = 0
     text_bytes: int = 0  # of long texts, which are stored once however many cells show them
+    uncomputed: int = 0  # formulas with no saved result
+    has_new_errors: bool = False
     last_row: int = -1
     first_column: int = 1 << 40
     last_column: int = -1
@@ -72,6 +79,8 @@ def xlsx_outlines(path: Path) -> dict[str, Outline]:
                 if lengths.max(initial=0) > LONG_TEXT:
                     shown = np.array(_SHARED.findall(text), np.intp)
                     outline.text_bytes += int(lengths[shown[shown < len(lengths)]].sum())
+                outline.uncomputed += len(_UNCOMPUTED.findall(text)) if "f>" in text else 0
+                outline.has_new_errors |= ">#" in text and NEW_ERRORS.search(text.encode()) is not None
                 if "mergeCell" in text:
                     outline.merged += [
                         (_column(c), int(top) - 1, int(end) - 1) for c, top, end in _MERGED.findall(text)

@@ -2,6 +2,7 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import re
 import shutil
@@ -13,6 +14,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 from zipfile import BadZipFile, ZipFile, ZipInfo
@@ -23,6 +25,11 @@ CHUNK_BYTES = 16 << 20
 FORECAST_AFTER = 96 << 20  # bytes unpacked, from which an archive's whole size is foreseen
 MOST_LAYERS = 3
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, NotImplementedError, UnicodeError)
+# What a library says of a valid file that it cannot unpack.
+_UNSUPPORTED = {
+    "too much memory for decoding": "zstd's long window",
+    "compression method is not supported": "a rare method such as Deflate64",
+}
 _REFUSED = {
     rb"%PDF-": "a PDF, not a table. Export the table as CSV",
     rb"\x89PNG|\xff\xd8\xff": "a picture, not a table",
@@ -42,6 +49,32 @@ _FORMATS = {
 }
 
 
+class _Streams(io.RawIOBase):
+    """Compressed streams end to end. `bz2.open` and `lzma.open` stop without a word at padding or a damaged one."""
+
+    def __init__(self, file: IO[bytes], new_decoder: Callable[[], Any]) -> None:
+        self._file, self._new_decoder, self._decoder = file, new_decoder, new_decoder()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while True:
+            if self._decoder.eof:
+                rest = chain([self._decoder.unused_data], iter(partial(self._file.read, 1 << 16), b""))
+                if not (packed := next(filter(None, (each.lstrip(b"\0") for each in rest)), b"")):
+                    return 0
+                self._decoder = self._new_decoder()
+            elif (
+                not (packed := self._file.read(1 << 16) if self._decoder.needs_input else b"")
+                and self._decoder.needs_input
+            ):
+                raise EOFError("it ends early")
+            if content := self._decoder.decompress(packed, len(buffer)):
+                buffer[: len(content)] = content
+                return len(content)
+
+
 def _open_zstd(file: IO[bytes]) -> Any:
     import pyarrow
 
@@ -55,8 +88,8 @@ def _open_zip(file: IO[bytes]) -> Any:
 
 _UNPACKERS: dict[str, Callable[..., Any]] = {
     "gzip": gzip.open,
-    "bzip2": bz2.open,
-    "xz": lzma.open,
+    "bzip2": lambda file: io.BufferedReader(_Streams(file, bz2.BZ2Decompressor)),
+    "xz": lambda file: io.BufferedReader(_Streams(file, lzma.LZMADecompressor)),
     "zstd": _open_zstd,
     "zip": _open_zip,
 }
@@ -155,6 +188,8 @@ class Source:
             if isinstance(error, TableError) or not is_damage:
                 raise
             cause = str(error).partition("\n")[0]
+            if way := next((way for words, way in _UNSUPPORTED.items() if words in cause), None):
+                raise TableError(f"{self.name} was packed with {way}, which cannot be read. Unpack it first.") from None
             raise TableError(f"{self.name} is a damaged {kind} file ({cause}). Fetch or save it again.") from None
 
     def _spool(self, chunks: Iterator[bytes]) -> None:

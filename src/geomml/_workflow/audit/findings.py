@@ -8,8 +8,9 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from geomml._columns.encoder import Encoder, fit_encoder
+from geomml._columns.encoder import STEPS_WITHOUT_LABELS, Encoder, fit_encoder
 from geomml._columns.ranks import RankMap, pooled_ranks
+from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.memory import check_fits
 from geomml._tables.options import UNLABELLED
@@ -23,10 +24,11 @@ Findings = dict[str, list[dict[str, Any]]]
 def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], None]) -> Findings:
     n_rows, width = len(table.codes), table.schema.width
     check_fits(4 * 8 * n_rows * width, f"Auditing {n_rows:,} rows by {width:,}", "Leave columns out with --ignore.")
-    encoder, rows = fit_encoder(table.features, table.schema)
+    encoder, rows = fit_encoder(TrainingRows(table.features, table.schema), STEPS_WITHOUT_LABELS)
     progress("finding duplicates", 0, 0)
     # With ranks, one huge value does not make all the others look alike. Unpooled, they would part near-copies.
-    alike = duplicates(pooled_ranks(RankMap.of(rows), rows, len(table.schema.numeric)).apply(rows))
+    ranks = pooled_ranks(RankMap.of(rows, encoder.n_ranked), rows, len(table.schema.numeric))
+    alike = duplicates(ranks.apply(rows))
     if table.schema.task == UNLABELLED:
         return {"suspects": [], "duplicates": _duplicates(table, alike), "outliers": _outliers(table, encoder, rows)}
     doubted, likely, chances = suspects(table, _merged(alike.groups, table.groups), seed, progress)
@@ -76,7 +78,11 @@ def _duplicates(table: Table, alike: Duplicates) -> list[dict[str, Any]]:
 def _outliers(table: Table, encoder: Encoder, rows: Floats) -> list[dict[str, Any]]:
     names = table.schema.feature_names
     return [
-        {**_named(table, int(row)), "remoteness": float(ratio), "column": names[encoder.by_feature(step**2).argmax()]}
+        {
+            **_named(table, int(row)),
+            "remoteness": float(ratio),
+            "column": names[encoder.by_feature(step**2, len(names)).argmax()],
+        }
         for row, ratio, step in zip(*outliers(rows), strict=True)
     ]
 

@@ -49,9 +49,9 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
         for part in (test[block] for block in row_blocks(len(test), max(n_classes, table.schema.width))):
             rows = table.features[part]
             if is_continuous:
-                likely[part] = judges[0].answers(judges[0].space(rows)).predictions
+                likely[part] = judges[0].answers(judges[0].queries(rows)).predictions
             else:
-                each = np.prod([judge.chances(judge.space(rows)) for judge in judges], 0) ** (1 / len(judges))
+                each = np.prod([judge.chances(judge.queries(rows)) for judge in judges], 0) ** (1 / len(judges))
                 best, given = each.max(axis=1), each[np.arange(len(part)), targets[part]]
                 likely[part], chances[part] = each.argmax(axis=1), best / (best + given)
     if is_continuous:

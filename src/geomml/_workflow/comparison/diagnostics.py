@@ -75,16 +75,18 @@ class Diagnostics:
         space = self._fitted(self.learner, train, count).model.space
         seen, unseen = space.by_stage(table.features[train]), space.by_stage(table.features[test])
         axes = randomized_svd(seen[0] - seen[0].mean(axis=0), count, random_state=0)[2]
-        before, after = (np.pad(points, ((0, 0), (0, 2 - count))) for points in (unseen[0] @ axes.T, unseen[-1]))
+        before, after = (
+            np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) for points in (unseen[0] @ axes.T, unseen[-1])
+        )
         return before, after, table.labels[test]
 
     @cached_property
     def importances(self) -> Floats:
-        """Of the table's features. A text column gets the sum over its categories."""
+        """Of the table's features. Each gets the sum over its parts."""
         if (trial := self.trials.get(self.learner)) and trial.importances:
             return np.mean(trial.importances, axis=0)
         fit = self._fitted(self.learner)
-        return np.asarray(fit.model.space.importances(fit.learner))
+        return np.asarray(fit.model.space.importances(fit.learner, self.table.features.n_columns))
 
     @cached_property
     def grid(self) -> tuple[Floats, Floats, Floats]:

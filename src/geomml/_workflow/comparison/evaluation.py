@@ -12,11 +12,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from geomml._columns.encoder import fit_encoder
 from geomml._core.arrays import Floats, row_blocks, sums_by
 from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
-from geomml._predictor.examples import Examples
+from geomml._core.runtime.notices import silenced
+from geomml._predictor.columns import encoded
+from geomml._predictor.examples import Cases, Examples, Recipe
 from geomml._predictor.fit import fit_model
+from geomml._predictor.folds import deal_folds
 from geomml._predictor.targets.base import Answers
 from geomml._predictor.targets.scoring import decided
 from geomml._tables.features import Features
@@ -43,12 +45,15 @@ class Settings(FitSettings):
 class FoldRows:
     train: Examples
     test: Features
+    seed: int
 
     @cached_property
     def encoded(self) -> tuple[Floats, Floats]:
-        """Both as matrices, for a predictor that is not geomml's."""
-        assert self.train.schema is not None
-        encoder, rows = fit_encoder(self.train.features, self.train.schema)
+        """Both as matrices, with the columns that the methods get, for a predictor that is not geomml's."""
+        cases, recipe = Cases(self.train, merge=True), Recipe(np.random.default_rng(self.seed))
+        with silenced():
+            encoder, rows = encoded(self.train, recipe, cases, deal_folds(cases, self.train.features, recipe.rng)[0])
+        assert encoder is not None
         return rows, encoder(self.test)
 
 
@@ -70,9 +75,10 @@ def run_method(method: NamedMethod, fold: FoldRows, settings: Settings) -> FoldR
     fit = fit_model(fold.train, method.recipe(target, settings.k, settings.seed, settings.n_components))
     seconds, model = time.perf_counter() - start, fit.model
     keeps_chances = target.n_classes <= MOST_CLASSES_WITH_CHANCES
-    answers = model.answers(model.space(fold.test), settings.scoring, with_chances=keeps_chances)
+    answers = model.answers(model.queries(fold.test), settings.scoring, with_chances=keeps_chances)
     search = fit.learner.cv_results_ if hasattr(fit.learner, "t_") else None
-    return FoldResult(answers, seconds, fit.vote_size, model.rule.name, model.space.importances(fit.learner), search)
+    importances = model.space.importances(fit.learner, fold.test.n_columns)
+    return FoldResult(answers, seconds, fit.vote_size, model.rule.name, importances, search)
 
 
 def run_baseline(name: str, fold: FoldRows, settings: Settings) -> FoldResult:
@@ -133,20 +139,20 @@ def cross_validate(
         name: Trial(name, partial(run_baseline, name, settings=settings), math.inf if name == "constant" else budget)
         for name in baselines
     }
-    _run(splits, [*trials.values(), *rivals.values()], budget, progress)
+    _run(splits, [*trials.values(), *rivals.values()], settings, progress)
     if trials["euclidean"].error is not None:
         k = min(3, *(len(train) for train, _ in splits.folds))
         note = f"Scored by a plain vote of {k}, since choosing its rule failed: {trials['euclidean'].error}"
         plain = partial(run_method, METHODS["euclidean"], settings=replace(settings, k=k))
         trials["euclidean"] = Trial("euclidean", plain, math.inf, notes=[note], seconds=trials["euclidean"].seconds)
-        _run(splits, [trials["euclidean"]], budget, progress)
+        _run(splits, [trials["euclidean"]], settings, progress)
     return trials, rivals
 
 
-def _run(splits: Splits, trials: list[Trial], budget: float, progress: Progress) -> None:
-    count = len(splits.folds)
+def _run(splits: Splits, trials: list[Trial], settings: Settings, progress: Progress) -> None:
+    count, budget = len(splits.folds), settings.time_budget
     for number, (train, test) in enumerate(splits.folds):
-        fold = FoldRows(Examples.of_table(splits.table, train), splits.table.features[test])
+        fold = FoldRows(Examples.of_table(splits.table, train), splits.table.features[test], settings.seed)
         for place, trial in enumerate(trials):
             progress(f"fold {number + 1}: {trial.name}", number * len(trials) + place, count * len(trials))
             if trial.error is None:

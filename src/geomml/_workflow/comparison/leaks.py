@@ -6,12 +6,14 @@ from contextlib import suppress
 
 import numpy as np
 
-from geomml._columns.encoder import fit_encoder
+from geomml._columns.calendar import fit_calendar
+from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
+from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.forking import needs_polars
 from geomml._core.text import command_line
 from geomml._neighbors.exact import ExactSearch
-from geomml._tables.columns.times import time_order
+from geomml._tables.columns.dates import time_order
 from geomml._tables.options import TableError, quoted
 from geomml._tables.table import Table
 from geomml._workflow.comparison.splits import Splits
@@ -30,7 +32,13 @@ def leak_warnings(splits: Splits) -> list[str]:
     if len(train) < LEAST_ROWS:
         return []
     test = test[:: -(-len(test) // MOST_QUERIES)]
-    encoder, rows = fit_encoder(table.features[train], table.schema)
+    # With its dates, a row's likest row would be its neighbour in time whatever else it held.
+    steps = [
+        fit
+        for fit in STEPS_WITHOUT_LABELS
+        if fit is not fit_calendar or len(table.schema.dates) == table.features.n_columns
+    ]
+    encoder, rows = fit_encoder(TrainingRows(table.features[train], table.schema), steps)
     found, distances = ExactSearch(rows).nearest(encoder(table.features[test]), min(WIDE_NEIGHBORS, len(train)))
     nearest = train[found[:, 0]]
     named = [
@@ -68,7 +76,7 @@ def _families(table: Table, train: Ints, test: Ints, kind: str) -> Iterator[str]
             agreement < 0.9 or shared.mean() < 0.7 or _agreement(table, train[first][1:], train[first][:-1]) > 0.3
         ):
             continue
-        if agreement > 0.5 and not (kind == "time" and table.schema.set_aside.get(name) == "time"):
+        if agreement > 0.5 and not (kind == "time" and name in table.aside and name in table.schema.numeric):
             way = f"--group {command_line(name)}" + ", or groups= in Python" * table.in_memory
             yield (
                 f"Rows with the same {quoted(name)} nearly always have the same label, and some were trained on while "
@@ -80,7 +88,7 @@ def _families(table: Table, train: Ints, test: Ints, kind: str) -> Iterator[str]
 def _possible_identifiers(table: Table) -> Iterator[tuple[str, Ints, bool]]:
     """Each column's name, its values as codes with -1 for a gap, and whether it is used as a feature."""
     for name, text in table.aside.items():
-        if table.schema.set_aside[name] not in ("date", "time"):
+        if table.schema.set_aside.get(name, "time") not in ("date", "time"):
             yield name, text.rank("dense").cast(int).fill_null(-1).to_numpy(), False
     for name, codes in zip(table.schema.categorical, table.features.categorical.T, strict=True):
         yield name, codes, True
@@ -112,9 +120,12 @@ def _drifts(splits: Splits, test: Ints, nearest: Ints) -> Iterator[str]:
 
 def _possible_times(table: Table) -> Iterator[tuple[str, np.ndarray]]:
     for name, text in table.aside.items():
-        if table.schema.set_aside[name] in ("date", "time") or _TIME_NAME.search(name):
+        if table.schema.set_aside.get(name, "time") in ("date", "time") or _TIME_NAME.search(name):
             with suppress(TableError):
                 yield name, time_order(text.fill_null(strategy="forward").fill_null(strategy="backward"), name)
+    for name, seconds in zip(table.schema.dates, table.features.dates, strict=True):
+        if len(known := np.flatnonzero(~np.isnan(seconds))):
+            yield name, np.interp(np.arange(len(seconds)), known, seconds[known])
     for name, values in zip(table.schema.numeric, table.features.numeric.T, strict=True):
         # A clock runs one way down the file. A duration, which may have such a name too, does not.
         if (

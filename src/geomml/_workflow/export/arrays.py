@@ -12,9 +12,14 @@ from geomml._core.arrays import Floats, to_host
 from geomml._core.matrices.linear_map import FactoredMap, LinearMap
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.runtime.memory import check_fits
+from geomml._core.runtime.notices import warn
 from geomml._predictor.space import UnitLength
 from geomml._predictor.table.table_model import TableModel
 from geomml._tables.columns.blocks import numeric_marks
+from geomml._tables.columns.schema import Schema
+from geomml._tables.features import UNSEEN
+from geomml._tables.options import listed
+from geomml._tables.values import MISSING_TEXT
 
 MOST_ONNX_BYTES = 2_000_000_000  # protobuf's limit, less some room
 _CASES = str, str.lower, str.upper, str.title, str.capitalize
@@ -27,6 +32,10 @@ def write_export(model: TableModel, path: Path) -> None:
     if kind == ".onnx" and find_spec("onnx") is None:
         raise ValueError("Writing ONNX needs the onnx package: pip install onnx. A .npz file needs nothing.")
     arrays: dict[str, Any] = map_arrays(model)
+    if kind == ".onnx" and model.schema.text == model.schema.feature_names:
+        raise ValueError(
+            f"ONNX cannot express text, and this model has only {listed(model.schema.text)}. Write a .npz file."
+        )
     if kind == ".onnx" and sum(array.nbytes for array in arrays.values()) > MOST_ONNX_BYTES:
         raise ValueError("An ONNX file holds at most 2 GB. Write a .npz file, or fit with --components.")
     with atomic_write(path) as file:
@@ -36,6 +45,11 @@ def write_export(model: TableModel, path: Path) -> None:
             from geomml._workflow.export.onnx_graph import onnx_bytes
 
             file.write(onnx_bytes(arrays, model.schema))
+    if kind == ".onnx" and model.schema.text:
+        warn(
+            f"ONNX cannot express the text in {listed(model.schema.text)}, so this file takes it as missing "
+            "and differs from `transform`. A .npz export is exact."
+        )
 
 
 def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
@@ -50,6 +64,11 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
         "keep_case": np.array(schema.keep_case),
         "categorical": np.array(list(schema.categorical), str),
         "categories": np.array([name for names in schema.categorical.values() for name in names], str),
+        "dates": np.array(list(schema.dates), str),
+        "date_form": np.array(list(schema.dates.values()), str),
+        "text": np.array(schema.text, str),
+        "gap_marks": np.array(sorted({*MISSING_TEXT, *(schema.missing or ())}), str),
+        "optional": np.array(schema.optional, str),
         **space.encoder.export(),
         "knots": _padded([]),
         "ranks": _padded([]),
@@ -69,20 +88,30 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
             arrays["unit_length"] = np.array(True)
         else:
             raise ValueError("An export ranks its columns once, and scales to unit length last. These steps do not.")
-    return arrays | _spellings(model, arrays["shares"])
+    return arrays | _spellings(model.schema)
 
 
-def _spellings(model: TableModel, shares: Floats) -> dict[str, np.ndarray]:
+def _spellings(schema: Schema) -> dict[str, np.ndarray]:
     """ONNX matches text exactly, so each category is listed as training rows spelled it, and in the usual ways."""
-    schema, found, start = model.schema, [], 0
+    found = []
     for j, (coder, (column, names)) in enumerate(zip(schema.coders, schema.categorical.items(), strict=True)):
-        ways = [way for name in names for way in (name, f"{name}.0", name.removesuffix(".0"))]
-        ways += [*schema.spellings.get(column, ()), "true", "false", "0", "1", "0.0", "1.0"]
-        for way in dict.fromkeys(case(text) for case in _CASES for text in ways):
-            # A category that no training row had counts as missing.
-            if (code := coder.code(way)) >= 0 and shares[start + code] > 0:
-                found.append((way, j, code))
-        start += len(names)
+        ways = [
+            *names,
+            *(way for name in names if name[-1:].isdigit() for way in (f"{name}.0", name.removesuffix(".0"))),
+        ]
+        ways += [
+            *schema.spellings.get(column, ()),
+            "true",
+            "false",
+            "0",
+            "1",
+            "0.0",
+            "1.0",
+            *MISSING_TEXT,
+            *(schema.missing or ()),
+        ]
+        spelled = dict.fromkeys(case(text) for case in _CASES for text in [*ways, "NaN"])
+        found += [(way, j, code) for way in spelled if (code := coder.code(way)) != UNSEEN]
     kinds = {"spellings": np.str_, "spelling_column": np.int64, "spelling_code": np.int64}
     return {name: np.array([each[i] for each in found], kind) for i, (name, kind) in enumerate(kinds.items())}
 

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from geomml._columns.calendar import DAY
 from geomml._tables.columns.schema import Schema
 
+ML = "ai.onnx.ml"
 # Old enough for any runtime since 2022.
-OPSETS, IR_VERSION = {"": 17, "ai.onnx.ml": 2}, 8
+OPSETS, IR_VERSION = {"": 17, ML: 2}, 8
 Arrays = dict[str, np.ndarray]
 
 
@@ -42,9 +44,7 @@ class _Graph:
 
 def onnx_bytes(e: Arrays, schema: Schema) -> bytes:
     g = _Graph([*schema.columns, *schema.vectors])
-    parts = [_scaled(g, e, _numbers(g, schema))] if schema.numeric else []
-    parts += [_indicators(g, e, j, name) for j, name in enumerate(schema.categorical)]
-    rows, width = g("Concat", *parts, axis=1), schema.width
+    rows, width = _encoded(g, e, schema)
     if "before_ranks" in e:
         rows, width = g("MatMul", rows, e["before_ranks"].T), len(e["before_ranks"])
     if len(e["knots"]):
@@ -80,25 +80,67 @@ def _numbers(g: _Graph, schema: Schema) -> str:
     return g("Gather", g("Concat", *inputs, axis=1), np.array([places[name] for name in schema.numeric]), axis=1)
 
 
-def _scaled(g: _Graph, e: Arrays, X: str) -> str:
-    known = g("And", g("GreaterOrEqual", X, e["low"]), g("LessOrEqual", X, e["high"]))
-    for mark in e["missing"]:
-        known = g("And", known, g("Or", g("Less", X, mark), g("Greater", X, mark)))
-    return g("Mul", g("Sub", g("Where", known, X, e["fill"]), e["mean"]), e["unit"])
+def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
+    """The matrix of the column steps, and its width. Text is taken as missing."""
+    parts, gaps, values, days = [], [], [], []
+    if schema.numeric:
+        X = _numbers(g, schema)
+        known = g("And", g("GreaterOrEqual", X, e["low"]), g("LessOrEqual", X, e["high"]))
+        for mark in e["missing"]:
+            known = g("And", known, g("Or", g("Less", X, mark), g("Greater", X, mark)))
+        parts.append(g("Mul", g("Sub", g("Where", known, X, e["fill"]), e["mean"]), e["unit"]))
+        gaps.append(g("Not", known))
+    for j, name in enumerate(schema.categorical):
+        values.append(codes := _codes(g, e, j, name))
+        gaps.append(g("Equal", codes, np.int64(-1)))
+        if len(shares := e["shares"][e["category_column"] == j]):
+            # The last two rows are those of the codes -2 and -1.
+            table = np.vstack([np.where(shares[:, None] > 0, np.eye(len(shares)), shares), shares, shares])
+            parts.append(_rows_at(g, table, codes))
+    dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
+    for t in dates:
+        gaps.append(g("IsNaN", t))
+        days.append(g("Cast", g("Where", gaps[-1], -1e9, g("Floor", g("Div", t, DAY))), to=TensorProto.INT64))
+    never = g("Gather", g("Xor", gaps[0], gaps[0]), np.array([0]), axis=1)
+    if "gap_column" in e:
+        every = g("Concat", *gaps, *(g("Not", never) for _ in schema.text), axis=1)
+        parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))
+    parts += [_calendar(g, e, g("Concat", *dates, axis=1))] if dates else []
+    width = len(schema.numeric) + sum(len(e.get(name, ())) for name in ("shares", "gap_column", "date_column"))
+    for j, column in enumerate([*values, *days, *[""] * len(schema.text)], len(schema.numeric)):
+        count = e[f"table_{j}"].shape[1] if f"table_{j}" in e else int(e.get(f"sketch_{j}", 0))
+        if f"keys_{j}" in e:
+            keys = e[f"keys_{j}"].astype(np.int64).tolist()
+            found = g(
+                "LabelEncoder", column, domain=ML, keys_int64s=keys, values_int64s=range(len(keys)), default_int64=-1
+            )
+            parts.append(_rows_at(g, e[f"table_{j}"], found))
+        elif count:
+            parts.append(g("Mul", g("Cast", never, to=TensorProto.DOUBLE), np.zeros(count)))
+        width += count
+    return g("Concat", *parts, axis=1), width
 
 
-def _indicators(g: _Graph, e: Arrays, j: int, name: str) -> str:
-    own, shares = e["spelling_column"] == j, e["shares"][e["category_column"] == j]
-    found = g(
-        "LabelEncoder",
-        g.input(name, TensorProto.STRING),
-        domain="ai.onnx.ml",
-        keys_strings=e["spellings"][own].tolist() or [""],
-        values_int64s=e["spelling_code"][own].tolist() or [-1],
-        default_int64=-1,
-    )
-    hits = g("Cast", g("Equal", found, np.arange(len(shares))), to=TensorProto.DOUBLE)
-    return g("Where", g("Less", found, np.int64(0)), shares, hits)
+def _codes(g: _Graph, e: Arrays, j: int, name: str) -> str:
+    """Each cell's category, with -1 for a gap and -2 for an unseen one."""
+    own, text = e["spelling_column"] == j, g.input(name, TensorProto.STRING)
+    keys, codes = e["spellings"][own].tolist(), e["spelling_code"][own].tolist()
+    return g("LabelEncoder", text, domain=ML, keys_strings=keys, values_int64s=codes, default_int64=-2)
+
+
+def _rows_at(g: _Graph, table: np.ndarray, positions: str) -> str:
+    return g("Gather", table, g("Squeeze", positions, np.array([1])))
+
+
+def _calendar(g: _Graph, e: Arrays, dates: str) -> str:
+    t, period = g("Gather", dates, e["date_column"], axis=1), e["date_period"]
+    start = g("Where", period > DAY, g("Mul", g("Floor", g("Div", t, DAY)), DAY), t)
+    turns = g("Div", start, np.maximum(period, 1))
+    cycle = g("Sin", g("Add", g("Mul", g("Sub", turns, g("Floor", turns)), 2 * np.pi), e["date_phase"]))
+    held = g("Where", g("Less", t, e["date_low"]), e["date_low"], t)
+    held = g("Where", g("Greater", t, e["date_high"]), e["date_high"], held)
+    scaled = g("Mul", g("Sub", g("Where", period > 0, cycle, held), e["date_mean"]), e["date_unit"])
+    return g("Where", g("IsNaN", t), 0.0, scaled)
 
 
 def _interpolated(g: _Graph, rows: str, knots: np.ndarray, ranks: np.ndarray) -> str:

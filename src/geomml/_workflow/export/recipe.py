@@ -2,29 +2,117 @@
 
 import re
 import unicodedata
+import warnings
+import zlib
 from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 
 def transform(exported: Any, table: Any) -> np.ndarray:
-    e, parts = dict(exported), []
+    e = dict(exported)
+    table = _with_gaps(table, e["optional"].tolist())
+    parts, gaps, values = [], [], []
     if len(e["numeric"]):
         X = np.column_stack(_numeric_columns(table, e["numeric"].tolist()))
         known = (e["low"] <= X) & (e["high"] >= X) & ~np.isin(X, e["missing"])
         parts.append((np.where(known, X, e["fill"]) - e["mean"]) * e["unit"])
+        gaps += list(~known.T)
     for j, name in enumerate(e["categorical"]):
         own, key = e["spelling_column"] == j, _key if e["keep_case"] else lambda text: _key(text).casefold()
         codes = dict(zip(map(key, e["spellings"][own]), e["spelling_code"][own], strict=True))
         shares = e["shares"][e["category_column"] == j]
-        found = np.array([-1 if _is_gap(value) else codes.get(key(value), -1) for value in _column(table, name)])
-        parts.append(np.where(found[:, None] >= 0, found[:, None] == np.arange(len(shares)), shares))
+        found = np.array([-1 if _is_gap(value) else codes.get(key(value), -2) for value in _column(table, name)])
+        hits = (found[:, None] == np.arange(len(shares))) & (shares > 0)
+        parts.append(np.where(hits.any(axis=1, keepdims=True), hits, shares))
+        gaps.append(found == -1)
+        values.append(found)
+    cells = {
+        name: [_cell(value, e["gap_marks"]) for value in _column(table, name)] for name in [*e["dates"], *e["text"]]
+    }
+    dates = [
+        np.array([_seconds(text, form) for text in cells[name]])
+        for name, form in zip(e["dates"], e["date_form"], strict=True)
+    ]
+    gaps += [*map(np.isnan, dates), *(np.array([not text for text in cells[name]]) for name in e["text"])]
+    parts += [gaps[j][:, None] for j in e.get("gap_column", ())]
+    if dates:
+        t, period = np.array(dates).T[:, e["date_column"]], e["date_period"]
+        turns = np.where(period > 86_400, t // 86_400 * 86_400, t) / np.maximum(period, 1)
+        x = np.where(period > 0, np.sin(2 * np.pi * turns + e["date_phase"]), np.clip(t, e["date_low"], e["date_high"]))
+        parts.append(np.nan_to_num((x - e["date_mean"]) * e["date_unit"]))
+    for j, column in enumerate([*values, *(t // 86_400 for t in dates)], len(e["numeric"])):
+        if f"keys_{j}" in e:
+            rows = {key: row for row, key in enumerate(e[f"keys_{j}"].tolist())}
+            parts.append(e[f"table_{j}"][[rows.get(value, -1) for value in column.tolist()]])
+    parts += [_text_outputs(e, j, cells[name]) for j, name in enumerate(e["text"], len(gaps) - len(e["text"]))]
     Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
     for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):
         Z[:, j] = np.interp(Z[:, j], knots, ranks)
     Z = Z @ e["components"].T if "components" in e else Z
     return Z / np.maximum(np.linalg.norm(Z, axis=1, keepdims=True), 1e-300) if e["unit_length"] else Z
+
+
+def _text_outputs(e: dict[str, np.ndarray], j: int, texts: list[str]) -> np.ndarray:
+    positions = {term: position for position, term in enumerate(str(e[f"terms_{j}"]).split("\n")[:-1]) if term}
+    rarity, rows = e[f"rarity_{j}"], []
+    for terms in map(_terms, texts):
+        if f"table_{j}" in e:
+            found = [positions[term] for term in terms if term in positions]
+            rows.append(rarity[found] @ e[f"table_{j}"][found] / (np.linalg.norm(rarity[found]) or 1))
+        else:
+            sums = np.zeros(e[f"sketch_{j}"])
+            for term in terms:
+                key = zlib.crc32(term.encode(errors="replace"))
+                weight = rarity[positions[term]] if term in positions else rarity.max(initial=1)
+                sums[key // 2 % len(sums)] += weight * (key % 2 * 2 - 1)
+            rows.append(sums / (np.linalg.norm(sums) or 1))
+    return np.array(rows)
+
+
+def _terms(text: str) -> set[str]:
+    plain = unicodedata.normalize("NFKC", text[:2000]).casefold()
+    words = [word.strip(".,;:!?\"'()[]{}。、“”‘’«»") or word for word in plain.split()]
+    padded = [f" {word} " for word in words]
+    terms = {
+        each[start : start + size] for each in padded for size in (2, 3, 4) for start in range(len(each) - size + 1)
+    }
+    terms |= {each[:100] for each in [*padded, *(f" {first} {second} " for first, second in pairwise(words))]}
+    terms |= {character for word in words for character in word if character >= "\u2e80"}
+    return terms | {"\t" + " ".join(words)[:100]} if words else terms
+
+
+def _seconds(text: str, form: str) -> float:
+    """From ISO 8601, or the form that the training dates had. Other text raises ValueError: parse it first."""
+    if not text:
+        return np.nan
+    if form in ("serial days", "seconds", "milliseconds") and re.fullmatch(r"[\d.]+", text):
+        return round(
+            {"serial days": (float(text) - 25_569) * 86_400, "seconds": float(text)}.get(form, float(text) / 1000), 3
+        )
+    if form.endswith("first") and (found := re.fullmatch(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})(.*)", text)):
+        month, day = found.group(2, 1) if form == "day first" else found.group(1, 2)
+        text = f"{found[3]}-{month:0>2}-{day:0>2}{found[4]}"
+    text = re.sub(r"(^| )(\d:)", r"\g<1>0\2", re.sub(r"^(\d{4}-\d\d)$", r"\1-01", re.sub(r"^(\d{8})\.0$", r"\1", text)))
+    moment = datetime.fromisoformat("1970-01-01 " * (text[2:3] == ":") + text)
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+
+
+def _cell(value: Any, gap_marks: np.ndarray) -> str:
+    text = "" if _is_gap(value) else str(value).strip()
+    return "" if text.lower() in gap_marks else text
+
+
+def _with_gaps(table: Any, optional: list[str]) -> Any:
+    """A column that the table may lack, and does, is all gaps."""
+    names = list(getattr(table, "column_names", getattr(table, "columns", table))) if optional else []
+    if not (absent := set(optional) - set(map(_tidy, names))):
+        return table
+    warnings.warn(f"The table lacks {sorted(absent)}, so every row has a gap there.", stacklevel=3)
+    return {name: table[name] for name in names} | {name: [None] * len(table[names[0]]) for name in absent}
 
 
 def _column(table: Any, name: str) -> Any:
@@ -48,14 +136,20 @@ def _numeric_columns(table: Any, names: list[str]) -> list[np.ndarray]:
 
 
 def _numbers(column: Any) -> np.ndarray:
+    """Durations become seconds."""
     try:
-        return np.asarray(column, float)
+        array = np.asarray(column)
+        if array.dtype.hasobject and any(hasattr(each, "total_seconds") for each in array):
+            return np.array([np.nan if _is_gap(each) else each.total_seconds() for each in array])
+        return array / np.timedelta64(1, "s") if array.dtype.kind == "m" else array.astype(float)
     except (TypeError, ValueError):  # vectors as objects, or gaps that are not NaN
         return np.array(np.broadcast_arrays(*(np.nan if _is_gap(each) else np.asarray(each, float) for each in column)))
 
 
 def _is_gap(value: Any) -> bool:
-    return type(value).__name__ in ("NoneType", "NAType") or (isinstance(value, float | np.floating) and value != value)
+    return type(value).__name__ in ("NoneType", "NAType", "NaTType") or (
+        isinstance(value, float | np.generic) and bool(value != value)
+    )
 
 
 def _tidy(text: Any, form: Any = "NFC") -> str:

@@ -1,0 +1,103 @@
+"""Dates and times: how late each is, and where it stands in the year, the week and the day."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._core.arrays import Floats, Ints
+from geomml._tables.features import Features
+
+if TYPE_CHECKING:
+    from geomml._tables.columns.schema import Schema
+
+DAY = 86_400.0
+PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
+FENCE = 5  # ranges of the middle four fifths, past which a date such as 9999-12-31 is drawn in
+
+
+@dataclass(frozen=True)
+class Calendar(ColumnStep):
+    """Output i is (x − mean[i]) · unit[i], and 0 for a gap.
+
+    With no period, x is the time held within its training range, so that a later date is like the latest ones.
+    Otherwise it is sin(2π t / period + phase), so that December lies beside January. There t is the time, or for a
+    period longer than a day the start of its day.
+    """
+
+    first_owner: int
+    column: Ints  # among the dates
+    period: Floats
+    phase: Floats
+    low: Floats
+    high: Floats
+    mean: Floats
+    unit: Floats
+
+    is_ranked = False
+
+    @property
+    def owners(self) -> Ints:
+        return self.first_owner + self.column
+
+    def transform(self, features: Features) -> Floats:
+        times, (is_cycle, is_by_day, frequency) = np.array(features.dates).T.take(self.column, axis=1), self._cycles
+        matrix = np.minimum(np.maximum(times, self.low), self.high)
+        np.sin((times - is_by_day * (times % DAY)) * frequency + self.phase, out=matrix, where=is_cycle)
+        matrix -= self.mean
+        matrix *= self.unit
+        matrix[np.isnan(matrix)] = 0
+        return matrix
+
+    def names(self, schema: "Schema") -> list[str]:
+        cycles, columns = {period: name for name, period in PERIODS.items()}, list(schema.dates)
+        return [
+            f"{columns[column]}:{cycles[period]} {'cos' if phase else 'sin'}" if period else columns[column]
+            for column, period, phase in zip(self.column, self.period, self.phase, strict=True)
+        ]
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {f"date_{name}": array for name, array in vars(self).items() if isinstance(array, np.ndarray)}
+
+    @cached_property
+    def _cycles(self) -> tuple[np.ndarray, Floats, Floats]:
+        return self.period > 0, 1.0 * (self.period > DAY), 2 * np.pi / np.maximum(self.period, 1)
+
+
+def fit_calendar(rows: TrainingRows) -> Fitted:
+    parts, is_live = [], rows.weights > 0
+    for column, times in enumerate(rows.features.dates):
+        times = np.unique(times[is_live & ~np.isnan(times)])
+        low, high = _range_of(times)
+        days = np.unique(times // DAY)
+        # With less than a year, the time tells the season already. Dates of months have no weekday to speak of.
+        repeats = high - low > 330 * DAY, np.count_nonzero(np.diff(days) < 7) >= 7, len(np.unique(times % DAY)) > 1
+        parts.append((column, 0.0, 0.0, low, high))
+        for period in compress(PERIODS.values(), repeats):
+            parts += [(column, period, phase, low, high) for phase in (0.0, np.pi / 2)]
+    if parts:
+        first_owner, ones = len(rows.schema.numeric) + len(rows.schema.categorical), np.ones(len(parts))
+        columns, periods, phases, lows, highs = map(np.array, zip(*parts, strict=True))
+        step = Calendar(first_owner, columns, periods, phases, lows, highs, 0 * ones, ones)
+        raw = step.transform(rows.features)
+        weights = rows.weights[:, None] * ~np.isnan(np.array(rows.features.dates).T[:, step.column])
+        weights /= np.maximum(weights.sum(axis=0), 1e-300)
+        mean = (weights * raw).sum(axis=0)
+        spread = np.sqrt((weights * (raw - mean) ** 2).sum(axis=0))
+        # A circle stays round: each of its two outputs has a variance of 1 where dates are spread evenly.
+        varies = spread > 1e-6 + 1e-13 * np.abs(mean)
+        step = replace(step, mean=mean, unit=varies / np.where(varies & (periods == 0), spread, 0.5**0.5))
+        yield step, step.transform(rows.features)
+
+
+def _range_of(times: Floats) -> tuple[float, float]:
+    """Of these distinct times. It is rounded outwards, so that a model without its rows gives none of them away."""
+    if len(times) < 2:
+        return 0.0, 0.0
+    first, last = np.quantile(times, [0.1, 0.9])
+    low, high = max(times[0], first - FENCE * (last - first)), min(times[-1], last + FENCE * (last - first))
+    step = 2 ** np.floor(np.log2((high - low) / 100))
+    return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)

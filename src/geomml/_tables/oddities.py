@@ -1,0 +1,73 @@
+"""The values in new rows that a model cannot use as they are, counted over batches for one notice of each kind."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from geomml._tables.columns.schema import Schema
+from geomml._tables.columns.wild import leave_out_wild
+from geomml._tables.features import MISSING, UNSEEN, Features
+from geomml._tables.options import FEW_CATEGORIES, counted, listed, quoted
+
+MOST_CHECKED_DATES = 200  # of a batch's gaps in one column
+
+
+@dataclass
+class Oddities:
+    schema: Schema
+    of_reader: list[str] = field(default_factory=list)
+    wild: list[str] = field(default_factory=list)
+    gaps: dict[str, int] = field(default_factory=dict)  # among numbers and categories, by column
+    unusable: dict[str, tuple[int, str]] = field(default_factory=dict)  # new categories, bad dates: a count, an example
+
+    def noted(self, features: Features, rows: Any, cell: Callable[[str, int], str]) -> Features:
+        """The features without their wild values. `rows` are their numbers, and `cell` gives a column's text in one."""
+        schema, gaps = self.schema, np.isnan(features.numeric)
+        wild = leave_out_wild(features.numeric, schema, lambda row: f"row {rows[row]:,}")
+        self.wild = (self.wild + wild)[:5]
+        if np.count_nonzero(gaps):
+            self._note_gaps(schema.numeric, gaps)
+        if np.count_nonzero(features.categorical < 0):
+            self._note_gaps(schema.categorical, features.categorical == MISSING)
+            if np.count_nonzero(unseen := features.categorical == UNSEEN):
+                for name, is_new in zip(schema.categorical, unseen.T, strict=True):
+                    self._note_unusable(name, is_new.nonzero()[0].tolist(), cell)
+        for name, seconds in zip(schema.dates, features.dates, strict=True):
+            checked = np.isnan(seconds).nonzero()[0][:MOST_CHECKED_DATES].tolist()
+            self._note_unusable(name, [row for row in checked if schema.text_cell(cell(name, row))], cell)
+        return replace(features, wild=(np.isnan(features.numeric) & ~gaps).sum(axis=1)) if wild else features
+
+    def notices(self, filled: bool, routine: bool) -> list[str]:
+        schema, told = self.schema, [*self.of_reader, *self.wild]
+        for name, (count, example) in self.unusable.items():
+            if name in schema.dates:
+                told.append(
+                    f"{quoted(name)} has cells that are no dates, or leave open which part is the month, such as "
+                    f"{quoted(example)}: treated as missing. Write dates as 2024-01-31."
+                )
+            elif routine or len(schema.categorical[name]) <= FEW_CATEGORIES:
+                told.append(
+                    f"{counted(count, 'row')} with a category of {quoted(name)} unseen in training, such as "
+                    f"{quoted(example)}: treated as missing."
+                )
+        if not (filled and self.gaps):
+            return told
+        new = [name for name in self.gaps if name not in schema.with_gaps]
+        if count := sum(self.gaps[name] for name in (self.gaps if routine else new) if name not in schema.categorical):
+            told.append(f"Filled in {counted(count, 'missing number')} with the training mean.")
+        if names := [name for name in new if name in schema.categorical]:
+            count = sum(self.gaps[name] for name in names)
+            told.append(f"Filled in {counted(count, 'missing category', 'missing categories')}, in {listed(names, 4)}.")
+        return told
+
+    def _note_gaps(self, names: Iterable[str], gaps: np.ndarray) -> None:
+        for name, count in zip(names, gaps.sum(axis=0).tolist(), strict=True):
+            if count:
+                self.gaps[name] = self.gaps.get(name, 0) + count
+
+    def _note_unusable(self, name: str, rows: list[int], cell: Callable[[str, int], str]) -> None:
+        if rows:
+            count, example = self.unusable.get(name) or (0, cell(name, rows[0]))
+            self.unusable[name] = count + len(rows), example
