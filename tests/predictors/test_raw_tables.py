@@ -69,6 +69,14 @@ def test_each_kind_of_column_counts_and_gets_the_credit(kind):
     assert (fitted.feature_importances_.shape, fitted.feature_importances_.argmax()) == ((3,), 1)
 
 
+@pytest.mark.parametrize("noise", [0, 0.1])
+def test_a_large_category_counts_where_it_is_all_there_is(noise):
+    rng = np.random.default_rng(0)
+    values, truth = rng.integers(150, size=2000), rng.integers(2, size=150)
+    frame, y = pd.DataFrame({"shop": [f"s{each}" for each in values]}), truth[values] ^ (rng.random(2000) < noise)
+    assert MetricClassifier().fit(frame[:1500], y[:1500]).score(frame[1500:], truth[values[1500:]]) > 0.93
+
+
 def test_the_estimator_gives_what_the_command_gives(model, saved):
     np.testing.assert_allclose(model.predict_proba(NEW), saved.predict_proba("new.csv"), atol=1e-4)
     assert model.score(NEW, ORDERS["late"][600:]) > 0.8
@@ -228,6 +236,15 @@ def test_exports_equal_transform(saved):
     inputs["placed"] = (rows["placed"] - pd.Timestamp(0)).dt.total_seconds().to_numpy()
     found = runtime.InferenceSession("m.onnx").run(None, inputs)[0]
     np.testing.assert_allclose(found, saved.transform(rows.assign(note=None)), atol=1e-6)
+
+
+@pytest.mark.parametrize("kind", ["chinese", "codes", "night", "large category", "tick box of ones"])
+def test_the_recipe_reads_each_kind_as_the_model_does(folder, kind):
+    column, y = columns_that_tell(np.random.default_rng(0), 400)[kind]
+    frame = pd.DataFrame({"told": column, "more": np.random.default_rng(1).normal(size=400)})
+    geomml.save(fitted := MetricClassifier().fit(frame[:300], y[:300]), "m")
+    run("export m -o m.npz")
+    np.testing.assert_allclose(exported("m.npz", frame), fitted.transform(frame), atol=1e-7)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

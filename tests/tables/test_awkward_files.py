@@ -43,6 +43,25 @@ def test_one_answer_for_each_row(suffix):
     assert "1 missing category, in 'grade'" in run("predict m new.csv").stderr
 
 
+def test_a_first_row_with_a_stray_word_is_an_error_and_no_row_of_units():
+    table = BASE.assign(b=[f"{each} kg" for each in BASE["b"]])
+    table.to_csv("t.csv", index=False)
+    run("fit t.csv --label y --method gmml -o m")
+    rows = table[["a", "b"]].to_csv(index=False, header=False)
+    Path("new.csv").write_text("a,b\nabout 2,1 kg\n" + rows)
+    assert "Row 2 of new.csv has 'about 2'" in run("predict m new.csv", status=1).stderr
+    Path("new.csv").write_text("a,b\n,kg\n" + rows)
+    assert len(predicted("new.csv")) == 90
+
+
+def test_a_new_file_of_one_text_column():
+    notes = [f"card {'lost' if y == 'low' else 'found'} {i}" for i, y in enumerate(BASE["y"])]
+    BASE[["y"]].assign(note=notes).to_csv("t.csv", index=False)
+    run("fit t.csv --label y --method gmml -o m")
+    Path("new.csv").write_text("note\ncard lost\ncard found\nlost again\n")
+    assert predicted("new.csv") == ["low", "high", "low"]
+
+
 def test_a_new_file_is_read_by_its_own_evidence():
     BASE.to_csv("t.csv", index=False, sep=";", decimal=",")
     run("fit t.csv --label y --method gmml -o m")

@@ -87,9 +87,9 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
         weights /= np.maximum(weights.sum(axis=0), 1e-300)
         mean = (weights * raw).sum(axis=0)
         spread = np.sqrt((weights * (raw - mean) ** 2).sum(axis=0))
-        # A circle stays round: each of its two outputs has a variance of 1 where dates are spread evenly.
+        # A circle stays round, and its two outputs together count as one numeric column.
         varies = spread > 1e-6 + 1e-13 * np.abs(mean)
-        step = replace(step, mean=mean, unit=varies / np.where(varies & (periods == 0), spread, 0.5**0.5))
+        step = replace(step, mean=mean, unit=varies / np.where(varies & (periods == 0), spread, 1))
         yield step, step.transform(rows.features)
 
 

@@ -104,20 +104,15 @@ def fit_effects(rows: TrainingRows) -> Fitted:
         for output, factor, table in zip(own, factors, tables, strict=True):
             output[left_out] = table[factor.codes[left_out]]
     for owner, output, table in zip(keys, own, tables, strict=True):
-        counts, scale = output[weights > 0, -1], effect_scale(output[:, :-1], weights)
+        # An unseen value counts as the rarest that a training row had.
+        rarest, spread = output[weights > 0, -1].min(), np.sqrt(np.cov(output[:, -1], aweights=weights, ddof=0))
+        scale = effect_scale(output[:, :-1], weights)
         for each in (output, table):
             each[:, :-1] *= scale
-            each[:, -1] = np.maximum(each[:, -1], counts.min())
-        output[:, -1], table[:, -1] = (
-            each[:, -1] / max(_deviation(output[:, -1], weights), 1) for each in (output.copy(), table)
-        )
+            each[:, -1] = np.maximum(each[:, -1], rarest) / max(spread, 1)
         # A later day has no rows yet, and must not seem rare for that.
         width = outcomes.shape[1] + (owner < first_date)
         yield Effects(owner, keys[owner], table[:, :width]), output[:, :width]
-
-
-def _deviation(values: Floats, weights: Floats) -> float:
-    return float(np.sqrt(np.cov(values, aweights=weights, ddof=0)))
 
 
 def _keys(rows: TrainingRows, owner: int, least_rows: int) -> Floats:

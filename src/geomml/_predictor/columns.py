@@ -10,7 +10,7 @@ from geomml._columns.ranks import RankMap
 from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Floats, Ints, squared_norms
 from geomml._predictor.examples import Cases, Examples, Recipe
-from geomml._predictor.folds import deal_folds
+from geomml._predictor.folds import deal_folds, merged_cases
 from geomml._tables.features import Features
 
 FLOAT64_CELLS = 1 << 23  # past this many numbers, rows are held in float32
@@ -30,7 +30,7 @@ def encoded(
     if not schema.has_effects:
         return fit_encoder(TrainingRows(features, schema, cases.row_weights_in_rows), steps)
     if fold_of_row is None:
-        cases = Cases(examples, merge=True)
+        cases = merged_cases(examples)
         fold_of_row = deal_folds(cases, features, np.random.default_rng(0))[0]
     # Equal rows become one point, so none of their labels may reach it.
     fold_of_point = np.full(len(cases.first_row), -1)

@@ -79,14 +79,15 @@ class Cases:
     They stand in an order of their own, so a fit is the same for rows in any order, and for weights as for copies.
     """
 
-    def __init__(self, examples: Examples, *, merge: bool) -> None:
+    def __init__(self, examples: Examples, *, merge: bool, batches: Ints | None = None) -> None:
+        """Equal rows with different numbers in `batches` stay apart."""
         features, schema, labels = examples.features, examples.schema, examples.target.labels
         given = np.ones(len(labels)) if examples.sample_weight is None else examples.sample_weight
         weights = given if examples.class_weight is None else given * examples.class_weight
         copies = given if (given == np.rint(given)).all() and given.max() < 2**31 else 1.0 * (given > 0)
         sizes = list(map(len, schema.categorical.values())) if schema else []
         each_row: tuple[Ints, Ints] = np.arange(len(labels)), np.arange(len(labels))
-        others = features.others_as_numbers() if merge else []
+        others = [*features.others_as_numbers(), *([] if batches is None else [batches])] if merge else []
         numbers = np.column_stack([features.numeric, *others]) if others else features.numeric
         self.first_row, self.point_of_row = (
             distinct_rows(numbers, weights > 0, features.categorical, sizes) if merge else each_row

@@ -11,7 +11,7 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.threads import blas_for
 from geomml._predictor.columns import encoded, ranked, with_cross_fitted
 from geomml._predictor.examples import Cases, Examples, Recipe
-from geomml._predictor.folds import deal_folds
+from geomml._predictor.folds import deal_folds, merged_cases
 from geomml._predictor.metric import fit_in_fold, fit_learner, stages_of, trend_stages, within_width
 from geomml._predictor.model import Model
 from geomml._predictor.novelty import Novelty
@@ -30,7 +30,7 @@ class Fit(NamedTuple):
 def fit_model(examples: Examples, recipe: Recipe) -> Fit:
     """Every model is fitted here: by the estimators, the command, `compare`, `audit` and a stream."""
     # The table: merge equal rows, and deal the folds that the columns, the metric and the rule all use.
-    cases = Cases(examples, merge=not recipe.is_plain)
+    cases = Cases(examples, merge=False) if recipe.is_plain else merged_cases(examples)
     fold_of_row, left_out_shares = (None, []) if recipe.is_plain else deal_folds(cases, examples.features, recipe.rng)
 
     # The columns.
@@ -62,7 +62,7 @@ def fit_model(examples: Examples, recipe: Recipe) -> Fit:
             points = metric(Features.of_numbers(rows), dtype)
         else:
             points = space(examples.features[cases.first_row], dtype)
-        rows = rows[:0].copy()  # frees them
+        rows = np.empty(0)  # the points take their place in memory
         store = _store_of(examples, cases, points, space, recipe)
 
         # The rule and its calibration.

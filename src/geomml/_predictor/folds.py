@@ -1,13 +1,14 @@
 """Which cases to leave out, so that a rule is judged on rows that the metric has not seen."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import dealt
-from geomml._predictor.examples import Cases
+from geomml._predictor.examples import Cases, Examples
 from geomml._tables.features import Features
 
 N_FOLDS = 3  # more where the rows are many, so that each fold leaves out a smaller share
@@ -15,6 +16,24 @@ LEAST_ROWS = 30  # left out, below which a calibration means little
 ENOUGH_ROWS = 330  # folds are taken until this many rows have been left out
 FOLD_ROWS = 500, 3000  # a tenth of the rows, kept within this range
 ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # where events are rare, more folds are taken until this many have been left out
+BATCHES = 30
+
+
+def merged_cases(examples: Examples) -> Cases:
+    """The cases, with equal rows merged into one point, which has one fold.
+
+    In a table of a few large categories, no other fold would then know a value's effect. There, only the equal rows of
+    one batch are merged.
+    """
+    cases, schema = Cases(examples, merge=True), examples.schema
+    if schema is None or not schema.has_effects or cases.copies.sum() < 1.5 * len(cases.live_rows):
+        return cases
+    distinct = examples.features[cases.live_rows]
+    if not _is_coarse(replace(distinct, categorical=distinct.categorical[:, :0], dates=[])):
+        return cases
+    # A case's rows are dealt in turn, so their order changes nothing.
+    turns = np.argsort(np.argsort(cases.case_of_row, kind="stable")) % BATCHES
+    return Cases(examples, merge=True, batches=turns if examples.groups is None else examples.groups)
 
 
 def deal_folds(cases: Cases, features: Features, rng: np.random.Generator) -> tuple[Ints, list[Floats]]:

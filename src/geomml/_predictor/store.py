@@ -155,8 +155,14 @@ class Store:
 
     @cached_property
     def _row_by_key(self) -> dict[Any, int]:
+        """It is -1 for values that stand at several points, none of which is more theirs than another."""
         assert self.originals is not None
-        return {key: row for row, key in enumerate(self.originals.row_keys())}
+        own: Any = self.originals.cross_fitted
+        rows: dict[Any, int] = {}
+        for row, key in enumerate(self.originals.row_keys()):
+            if (first := rows.setdefault(key, row)) not in (row, -1) and (own[first] != own[row]).any():
+                rows[key] = -1
+        return rows
 
     @cached_property
     def _variances(self) -> Floats:

@@ -28,10 +28,8 @@ class Features:
         """`cross_fitted` outputs are kept if the first part has them."""
         if len(parts) == 1:
             return parts[0]
-        numeric, categorical = (
-            np.concatenate([p.numeric for p in parts]),
-            np.concatenate([p.categorical for p in parts]),
-        )
+        numeric = np.concatenate([part.numeric for part in parts])
+        categorical = np.concatenate([part.categorical for part in parts])
         dates = list(map(_joined, zip(*(part.dates for part in parts), strict=True)))
         texts = list(map(_joined, zip(*(part.texts for part in parts), strict=True)))
         if (own := parts[0].cross_fitted) is not None:

@@ -1,27 +1,22 @@
 """What the classifier and the regressor share."""
 
-import math
-from collections.abc import Mapping
 from dataclasses import field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
-from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from geomml._columns.ranks import RankMap
 from geomml._core.arrays import Floats, Ints, squared_norms
 from geomml._core.matrices.linear_map import LinearMap
 from geomml._core.parameters import check_choice, check_count, check_flag, checked_generator
-from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import group_codes
 from geomml._estimators.checks import checked_weights
-from geomml._estimators.estimator import Estimator, fitting_afresh
-from geomml._estimators.inputs import check_finite, check_squarable, checked_rows
+from geomml._estimators.estimator import fitting_afresh
 from geomml._kernels.interface import DISTANCES
+from geomml._predictor.estimators.inputs import TakesTables
 from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.fit import fit_model
 from geomml._predictor.model import Model
@@ -30,10 +25,9 @@ from geomml._predictor.targets.base import Target
 from geomml._tables.features import Features
 
 RULES = ("auto", "vote", "kernel")
-MOST_DENSE_COLUMNS = 1000  # a sparse matrix with no more is made dense
 
 
-class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
+class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
     """A subclass checks y, in `_extend` and in `_target`, which also gives the weight of each row's class."""
 
     metric: Any = field(default="auto", kw_only=False)
@@ -55,11 +49,9 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
             weights = checked_weights(sample_weight, len(features))
             target, class_weight = self._target(y, np.ones(len(features)) if weights is None else weights)
             groups = None if groups is None else group_codes(groups, len(features))
-            schema, recipe = getattr(getattr(self, "_reading", None), "schema", None), self._recipe(target)
-            if table is not None:
-                table = _tables().checked_against(table, target)
-                features, schema, self._reading = table.features, table.schema, table.schema
-                recipe = replace(recipe, keeps_numbers=schema.feature_names == schema.numeric and not schema.units)
+            features, schema = self._settled(table, features, target)
+            is_numbers = schema is not None and schema.feature_names == schema.numeric and not schema.units
+            recipe = replace(self._recipe(target), keeps_numbers=is_numbers)
             examples = Examples(features, target, schema, None, groups, weights, class_weight)
             self._model, learner, self.n_neighbors_ = fit_model(examples, recipe)
             is_weighted = weights is not None or class_weight is not None
@@ -75,7 +67,9 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
 
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Floats:
         """Fit, and give the training rows' own points, in which text and large categories are cross-fitted."""
-        return self.fit(X, y, sample_weight, groups=groups)._queries(X)
+        model = self.fit(X, y, sample_weight, groups=groups)._model
+        own = model.store.originals
+        return model.space(self._checked(X, reset=False) if own is None else own)
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 5) -> tuple[Floats, Ints]:
         """Distances to the nearest training rows, and their numbers. With no X, each training row's nearest others."""
@@ -109,61 +103,20 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
             check_is_fitted(self)
         return self._model
 
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
     @property
     def _takes_as_given(self) -> bool:
-        """Whether the user asked for numbers to be taken as they are."""
-        return (not _is_auto(self.ranks) and not self.ranks) or (
-            isinstance(self.metric, str) and self.metric == "cosine"
-        )
+        is_cosine = isinstance(self.metric, str) and self.metric == "cosine"
+        return is_cosine or not (_is_auto(self.ranks) or self.ranks)
 
     def _queries(self, X: Any) -> Floats:
         return self._fitted.queries(self._checked(X, reset=False))
 
-    def _read_table(self, X: Any) -> Any:
-        """X as the command would read it, or None where it is to be taken as an array."""
-        if not _is_table(X):
-            return None
-        is_named = all(isinstance(name, str) for name in (getattr(X, "columns", ()) if hasattr(X, "iloc") else ()))
-        if (self._takes_as_given or not is_named) and _holds_numbers(X):
-            return None
-        table = _tables().read_training_table(X)
-        self.__dict__.update(_tables().input_attributes(X, table.schema))
-        return table
-
-    def _checked(self, X: Any, *, reset: bool) -> Features:
-        reading: Any = getattr(self, "_reading", None)
-        is_table = hasattr(reading, "columns")
-        if is_table and not (reading.is_plain and _holds_numbers(X)):
-            return _tables().read_new_rows(X, reading)
-        X = checked_rows(self, X, reset=reset)
-        if sparse.issparse(X):
-            check_finite(X, self._column_names)
-            is_narrow = X.shape[1] <= MOST_DENSE_COLUMNS or self._takes_as_given
-            if reset and not is_narrow:
-                self._reading = reading = _tables().SparseColumns.of(X)
-            elif reading is None or is_table:
-                check_fits(16 * math.prod(X.shape), "Making this sparse matrix dense", "Use fewer rows or columns.")
-                X = X.toarray()
-        if not sparse.issparse(X):
-            X = X if X.dtype in (np.float32, np.float64) else X.astype(np.float64)
-            check_squarable(np.where(np.isnan(X), 0, X) if is_table else X, self._column_names)
-        return Features.of_numbers(X) if reading is None or is_table else reading.features(X)
-
     def _importances(self, features: Features, learner: Any) -> Floats:
-        space, reading = self._model.space, getattr(self, "_reading", None)
+        space = self._model.space
         if (shares := space.importances(learner, features.n_columns)) is None:
             live = np.flatnonzero(self._model.store.weights)
             shares = _variance_shares(space, features[live[:: len(live) // 5000 or 1]])
-        if reading is None or space.encoder is None:
-            return shares
-        if hasattr(reading, "columns"):
-            return _tables().by_given_column(shares, reading)
-        return reading.by_column(shares, features.texts[0], space.encoder.steps[-1])
+        return self._by_column_of_X(shares, features, space)
 
     def _recipe(self, target: Target) -> Recipe:
         metric, rule = self.metric, check_choice("rule", self.rule, RULES)
@@ -185,27 +138,6 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, Estimator):
 
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _tables() -> Any:
-    """Arrays have no need of the libraries that read a table."""
-    from geomml._predictor.estimators import tables
-
-    return tables
-
-
-def _is_table(X: Any) -> bool:
-    if isinstance(X, np.ndarray) or sparse.issparse(X):
-        return X.dtype.names is not None
-    is_records = isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
-    return is_records or isinstance(X, Mapping) or hasattr(type(X), "columns")
-
-
-def _holds_numbers(X: Any) -> bool:
-    try:
-        return bool(sparse.issparse(X)) or np.asarray(X, float).ndim == 2
-    except (TypeError, ValueError):
-        return False
 
 
 def _variance_shares(space: Space, sample: Features) -> Floats:

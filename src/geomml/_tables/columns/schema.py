@@ -158,7 +158,7 @@ class Schema:
 
     def text_cell(self, cell: str | None) -> str:
         """Empty for a gap."""
-        text = (cell or "").strip()
+        text = tidy(cell or "")
         return "" if (key := text.lower()) in MISSING_TEXT or key in (self.missing or ()) else text
 
     def features(

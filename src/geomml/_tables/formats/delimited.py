@@ -30,7 +30,10 @@ WIDE = 20_000  # columns, past which polars spends longer on them than on their 
 def open_delimited(source: Source, encoding: str, options: ReadOptions, expected: Sequence[str]) -> RawTable:
     skip = options.skip_rows or 0
     text = _head(source, encoding, skip)
-    dialect = find_dialect(text, options.sep, expected)
+    # Below a header that is a model's one column, the spaces in a text separate nothing.
+    first = text.partition("\n")[0].strip('" ').casefold()
+    is_one_column = options._is_value and [first] == [name.casefold() for name in expected]
+    dialect = find_dialect(text, options.sep or ("," if is_one_column else None), expected)
     check_fields(text, dialect, source.name)
     records = [(skip + line + 1, list(map(str.strip, row))) for line, row in dialect.records(text, strict=False)]
     empty = {number: len(row) for number, row in records if not any(row)}

@@ -86,7 +86,7 @@ def find_dialect(text: str, given: str | None, expected: Sequence[str]) -> Diale
         text = "\n".join(line if len(line) <= 20 * LONG_LINE else _unquoted(line)[: 20 * LONG_LINE] for line in lines)
     merits = {mark: _merit(Dialect(mark), text, expected) for mark in SEPARATORS.values()}
     # Words are split by spaces in any file, so that reading has to win clearly.
-    # And it cannot, where it cuts the first row otherwise than the rest while another separator cuts all alike.
+    # It cannot where it cuts the first rows unevenly while another separator cuts them all alike.
     widths = {
         mark: [len(row) for _, row in islice(Dialect(mark).records(text, strict=False), 20) if row] for mark in merits
     }

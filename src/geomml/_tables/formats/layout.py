@@ -1,11 +1,12 @@
 """Where a table starts among titles and comments, and whether it has a header."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import pairwise, takewhile
+from itertools import pairwise, starmap, takewhile
 
 from geomml._tables.cells import RawTable
 from geomml._tables.options import ReadOptions, TableError, quoted
@@ -22,6 +23,7 @@ _DESCRIPTION = re.compile(
 )
 
 _RULE = re.compile(r"[-=–—:+]+")
+_UNIT = re.compile(r" [^\d\s]{1,8}$")
 _SURVEY_WORDS = "Response", "Open-Ended Response"
 
 
@@ -60,6 +62,11 @@ def find_layout(sample: list[Row], options: ReadOptions, expected: Sequence[str]
     if header_row < top and not (len(header) == width and re.match(r"%|# ?of ", header[0])):
         header = _uncommented(header)
     while options.skip_rows is None and start < len(sample) - 1 and columns.is_units(sample[start]):
+        # One stray word beside a value that the model knows is a fault in a row of data, which must not be skipped.
+        cells = [pair for pair in zip(header, sample[start], strict=False) if pair[1]]
+        is_known = options._is_value and any(starmap(options._is_value, cells))
+        if is_known and len(columns.count(sample[start])[0]) == 1 and not columns.is_description(sample[start]):
+            break
         start += 1
     notice = None
     if len(header) == width - 1 and all(row[-1] for row in body):
@@ -106,7 +113,7 @@ class _Columns:
         step = 1 + self.width // MOST_JUDGED
         for position in sorted({*range(self.width)[:20], *range(0, self.width, step), *range(self.width)[-20:]}):
             cells = [row[position] for row in body if not looks_missing(row[position])]
-            if cells and sum(map(looks_numeric, cells)) >= 0.7 * len(cells):
+            if cells and sum(map(_is_amount, cells)) >= 0.7 * len(cells):
                 self.numeric.append(position)
             elif cells and sum(map(looks_like_date, cells)) >= 0.7 * len(cells):
                 self.dates.append(position)
@@ -117,15 +124,17 @@ class _Columns:
         """The words and the numbers that the row has in numeric columns."""
         row = [""] * (len(row) == self.width - 1) + row
         cells = [row[i] for i in self.numeric if i < len(row) and not looks_missing(row[i])]
-        return [cell for cell in cells if not looks_numeric(cell)], [cell for cell in cells if looks_numeric(cell)]
+        return [cell for cell in cells if not _is_amount(cell)], [cell for cell in cells if _is_amount(cell)]
 
     def has_known_category(self, row: Row) -> bool:
         return any(i < len(row) and row[i] in known for i, known in self.categories.items())
 
     def is_units(self, row: Row) -> bool:
         words, numbers = self.count(row)
-        if len(row) > 1 and all(map(_RULE.fullmatch, row)):
+        if len(row) > 1 and all(map(_RULE.fullmatch, filter(None, row))):
             return True
+        if any(looks_like_date(row[i]) for i in self.dates if i < len(row)):
+            return False
         # A name or a survey's second header may be one of its column's categories too.
         is_sure = len(words) > 1 or (not row[0] and any(cell in _SURVEY_WORDS for cell in row))
         return not numbers and (
@@ -139,6 +148,11 @@ class _Columns:
             for i, cell in enumerate(row)
             if cell
         )
+
+
+def _is_amount(cell: str) -> bool:
+    """A number, in any width of digits, with or without a unit after it."""
+    return looks_numeric(cell) or looks_numeric(_UNIT.sub("", unicodedata.normalize("NFKC", cell)))
 
 
 def filled(row: Row) -> int:

@@ -16,9 +16,9 @@ from geomml._core.arrays import Floats, row_blocks, sums_by
 from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
 from geomml._core.runtime.notices import silenced
 from geomml._predictor.columns import encoded
-from geomml._predictor.examples import Cases, Examples, Recipe
+from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.fit import fit_model
-from geomml._predictor.folds import deal_folds
+from geomml._predictor.folds import deal_folds, merged_cases
 from geomml._predictor.targets.base import Answers
 from geomml._predictor.targets.scoring import decided
 from geomml._tables.features import Features
@@ -50,7 +50,7 @@ class FoldRows:
     @cached_property
     def encoded(self) -> tuple[Floats, Floats]:
         """Both as matrices, with the columns that the methods get, for a predictor that is not geomml's."""
-        cases, recipe = Cases(self.train, merge=True), Recipe(np.random.default_rng(self.seed))
+        cases, recipe = merged_cases(self.train), Recipe(np.random.default_rng(self.seed))
         with silenced():
             encoder, rows = encoded(self.train, recipe, cases, deal_folds(cases, self.train.features, recipe.rng)[0])
         assert encoder is not None

@@ -102,7 +102,7 @@ def _seconds(text: str, form: str) -> float:
 
 
 def _cell(value: Any, gap_marks: np.ndarray) -> str:
-    text = "" if _is_gap(value) else str(value).strip()
+    text = "" if _is_gap(value) else _tidy(value)
     return "" if text.lower() in gap_marks else text
 
 
