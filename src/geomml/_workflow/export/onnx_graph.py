@@ -124,8 +124,9 @@ def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
 def _codes(g: _Graph, e: Arrays, j: int, name: str) -> str:
     """Each cell's category, with -1 for a gap and -2 for an unseen one."""
     own, text = e["spelling_column"] == j, g.input(name, TensorProto.STRING)
-    keys, codes = e["spellings"][own].tolist(), e["spelling_code"][own].tolist()
-    return g("LabelEncoder", text, domain=ML, keys_strings=keys, values_int64s=codes, default_int64=-2)
+    # A tensor of text has no gaps of its own, and Python writes one as None.
+    codes = {"None": -1} | dict(zip(e["spellings"][own].tolist(), e["spelling_code"][own].tolist(), strict=True))
+    return g("LabelEncoder", text, domain=ML, keys_strings=[*codes], values_int64s=[*codes.values()], default_int64=-2)
 
 
 def _rows_at(g: _Graph, table: np.ndarray, positions: str) -> str:
