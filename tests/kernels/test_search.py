@@ -1,4 +1,4 @@
-"""Every path of the search against the NumPy twin, bit for bit, and the twin against brute force."""
+"""Every path and route of the search against the NumPy twin, bit for bit, and the twin against brute force."""
 
 import numpy as np
 import pytest
@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 
 from geomml._kernels import NUMPY, compiled_paths
 from geomml._kernels.active import kernels_of
-from geomml._kernels.interface import DISTANCES
-from geomml._neighbors import exact
+from geomml._kernels.interface import BOXES, BYTE_SCAN, DISTANCES, FLOAT_SCAN, SQUARED
+from geomml._neighbors import exact, layouts, routes
 
 PATHS = (NUMPY, *compiled_paths())
 
@@ -36,6 +36,10 @@ KINDS = {
     "heavy tails": lambda rng, n, d: rng.standard_cauchy((n, d)) ** 3,
     "approaching": lambda rng, n, d: np.linspace(50, 0, n)[:, None] + rng.random((n, d)) / 100,
     "wild": wild_rows,
+    "copies": lambda rng, n, d: rng.normal(size=(n // 40 + 1, d))[rng.integers(n // 40 + 1, size=n)],
+    "unequal lengths": lambda rng, n, d: rng.normal(size=(n, d)) * 10.0 ** rng.uniform(-9, 9, size=(n, 1)),
+    "thin": lambda rng, n, d: rng.normal(size=(n, 2)) @ rng.normal(size=(2, d)) + rng.normal(size=(n, d)) / 1e4,
+    "extreme bytes": lambda rng, n, d: rng.choice([-1.0, 1.0], size=(n, 1)) + (rng.random((n, d)) < 0.02) / 300,
     "near ties": near_ties,
     "zeros": sparse_rows,
 }
@@ -43,13 +47,24 @@ KINDS = {
 
 @pytest.fixture
 def on_every_path(monkeypatch):
+    def take(kernels, route):
+        def layout_for(router, queries, k):
+            unfit = route == BYTE_SCAN and router.references.distance not in SQUARED
+            return layouts.laid_out(router.references, FLOAT_SCAN if unfit else route)
+
+        for module in (exact, layouts, routes):
+            monkeypatch.setattr(module, "kernels", kernels)
+        monkeypatch.setattr(routes.Router, "layout_for", layout_for)
+
     def run(job):
         results = []
         for path in PATHS:
-            monkeypatch.setattr(exact, "kernels", kernels_of(path))
-            results.append(job())
-            for ours, twins in zip(results[-1], results[0], strict=True):
-                np.testing.assert_array_equal(ours, twins, err_msg=path)
+            kernels = kernels_of(path)
+            for route in [FLOAT_SCAN] + [BYTE_SCAN] * bool(kernels.byte_speed_up) + [BOXES] * bool(kernels.boxes):
+                take(kernels, route)
+                results.append(job())
+                for ours, twins in zip(results[-1], results[0], strict=True):
+                    np.testing.assert_array_equal(ours, twins, err_msg=f"{path}, route {route}")
         return results[0]
 
     return run
@@ -136,3 +151,20 @@ def test_more_queries_than_one_batch(on_every_path):
     table = cdist(rows, rows)
     np.fill_diagonal(table, np.inf)
     assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(None, 5)), table)
+
+
+@pytest.mark.parametrize("kind", ["normal", "grid", "copies", "far clusters"])
+@pytest.mark.parametrize("share", [0, 0.002, 0.1, 0.7])
+def test_answers_among_some_rows(on_every_path, kind, share):
+    rng = np.random.default_rng(0)
+    rows, among = KINDS[kind](rng, 1300, 9), rng.random(1300) < share
+    table = np.where(among, cdist(rows, rows), np.inf)
+    assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(rows[:5], 4, among=among)), table[:5])
+    np.fill_diagonal(table, np.inf)
+    assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(None, 4, among=among)), table)
+
+
+@pytest.mark.parametrize("kind", ["thin", "copies", "wild"])
+def test_a_tree_of_three_levels_with_its_queries_reordered(on_every_path, kind):
+    rows, queries = np.split(KINDS[kind](np.random.default_rng(0), 17_300, 10), [17_000])
+    assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(queries, 7)), cdist(queries, rows))

@@ -5,27 +5,47 @@ from importlib import import_module
 
 import numpy as np
 
-from geomml._kernels.interface import ClassSums, Floats, Ints, Queries, References
+from geomml._kernels.interface import HEAD, ClassSums, Effort, Floats, Ints, Queries, References
 
 _native = import_module("geomml._kernels._native")
 CACHE_LINE = 64
 
 
+class BoxKernels:
+    """What lays rows out in boxes, beside `pack`. `c/boxes.h` explains each."""
+
+    def __init__(self, path: int) -> None:
+        self._path = path
+
+    def project(self, references: References, rows: Floats, factors: Floats | None, heads: Floats) -> None:
+        _native.project(self._path, references, rows, factors, heads)
+
+    def room_for_heads(self, n_rows: int) -> Floats:
+        return _aligned((n_rows, HEAD), np.float32)
+
+    def arrange(self, heads: Floats, order: Ints, part: int) -> None:
+        _native.arrange(self._path, heads, order, len(order), part)
+
+    def nest(self, references: References) -> None:
+        _native.nest(self._path, references)
+
+
 class CompiledKernels:
     def __init__(self, path: str) -> None:
-        self._path = _native.PATHS.index(path)
+        self._path = list(_native.PATHS).index(path)
+        self.lanes, self.byte_speed_up = _native.PATHS[path]
+        self.boxes = BoxKernels(self._path)
 
-    def room_to_pack(self, n_rows: int, width: int, distance: int) -> Floats:
-        return _aligned((_rounded_up(n_rows, _native.BLOCK), width + 1), np.float32)
+    def room_to_pack(self, references: References) -> Floats:
+        return _aligned((_native.room_to_pack(references.route, *references.rows.shape),), np.float32)
 
-    def pack(self, references: References, start: int, stop: int) -> None:
-        _native.pack(self._path, references, start, stop)
+    def pack(self, references: References, start: int, stop: int, order: Ints | None) -> None:
+        _native.pack(self._path, references, start, stop, order)
 
-    def search(self, references: References, queries: Queries, k: int) -> tuple[Ints, Floats]:
+    def search(self, references: References, queries: Queries, k: int) -> tuple[Ints, Floats, Effort]:
         shape = 1 if queries.spans is None else 2, len(queries.rows), k
         found, distances = np.empty(shape, np.int64), np.empty(shape)
-        _native.search(self._path, references, queries, k, found, distances)
-        return found, distances
+        return found, distances, Effort(*_native.search(self._path, references, queries, k, found, distances))
 
     def lengths(self, rows: Floats) -> Floats:
         lengths = np.empty(len(rows))

@@ -11,10 +11,17 @@ from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.floating]
 Ints: TypeAlias = NDArray[np.integer]
+Mask: TypeAlias = NDArray[np.bool_]
 
 DISTANCES = ("euclidean", "manhattan", "chebyshev", "cosine")
 EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE = range(4)
-PACKED_TOGETHER = 64  # `pack` starts at a multiple of this
+SQUARED = (EUCLIDEAN, COSINE)
+
+# The routes that a search can take. All give the same answers, and the twin takes the first alone.
+FLOAT_SCAN, BYTE_SCAN, BOXES = range(3)
+# These repeat `c/kernels.h`.
+BLOCK, FAN, HEAD = 64, 16, 16
+MOST_BOXED_WIDTH, MOST_BYTE_WIDTH = 256, 1 << 15
 
 
 class References(NamedTuple):
@@ -23,15 +30,23 @@ class References(NamedTuple):
     distance: int
     centre: Floats  # the screen works on (row − centre) · scale. These two affect the speed, never the answer.
     scale: float
-    packed: Floats  # made by `room_to_pack`, and filled by `pack`
+    route: int = FLOAT_SCAN
+    axes: Floats | None = None  # for boxes: orthogonal columns in float32, padded with zeros to a multiple of HEAD
+    packed: Floats = np.empty(0, np.float32)  # made by `room_to_pack`, and filled by `pack` in whole blocks
 
 
 class Queries(NamedTuple):
     rows: Floats
-    factors: Floats | None
-    own_rows: Ints | None  # a reference that each query passes over
-    spans: Ints | None  # a start and a stop for each query. Then there are two answers: inside the span, and outside.
-    radii: Floats | None  # for each answer and query, the distance past which no row is wanted
+    factors: Floats | None = None
+    own_rows: Ints | None = None  # a reference that each query passes over, or -1
+    spans: Ints | None = None  # a start and a stop for each query, for two answers: inside the span, and outside
+    radii: Floats | None = None  # for each answer and query, the distance past which no row is wanted
+    among: Mask | None = None  # whether each reference may be found
+
+
+class Effort(NamedTuple):
+    screened: float  # cells
+    measured: float  # rows
 
 
 class ClassSums(NamedTuple):

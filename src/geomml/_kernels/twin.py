@@ -11,6 +11,8 @@ FAINTEST = -40  # lower exponents give 0, which keeps slow subnormal numbers out
 
 
 class NumpyKernels:
+    # Its search scans in floats, and has no other route to choose.
+    lanes, byte_speed_up, boxes = 1, 0, None
     room_to_pack = staticmethod(twin_search.room_to_pack)
     pack = staticmethod(twin_search.pack)
     search = staticmethod(twin_search.search)

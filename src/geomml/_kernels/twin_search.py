@@ -8,19 +8,31 @@ from functools import reduce
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from geomml._kernels.interface import CHEBYSHEV, COSINE, EUCLIDEAN, MANHATTAN, Floats, Ints, Queries, References
+from geomml._kernels.interface import (
+    CHEBYSHEV,
+    COSINE,
+    EUCLIDEAN,
+    MANHATTAN,
+    SQUARED,
+    Effort,
+    Floats,
+    Ints,
+    Queries,
+    References,
+)
 
 PARTS = 8
 CLIP, FAR, LOST_TO_UNDERFLOW = 1e15, 1e13, 1e-30
 SCREENED_CELLS, MEASURED_CELLS = 1 << 21, 1 << 17
-SQUARED = (EUCLIDEAN, COSINE)
 
 
-def room_to_pack(n_rows: int, width: int, distance: int) -> Floats:
-    return np.empty((n_rows, width + 1), np.float32) if distance in SQUARED else np.empty((n_rows, width))
+def room_to_pack(references: References) -> Floats:
+    n_rows, width = references.rows.shape
+    return np.empty((n_rows, width + 1), np.float32) if references.distance in SQUARED else np.empty((n_rows, width))
 
 
-def pack(references: References, start: int, stop: int) -> None:
+def pack(references: References, start: int, stop: int, order: Ints | None) -> None:
+    """`order` is for boxes alone: the rows that go in these places."""
     factors = None if references.factors is None else references.factors[start:stop]
     placed, sizes = _placed(references, references.rows[start:stop], factors)
     references.packed[start:stop, : placed.shape[1]] = placed
@@ -28,23 +40,26 @@ def pack(references: References, start: int, stop: int) -> None:
         references.packed[start:stop, -1] = sizes
 
 
-def search(references: References, request: Queries, k: int) -> tuple[Ints, Floats]:
+def search(references: References, request: Queries, k: int) -> tuple[Ints, Floats, Effort]:
     """Each query's k nearest rows and their distances, by distance and then by row: (answers, queries, k).
 
     Places that no row fills hold row 0 at an infinite distance.
     """
-    queries, factors, own_rows, spans, radii = request
+    queries, factors, own_rows, spans, radii, among = request
     shape = 1 if spans is None else 2, len(queries), k
     radii = np.full(shape[:2], np.inf) if radii is None else radii
     found, distances = np.zeros(shape, np.int64), np.full(shape, np.inf)
-    step = max(1, SCREENED_CELLS // len(references.rows))
+    step, n_measured = max(1, SCREENED_CELLS // len(references.rows)), 0
     for start in range(0, len(queries), step):
         block = slice(start, start + step)
         block_factors = None if factors is None else factors[block]
         placed, sizes = _placed(references, queries[block], block_factors)
         values = _screened(references, placed)
         if own_rows is not None:
-            values[np.arange(len(values)), own_rows[block]] = np.inf
+            owners = np.flatnonzero(own_rows[block] >= 0)
+            values[owners, own_rows[block][owners]] = np.inf
+        if among is not None:
+            values[:, ~among] = np.inf
         for side, (allowed, starts) in enumerate(_sides(values, None if spans is None else spans[block])):
             within = allowed <= _limits(references, _kth_bound(allowed, k), sizes, radii[side, block])[:, None]
             numbers, rows = np.divmod(np.flatnonzero(within), allowed.shape[1])
@@ -55,7 +70,8 @@ def search(references: References, request: Queries, k: int) -> tuple[Ints, Floa
             kept = (places < k) & (lengths[order] <= radii[side, block][numbers])
             answers = side, start + numbers[kept], places[kept]
             found[answers], distances[answers] = rows[order[kept]], lengths[order[kept]]
-    return found, distances
+            n_measured += len(rows)
+    return found, distances, Effort(len(queries) * references.rows.size, n_measured)
 
 
 def measured(gaps: Floats, distance: int) -> Floats:

@@ -1,12 +1,8 @@
-/* Vectors of 32 bytes. module.c calls this code only where the processor has AVX2 and FMA. */
+/* Vectors of 32 bytes. paths.c offers this code only where the processor has AVX2 and FMA. */
 #include "kernels.h"
 
 #ifdef HAS_X86_PATHS
-#include <float.h>
 #include <immintrin.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #ifdef __clang__
 #pragma clang attribute push(__attribute__((target("avx2,fma,popcnt"))), apply_to = function)
@@ -16,8 +12,9 @@
 
 #define PATH avx2_path
 #define PATH_NAME "avx2"
+#define PATH_BYTES &avx2_bytes
 #define VECTOR_BYTES 32
-enum { GROUP = 6, TILE_ROWS = 4 };
+enum { TILE_ROWS = 4 };
 
 #include "vectors.h"
 
@@ -31,7 +28,16 @@ INLINE unsigned lanes_within(Floats values, Floats limit) {
 }
 INLINE int count_lanes(unsigned lanes) { return __builtin_popcount(lanes); }
 
+INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
+    const __m256i pairs = _mm256_maddubs_epi16((__m256i)references, (__m256i)query);
+    return sums + (Ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+}
+
+#include "byte_screen.h"
 #include "path.h"
+
+/* Pairs of products are summed in 16 bits, which 2 · 255 · 64 just fits. */
+const ByteScreen avx2_bytes = {screen_bytes, .query_steps = 64, .bias = 128, .speed_up = 2};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -1,23 +1,20 @@
-/* Vectors of 64 bytes. module.c calls this code only where the processor has AVX-512. */
+/* Vectors of 64 bytes. paths.c offers this code only where the processor has AVX-512. */
 #include "kernels.h"
 
 #ifdef HAS_X86_PATHS
-#include <float.h>
 #include <immintrin.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512dq,avx512vl,fma,popcnt"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,fma,popcnt"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512dq,avx512vl,fma,popcnt")
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,fma,popcnt")
 #endif
 
 #define PATH avx512_path
 #define PATH_NAME "avx512"
+#define PATH_BYTES &avx512_bytes
 #define VECTOR_BYTES 64
-enum { GROUP = 12, TILE_ROWS = 8 };
+enum { TILE_ROWS = 8 };
 
 #include "vectors.h"
 
@@ -31,7 +28,16 @@ INLINE unsigned lanes_within(Floats values, Floats limit) {
 }
 INLINE int count_lanes(unsigned lanes) { return __builtin_popcount(lanes); }
 
+INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
+    const __m512i pairs = _mm512_maddubs_epi16((__m512i)references, (__m512i)query);
+    return sums + (Ints)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
+}
+
+#include "byte_screen.h"
 #include "path.h"
+
+/* Pairs of products are summed in 16 bits, which 2 · 255 · 64 just fits. */
+const ByteScreen avx512_bytes = {screen_bytes, .query_steps = 64, .bias = 128, .speed_up = 2};
 
 #ifdef __clang__
 #pragma clang attribute pop

@@ -158,6 +158,6 @@ static bool class_sums(Rows rows, const int64_t *codes, const double *weights, c
         }
     }
     for (Size k = 0; k < (sums->factors ? 2 : n_classes); k++) mirror(sums->scatters + k * side * side, side);
-    free(values), free(order), free(ends);
+    release(values), release(order), release(ends);
     return ready;
 }

@@ -60,6 +60,6 @@ static bool margin_loss(Rows rows, const Margins *margins, double *loss, double 
                      forces + targets[t] * width);
     }
     *loss = (1 - push) * lengths + push * hinge;
-    free(reach);
+    release(reach);
     return true;
 }

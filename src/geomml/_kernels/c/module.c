@@ -2,16 +2,15 @@
  * The first argument is a place in PATHS. compiled.py is the only caller.
  */
 #include <Python.h>
-#include <string.h>
 
 #include "kernels.h"
 
-static const Path *paths[3];
+static Path paths[MOST_PATHS];
 static int n_paths;
 
 /* The buffers that one call holds. After the first fault, later checks do nothing. */
 typedef struct {
-    Py_buffer views[12];
+    Py_buffer views[14];
     int count;
     bool failed;
 } Call;
@@ -24,7 +23,7 @@ static void require(Call *call, bool holds, const char *message) {
 
 static const Path *path_of(Call *call, int place) {
     require(call, place >= 0 && place < n_paths, "There is no such path.");
-    return call->failed ? NULL : paths[place];
+    return call->failed ? NULL : paths + place;
 }
 
 static Py_buffer *view_of(Call *call, PyObject *object, int flags) {
@@ -83,22 +82,27 @@ static Points points_of(Call *call, PyObject *rows, PyObject *factors, int dista
     return points;
 }
 
-static References references_of(Call *call, PyObject *tuple) {
+static References references_of(Call *call, const Path *path, PyObject *tuple) {
     References references = {0};
-    PyObject *rows, *factors, *centre, *panels;
-    int distance;
-    if (call->failed ||
-        !PyArg_ParseTuple(tuple, "OOiOdO", &rows, &factors, &distance, &centre, &references.scale, &panels)) {
+    PyObject *rows, *factors, *centre, *axes, *packed;
+    int distance, route;
+    if (call->failed || !PyArg_ParseTuple(tuple, "OOiOdiOO", &rows, &factors, &distance, &centre, &references.scale,
+                                          &route, &axes, &packed)) {
         call->failed = true;
         return references;
     }
     require(call, distance >= EUCLIDEAN && distance <= COSINE, "There is no such distance.");
-    references.distance = (Distance)distance;
+    references.distance = (Distance)distance, references.route = (Route)route, references.bytes = path->bytes;
     references.points = points_of(call, rows, factors, distance);
     const Size count = references.points.rows.count, width = references.points.rows.width;
     require(call, count <= INT32_MAX - BLOCK, "There are too many rows for one index.");
+    require(call,
+            route == FLOAT_SCAN || (route == BOXES && count > 0 && width <= MOST_BOXED_WIDTH) ||
+                (route == BYTE_SCAN && path->bytes && is_squared(references.distance) && width <= MOST_BYTE_WIDTH),
+            "These rows cannot take that route.");
     references.centre = input(call, centre, 'd', width);
-    references.panels = output(call, panels, 'f', rounded_up(count, BLOCK) * (width + 1));
+    if (route == BOXES) references.axes = input(call, axes, 'f', width * rounded_up(width, HEAD));
+    references.packed = output(call, packed, 'f', packed_size(references.route, count, width));
     return references;
 }
 
@@ -116,30 +120,81 @@ static PyObject *ended(Call *call) {
         if ((call).failed) PyErr_NoMemory();                                                                           \
     }
 
-static PyObject *pack(PyObject *module, PyObject *arguments) {
+static PyObject *room_to_pack(PyObject *module, PyObject *arguments) {
+    int route;
+    Py_ssize_t count, width;
+    if (!PyArg_ParseTuple(arguments, "inn", &route, &count, &width)) return NULL;
+    return PyLong_FromSsize_t(packed_size((Route)route, count, width));
+}
+
+static PyObject *project(PyObject *module, PyObject *arguments) {
     int place;
-    PyObject *tuple;
-    Py_ssize_t start, stop;
-    if (!PyArg_ParseTuple(arguments, "iO!nn", &place, &PyTuple_Type, &tuple, &start, &stop)) return NULL;
+    PyObject *tuple, *rows, *factors, *result;
+    if (!PyArg_ParseTuple(arguments, "iO!OOO", &place, &PyTuple_Type, &tuple, &rows, &factors, &result)) return NULL;
     Call call = {0};
     const Path *path = path_of(&call, place);
-    const References references = references_of(&call, tuple);
-    require(&call, start >= 0 && start % BLOCK == 0 && stop >= start && stop <= references.points.rows.count,
+    const References references = references_of(&call, path, tuple);
+    const Points points = points_of(&call, rows, factors, references.distance);
+    require(&call, references.axes && points.rows.width == references.points.rows.width, "These rows have no axes.");
+    float *heads = output(&call, result, 'f', points.rows.count * HEAD);
+    RUN(call, (path->project(&references, &points, heads), true));
+    return ended(&call);
+}
+
+static PyObject *arrange(PyObject *module, PyObject *arguments) {
+    int place;
+    PyObject *matrix, *numbers;
+    Py_ssize_t count, part;
+    if (!PyArg_ParseTuple(arguments, "iOOnn", &place, &matrix, &numbers, &count, &part)) return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const Rows heads = rows_of(&call, matrix);
+    require(&call, !heads.doubles && heads.width == HEAD && heads.count <= INT32_MAX && part > 0 && part <= INT32_MAX,
+            "These rows cannot be arranged.");
+    numbers_below(&call, numbers, count, heads.count);
+    int64_t *order = output(&call, numbers, 'q', count);
+    RUN(call, (path->arrange(heads.values, order, count, part), true));
+    return ended(&call);
+}
+
+static PyObject *pack(PyObject *module, PyObject *arguments) {
+    int place;
+    PyObject *tuple, *numbers;
+    Py_ssize_t start, stop;
+    if (!PyArg_ParseTuple(arguments, "iO!nnO", &place, &PyTuple_Type, &tuple, &start, &stop, &numbers)) return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const References references = references_of(&call, path, tuple);
+    const Size count = references.points.rows.count;
+    require(&call, start >= 0 && start % BLOCK == 0 && stop >= start && (stop == count || (stop < count && stop % BLOCK == 0)),
             "These rows cannot be packed.");
-    RUN(call, (path->pack(&references, start, rounded_up(stop, BLOCK)), true));
+    const int64_t *order = references.route == BOXES ? numbers_below(&call, numbers, stop - start, count) : NULL;
+    RUN(call, path->pack(&references, order, start, stop));
+    return ended(&call);
+}
+
+static PyObject *nest(PyObject *module, PyObject *arguments) {
+    int place;
+    PyObject *tuple;
+    if (!PyArg_ParseTuple(arguments, "iO!", &place, &PyTuple_Type, &tuple)) return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const References references = references_of(&call, path, tuple);
+    require(&call, references.route == BOXES, "These rows have no boxes.");
+    RUN(call, (path->nest(&references), true));
     return ended(&call);
 }
 
 static PyObject *search(PyObject *module, PyObject *arguments) {
     int place;
-    PyObject *tuple, *rows, *factors, *own_rows, *spans, *radii, *found, *distances;
+    PyObject *tuple, *rows, *factors, *own_rows, *spans, *radii, *among, *found, *distances;
     Py_ssize_t k;
-    if (!PyArg_ParseTuple(arguments, "iO!(OOOOO)nOO", &place, &PyTuple_Type, &tuple, &rows, &factors, &own_rows, &spans,
-                          &radii, &k, &found, &distances))
+    if (!PyArg_ParseTuple(arguments, "iO!(OOOOOO)nOO", &place, &PyTuple_Type, &tuple, &rows, &factors, &own_rows,
+                          &spans, &radii, &among, &k, &found, &distances))
         return NULL;
     Call call = {0};
     const Path *path = path_of(&call, place);
-    const References references = references_of(&call, tuple);
+    const References references = references_of(&call, path, tuple);
     Queries queries = {.points = points_of(&call, rows, factors, references.distance), .k = k};
     require(&call, queries.points.rows.width == references.points.rows.width, "The queries have other columns.");
     require(&call, k > 0 && k <= INT32_MAX, "k is out of range.");
@@ -147,10 +202,13 @@ static PyObject *search(PyObject *module, PyObject *arguments) {
     queries.own_rows = optional(&call, own_rows, 'q', count);
     if (spans != Py_None) queries.spans = numbers_below(&call, spans, 2 * count, references.points.rows.count + 1);
     queries.radii = optional(&call, radii, 'd', n_answers);
+    queries.among = optional(&call, among, '?', references.points.rows.count);
     queries.found = output(&call, found, 'q', call.failed ? 0 : n_answers * k);
     queries.distances = output(&call, distances, 'd', call.failed ? 0 : n_answers * k);
-    RUN(call, path->search(&references, &queries));
-    return ended(&call);
+    Effort effort = {0};
+    RUN(call, path->search(&references, &queries, &effort));
+    Py_XDECREF(ended(&call));
+    return call.failed ? NULL : Py_BuildValue("nn", (Py_ssize_t)effort.screened, (Py_ssize_t)effort.measured);
 }
 
 static PyObject *lengths(PyObject *module, PyObject *arguments) {
@@ -252,22 +310,12 @@ static PyObject *address(PyObject *module, PyObject *object) {
     return PyLong_FromVoidPtr(start);
 }
 
-/* The paths that this processor can run, the fastest first. */
-static void find_paths(void) {
-    n_paths = 0;
-#ifdef HAS_X86_PATHS
-    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-            __builtin_cpu_supports("avx512vl"))
-            paths[n_paths++] = &avx512_path;
-        paths[n_paths++] = &avx2_path;
-    }
-#endif
-    paths[n_paths++] = &portable_path;
-}
-
 static PyMethodDef functions[] = {
+    {"room_to_pack", room_to_pack, METH_VARARGS, NULL},
+    {"project", project, METH_VARARGS, NULL},
+    {"arrange", arrange, METH_VARARGS, NULL},
     {"pack", pack, METH_VARARGS, NULL},
+    {"nest", nest, METH_VARARGS, NULL},
     {"search", search, METH_VARARGS, NULL},
     {"lengths", lengths, METH_VARARGS, NULL},
     {"class_sums", class_sums, METH_VARARGS, NULL},
@@ -281,17 +329,21 @@ static PyMethodDef functions[] = {
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_size = -1, .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {
-    find_paths();
-    PyObject *module = PyModule_Create(&definition), *names = PyTuple_New(n_paths);
-    bool done = module && names;
+    n_paths = find_paths(paths);
+    PyObject *module = PyModule_Create(&definition), *offered = PyDict_New();
+    bool done = module && offered;
     for (int i = 0; done && i < n_paths; i++) {
-        PyObject *name = PyUnicode_FromString(paths[i]->name);
-        done = name && PyTuple_SetItem(names, i, name) == 0;
+        PyObject *speeds = Py_BuildValue("ii", paths[i].lanes, paths[i].bytes ? paths[i].bytes->speed_up : 0);
+        done = speeds && PyDict_SetItemString(offered, paths[i].name, speeds) == 0;
+        Py_XDECREF(speeds);
     }
-    done = done && PyModule_AddObjectRef(module, "PATHS", names) == 0 &&
-           PyModule_AddIntConstant(module, "BLOCK", BLOCK) == 0 &&
-           PyModule_AddIntConstant(module, "TILE_SIDE", TILE_SIDE) == 0;
-    Py_XDECREF(names);
+    done = done && PyModule_AddObjectRef(module, "PATHS", offered) == 0 &&
+           PyModule_AddIntMacro(module, TILE_SIDE) == 0;
+#ifdef Py_GIL_DISABLED
+    /* Nothing here changes after this call. */
+    done = done && PyUnstable_Module_SetGIL(module, Py_MOD_GIL_NOT_USED) == 0;
+#endif
+    Py_XDECREF(offered);
     if (!done) Py_CLEAR(module);
     return module;
 }

@@ -1,15 +1,11 @@
 /* Vectors of 16 bytes, which compilers turn into SSE2, NEON or plain arithmetic. */
-#include <float.h>
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "kernels.h"
 
 #define PATH portable_path
 #define PATH_NAME "portable"
+#define PATH_BYTES NULL
 #define VECTOR_BYTES 16
-enum { GROUP = 6, TILE_ROWS = 4 };
+enum { TILE_ROWS = 4 };
 
 #include "vectors.h"
 

@@ -9,18 +9,15 @@
  * row harms no other's answer.
  */
 
-enum { PANEL = 2 * LANES, AHEAD = 256 /* floats between the screen and its prefetch */ };
-
 #define NO_LIMIT FLT_MAX /* lets every reference through, but not padding, which is infinite */
 #define CLIP 1e15        /* coordinates are cut off here, so that their squares stay finite */
 #define FAR 1e13         /* a query or a limit this far out may be misled by clipped coordinates */
 #define LOST_TO_UNDERFLOW 1e-30
 
-INLINE bool is_squared(Distance distance) { return distance == EUCLIDEAN || distance == COSINE; }
-
 /* What turns a query's screened values into bounds. */
 typedef struct {
     double error, slack, offset, far;
+    double rounding; /* how far the query moved when it was rounded to 8 bits */
 } Bounds;
 
 INLINE void place_typed(const void *row, bool doubles, Size width, double factor, const double *centre, double scale,
@@ -52,10 +49,10 @@ INLINE double place(const References *references, const Points *points, Size num
 }
 
 /* Lay out the references from `start` to `stop`, both multiples of BLOCK. */
-static void pack(const References *references, Size start, Size stop) {
+static void pack_floats(const References *references, Size start, Size stop) {
     const Size width = references->points.rows.width, count = references->points.rows.count;
     for (; start < stop; start += PANEL) {
-        float *panel = references->panels + start * (width + 1);
+        float *panel = references->packed + start * (width + 1);
         if (start + PANEL > count) memset(panel, 0, PANEL * (width + 1) * sizeof(float));
         for (Size i = 0; i < PANEL; i++)
             panel[i] = start + i >= count
@@ -94,10 +91,11 @@ INLINE float limit_of_value(const Bounds *bounds, float value) {
     return limit_of_truth(bounds, (value + bounds->offset + bounds->slack) * (1 + 2 * bounds->error));
 }
 
-INLINE float limit_of_distance(const References *references, const Bounds *bounds, double distance) {
-    double scale = references->scale, scaled = distance * scale;
-    if (references->distance == COSINE) return limit_of_truth(bounds, 2 * scaled * scale);
-    return limit_of_truth(bounds, references->distance == EUCLIDEAN ? scaled * scaled : scaled);
+/* The T of a measured distance. */
+INLINE double truth_of(const References *references, double distance) {
+    const double scale = references->scale, scaled = distance * scale;
+    if (references->distance == COSINE) return 2 * scaled * scale;
+    return references->distance == EUCLIDEAN ? scaled * scaled : scaled;
 }
 
 INLINE Floats with_column(Distance distance, Floats value, Floats query, Floats references) {
@@ -139,7 +137,7 @@ INLINE void screen_by(Distance distance, Size n_queries, const float *group, con
 static __attribute__((noinline)) void screen(const References *references, Size start, Size count, const float *group,
                                              Size n_queries, float *values, Size stride) {
     const Size width = references->points.rows.width;
-    const float *panels = references->panels + start * (width + 1);
+    const float *panels = references->packed + start * (width + 1);
     switch (references->distance) {
     case MANHATTAN: screen_by(MANHATTAN, n_queries, group, panels, count, width, values, stride); break;
     case CHEBYSHEV: screen_by(CHEBYSHEV, n_queries, group, panels, count, width, values, stride); break;

@@ -1,112 +1,160 @@
-/* Selection without a heap, whose branches would cost more than the distances. */
+/* One query's shortlist: the references that may, given the screen's error, be among its k nearest.
+ *
+ * References may be offered in any order. Only those left at the end are measured, unless ties make the list overflow
+ * sooner.
+ */
 
-INLINE float highest(Floats values) {
-    float lanes[LANES];
-    FLOATS(lanes) = values;
-    UNROLLED for (int half = LANES / 2; half; half /= 2)
-        UNROLLED for (int i = 0; i < half; i++) lanes[i] = lanes[i] > lanes[i + half] ? lanes[i] : lanes[i + half];
-    return lanes[0];
-}
-
-/* The k-th least of BLOCK / 2 values: the greatest that has fewer than k below it. */
-INLINE float kth_of_few(const float *values, Size k) {
-    enum { VECTORS = BLOCK / 2 / LANES };
-    Ints below[VECTORS] = {0};
-    for (int j = 0; j < BLOCK / 2; j++)
-        UNROLLED for (int v = 0; v < VECTORS; v++) below[v] -= values[j] < FLOATS(values + v * LANES);
-    Floats highs = all_floats(-INFINITY);
-    UNROLLED for (int v = 0; v < VECTORS; v++)
-        highs = higher(highs, pick_floats(below[v] < (int32_t)k, FLOATS(values + v * LANES), highs));
-    return highest(highs);
-}
-
-/* A value that at least k of these are within, and if a few halvings can find one, at most `enough`. NO_LIMIT if fewer
- * than k are finite. `count` is a multiple of LANES. */
-static float kth_bound(const float *values, Size count, Size k, Size enough) {
-    const Floats finite = all_floats(NO_LIMIT);
-    Floats lows = finite, highs = -finite;
-    Size within = 0;
-    for (Size i = 0; i < count; i += LANES) {
-        Floats some = FLOATS(values + i);
-        lows = lower(lows, some);
-        highs = higher(highs, pick_floats(some <= finite, some, -finite));
-        within += count_lanes(lanes_within(some, finite));
-    }
-    if (within < k) return NO_LIMIT;
-    float low = -highest(-lows), high = highest(highs);
-    for (int step = 0; within > enough && step < 24; step++) {
-        /* Past the usual few steps, a wild value is likely to be stretching the range. */
-        float middle = low + (high - low) * (step < 10 ? 0.5f : 0.03125f);
-        Size under = 0;
-        for (Size i = 0; i < count; i += LANES)
-            under += count_lanes(lanes_within(FLOATS(values + i), all_floats(middle)));
-        Ints holds = (Ints){0} - (under >= k);
-        high = pick_floats(holds, all_floats(middle), all_floats(high))[0];
-        low = pick_floats(holds, all_floats(low), all_floats(middle))[0];
-        within = under >= k ? under : within;
-    }
-    return high;
-}
-
-/* The same for many values: the k-th least of some groups' minima is a close bound. `count` is a multiple of BLOCK. */
-static float first_bound(const float *values, Size count, Size k, float *minima) {
-    const Size groups = rounded_up(5 * k / 2, BLOCK / 2);
-    if (2 * groups > count) return kth_bound(values, count, k, k + k / 4 + 2);
-    for (Size group = 0; group < groups; group += PANEL) {
-        Floats left = FLOATS(values + group), right = FLOATS(values + group + LANES);
-        for (Size i = group + groups; i < count; i += groups)
-            left = lower(left, FLOATS(values + i)), right = lower(right, FLOATS(values + i + LANES));
-        FLOATS(minima + group) = left, FLOATS(minima + group + LANES) = right;
-    }
-    if (groups == BLOCK / 2) return kth_of_few(minima, k);
-    return kth_bound(minima, groups, k, k + k / 8 + 1);
-}
-
-/* Measured references, with room for a vector's overrun. */
 typedef struct {
-    double *distances;
+    Size query;
+    Bounds bounds;
+    double radius;
+    float limit;
+    int32_t stop; /* no row from this one on can be in the answer */
+    Size listed;
+    float *values;
     int32_t *rows;
-} Measured;
+    Size settled; /* measured and sorted, in the answer itself */
+    int64_t *found;
+    double *distances;
+} Shortlist;
 
-enum { RUN = 32 };
+/* What the shortlists of one call share. */
+typedef struct {
+    const References *references;
+    const Queries *queries;
+    const float *errors; /* each reference's, for the screen in 8 bits; otherwise NULL */
+    Size k, full;        /* a shortlist is pruned once it is this long */
+    float *minima, *lengths, *listed_errors;
+    double *query;
+    Measured measured, spare;
+    Effort *effort;
+} Search;
 
-/* Each entry's place is the number of entries that belong before it. */
-static void sort_run(Measured from, Measured to, Size start, Size count) {
-    static const int64_t numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
-    const double *distances = from.distances + start;
-    for (Size i = 0; i < count; i += DOUBLE_LANES) {
-        const Doubles own = DOUBLES(distances + i);
-        const Size end = least(i + DOUBLE_LANES, count);
-        Longs places = {0};
-        for (Size j = 0; j < i; j++) places -= distances[j] <= own;
-        for (Size j = i; j < end; j++)
-            places -= (distances[j] < own) | ((distances[j] == own) & (*(Longs *)numbers > (int64_t)(j - i)));
-        for (Size j = end; j < count; j++) places -= distances[j] < own;
-        for (Size j = i; j < end; j++) {
-            to.distances[start + places[j - i]] = distances[j];
-            to.rows[start + places[j - i]] = from.rows[start + j];
-        }
-    }
+INLINE void tighten(Shortlist *list, float limit) { list->limit = limit < list->limit ? limit : list->limit; }
+
+INLINE float limit_of_distance(const Search *search, const Bounds *bounds, double distance) {
+    const double truth = truth_of(search->references, distance);
+    return search->errors ? limit_of_length(bounds, sqrt(truth)) : limit_of_truth(bounds, truth);
 }
 
-/* A stable sort by distance, which must not be NaN. It returns whichever of the two lists holds the result. */
-static Measured sorted(Measured from, Measured to, Size count) {
-    for (Size start = 0; start < count; start += RUN) sort_run(from, to, start, least(RUN, count - start));
-    for (Size run = RUN; run < count; run *= 2) {
-        Measured emptied = from;
-        from = to, to = emptied;
-        for (Size start = 0; start < count; start += 2 * run) {
-            const Size middle = least(start + run, count), stop = least(middle + run, count);
-            Size left = start, right = middle, at = start;
-            for (; left < middle && right < stop; at++) {
-                bool later = from.distances[right] < from.distances[left];
-                Size next = left + ((right - left) & -(Size)later);
-                to.distances[at] = from.distances[next], to.rows[at] = from.rows[next];
-                right += later, left += !later;
-            }
-            for (Size next = left < middle ? left : right; at < stop; at++, next++)
-                to.distances[at] = from.distances[next], to.rows[at] = from.rows[next];
-        }
+/* Measure the listed references from `first` on, and merge them into the answer. */
+static void settle_from(const Search *search, Shortlist *list, Size first) {
+    const Measured all = search->measured;
+    const Size k = search->k, before = list->settled, listed = list->listed - first;
+    const int32_t *rows = list->rows + first;
+    measure(search->references, &search->queries->points, list->query, rows, listed, all.distances + before,
+            search->query);
+    search->effort->measured += listed, list->listed = first;
+    const double last = before < k ? list->radius : list->distances[k - 1];
+    const int64_t last_row = before < k ? INT32_MAX : list->found[k - 1];
+    Size count = before;
+    for (Size i = 0; i < listed; i++) {
+        const double distance = all.distances[before + i];
+        all.distances[count] = distance, all.rows[count] = rows[i];
+        count += precedes(distance, rows[i], last, last_row);
     }
-    return to;
+    if (count == before) return;
+    for (Size i = 0; i < before; i++) all.distances[i] = list->distances[i], all.rows[i] = (int32_t)list->found[i];
+    const Measured best = sorted(all, search->spare, count);
+    list->settled = least(count, k);
+    for (Size i = 0; i < list->settled; i++) list->distances[i] = best.distances[i], list->found[i] = best.rows[i];
+    if (count < k) return;
+    /* No later row can displace an exact copy. */
+    if (best.distances[k - 1] == 0) list->stop = best.rows[k - 1];
+    tighten(list, limit_of_distance(search, &list->bounds, best.distances[k - 1]));
+}
+
+/* Pad the list to whole vectors, and return that length. */
+INLINE Size padded_length(const Search *search, Shortlist *list) {
+    FLOATS(list->values + list->listed) = all_floats(INFINITY);
+    if (search->errors) {
+        for (Size i = 0; i < list->listed; i++) search->listed_errors[i] = search->errors[list->rows[i]];
+        FLOATS(search->listed_errors + list->listed) = (Floats){0};
+    }
+    return rounded_up(list->listed, LANES);
+}
+
+/* Drop what lies beyond the limit. `length` is the list's padded length. */
+INLINE void drop(const Search *search, Shortlist *list, Size length) {
+    const float *compared = search->errors ? search->lengths : list->values;
+    const float limit = search->errors ? (float)-list->bounds.offset : list->limit;
+    for (Size i = 0; search->errors && i < length; i += LANES)
+        FLOATS(search->lengths + i) = less_reach(FLOATS(list->values + i), FLOATS(search->listed_errors + i), list->limit);
+    const Size listed = list->listed;
+    Size kept = 0;
+    for (Size i = 0; i < listed; i++) {
+        const bool within = compared[i] <= limit;
+        list->values[kept] = list->values[i], list->rows[kept] = list->rows[i];
+        kept += within;
+    }
+    list->listed = kept;
+}
+
+/* Lower the limit to suit the k-th best on the list, and drop what lies beyond it. */
+static void prune(const Search *search, Shortlist *list, Size enough) {
+    const Bounds *bounds = &list->bounds;
+    const Size length = padded_length(search, list);
+    if (search->errors) {
+        farthest(bounds, list->values, search->listed_errors, length, search->lengths);
+        tighten(list, limit_of_length(bounds, kth_bound(search->lengths, length, search->k, enough) + bounds->rounding));
+    } else
+        tighten(list, limit_of_value(bounds, kth_bound(list->values, length, search->k, enough)));
+    drop(search, list, length);
+}
+
+/* Empty the list into the answer. In 8 bits, measuring the likeliest rows first halves the margin for the rest. */
+static void settle(const Search *search, Shortlist *list) {
+    const Size k = search->k, listed = list->listed;
+    if (search->errors && listed > k + k / 4 + 2) {
+        const float likely = kth_bound(list->values, padded_length(search, list), k, k + k / 8 + 1);
+        Size others = 0;
+        for (Size i = 0; i < listed; i++) {
+            const float value = list->values[i];
+            const int32_t row = list->rows[i];
+            list->values[i] = list->values[others], list->rows[i] = list->rows[others];
+            list->values[others] = value, list->rows[others] = row;
+            others += value > likely;
+        }
+        settle_from(search, list, others);
+        drop(search, list, padded_length(search, list));
+    }
+    settle_from(search, list, 0);
+}
+
+/* List the `hits` of one block. Its rows are `rows`, or without those, the ones from `start`. */
+INLINE void list_hits(const Search *search, Shortlist *list, uint64_t hits, const float *values, const int32_t *rows,
+                      Size start) {
+    const Size k = search->k;
+    Size listed = list->listed;
+    for (; hits; hits &= hits - 1, listed++) {
+        const int i = __builtin_ctzll(hits);
+        list->values[listed] = values[i], list->rows[listed] = rows ? rows[i] : (int32_t)(start + i);
+    }
+    list->listed = listed;
+    if (listed < search->full) return;
+    prune(search, list, k + k / 8 + 1);
+    if (2 * list->listed > k + search->full) settle(search, list);
+}
+
+static void finish(const Search *search, Shortlist *list) {
+    /* Measuring a few short rows is quicker than ruling them out. */
+    if ((list->listed - search->k) * (search->queries->points.rows.width + 32) > 256)
+        prune(search, list, search->k + 1);
+    settle(search, list);
+    for (Size i = list->settled; i < search->k; i++) list->found[i] = 0, list->distances[i] = INFINITY;
+}
+
+/* Start a query's one list, or its lists for inside and outside its span. Their `values` and `rows` are in place. */
+static void open_lists(const Search *search, Shortlist *lists, Size query, Bounds bounds) {
+    const Queries *queries = search->queries;
+    for (Size side = 0; side < (queries->spans ? 2 : 1); side++) {
+        const Size answer = side * queries->points.rows.count + query;
+        const double radius = queries->radii ? queries->radii[answer] : INFINITY;
+        lists[side] = (Shortlist){
+            .query = query, .bounds = bounds, .radius = radius, .stop = radius < 0 ? 0 : INT32_MAX,
+            .limit = radius < 0 ? -INFINITY : limit_of_distance(search, &bounds, radius),
+            .values = lists[side].values, .rows = lists[side].rows,
+            .found = queries->found + answer * search->k, .distances = queries->distances + answer * search->k,
+        };
+    }
 }

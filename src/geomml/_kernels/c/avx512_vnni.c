@@ -1,0 +1,31 @@
+/* The 8-bit screen for the avx512 path, on processors with AVX-512 VNNI. */
+#include "kernels.h"
+
+#ifdef HAS_X86_PATHS
+#include <immintrin.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), apply_to = function)
+#else
+#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
+#endif
+
+#define VECTOR_BYTES 64
+#include "vectors.h"
+
+INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm512_fmadd_ps(a, b, sum); }
+
+/* With the intrinsic, GCC 12 copies every sum to another register and back. */
+INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(references), "v"(query));
+    return sums;
+}
+
+#include "byte_screen.h"
+
+const ByteScreen avx512_vnni_bytes = {screen_bytes, .query_steps = 127, .bias = 128, .speed_up = 4};
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif

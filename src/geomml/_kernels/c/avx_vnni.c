@@ -1,0 +1,31 @@
+/* The 8-bit screen for the avx2 path, on processors with AVX-VNNI. */
+#include "kernels.h"
+
+#ifdef HAS_AVX_VNNI
+#include <immintrin.h>
+
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((target("avx2,fma,avxvnni"))), apply_to = function)
+#else
+#pragma GCC target("avx2,fma,avxvnni")
+#endif
+
+#define VECTOR_BYTES 32
+#include "vectors.h"
+
+INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm256_fmadd_ps(a, b, sum); }
+
+/* With the intrinsic, GCC 12 copies every sum to another register and back. */
+INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
+    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(references), "x"(query));
+    return sums;
+}
+
+#include "byte_screen.h"
+
+const ByteScreen avx_vnni_bytes = {screen_bytes, .query_steps = 127, .bias = 128, .speed_up = 4};
+
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
+#endif
