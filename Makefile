@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 SOURCES := pyproject.toml setup.py $(wildcard src/geomml/_kernels/c/*)
 PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test test-numpy test-sanitized test-oldest kernels bench
+.PHONY: demo test test-numpy test-sanitized test-oldest cross-compile kernels bench
 
 demo: $(VENV)/.installed
 	$(BIN)/geomml compare --dataset digits
@@ -39,6 +39,14 @@ test-sanitized: $(VENV)/.installed-dev
 # An install compiles them too, but is silent about a compiler's errors.
 kernels:
 	$(BIN)/python setup.py --quiet build_ext --inplace
+
+# The kernels for other systems, linked so that a missing function shows. module.c needs their own Python's headers.
+cross-compile:
+	mkdir -p build
+	for compiler in x86_64-w64-mingw32-gcc aarch64-linux-gnu-gcc; do \
+		$$compiler -O3 -std=gnu11 -ffp-contract=off -Wall -Werror -shared -fPIC -Wl,--no-undefined -o build/$$compiler.so \
+			$(filter-out %/module.c,$(wildcard src/geomml/_kernels/c/*.c)) -lm || exit; \
+	done
 
 # Each "name>=version" in pyproject.toml becomes "name==version.*".
 test-oldest:

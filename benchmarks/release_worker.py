@@ -16,6 +16,7 @@ import numpy as np
 import pandas as pd
 
 import geomml
+from benchmarks.mapped_rows import large_tables, mapped_flights
 from benchmarks.measure import best_times, generated
 from benchmarks.predictor_protocol import folder_tables, folds
 from benchmarks.protocol import load_table, splits, table_names
@@ -96,7 +97,13 @@ def compare_churn(data: Path) -> Pieces:
     return [partial(run_command, "compare", data.parent / "tables/telco-churn.csv", "--label", "Churn")]
 
 
+def search(rows: np.ndarray, queries: np.ndarray) -> object:
+    return geomml.NeighborIndex().fit(rows).kneighbors(queries, 10)
+
+
 JOBS = {
+    "search-tables": lambda data: [partial(search, *table) for table in large_tables(data).values()],
+    "search-flights": lambda _: [partial(search, *mapped_flights())],
     "gmml-cv": lambda _: [partial(geomml.GMMLCV().fit, *generated(5000, 20))],
     "gmml-cv-tables": partial(on_tables, "GMMLCV"),
     "lmnn-tables": partial(on_tables, "LMNN"),

@@ -15,7 +15,7 @@ from geomml import GMML, GMMLCV
 
 
 def against_one_product(_: Path) -> Iterator[Figure]:
-    for n, d, target in [(1_000_000, 128, 1.2), (60_000, 784, 1.6), (2_000_000, 16, 1.3)]:
+    for n, d, target in [(1_000_000, 128, 1.2), (60_000, 784, 1.5), (2_000_000, 16, 1.3)]:
         X, y = generated(n, d)
         ratio = partial(time_ratio, partial(GMML().fit, X, y), partial(np.matmul, X.T, X))
         yield from on_one_thread_and_all(f"`GMML.fit` ÷ `X.T @ X`, {n:,} by {d}", ratio, f"≤ {target}")

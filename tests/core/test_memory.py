@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from geomml._core.runtime import memory
+from geomml._core.runtime import control_groups, memory
 from geomml.pairs import PairGMML
 
 FILES = {1: ("memory.limit_in_bytes", "total_rss", 2**63 - 4096), 2: ("memory.max", "anon", "max")}
@@ -16,8 +16,8 @@ def test_the_limit_of_any_enclosing_group_is_seen(tmp_path, monkeypatch, version
         (folder / limit_file).write_text(f"{5000 if group == limited else unlimited}\n")
         (folder / "memory.stat").write_text(f"cache 77\n{counter} 1000\n")
     (tmp_path / "cgroup").write_text(f"9:pids:/elsewhere\n{line}\n")
-    monkeypatch.setattr(memory, "GROUPS", tmp_path / "cgroup")
-    monkeypatch.setattr(memory, "MOUNT", tmp_path)
+    monkeypatch.setattr(control_groups, "GROUPS", tmp_path / "cgroup")
+    monkeypatch.setattr(control_groups, "MOUNT", tmp_path)
     assert memory.available_bytes() == 4000
 
 
