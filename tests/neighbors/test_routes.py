@@ -46,8 +46,8 @@ def test_boxes_are_left_when_they_skip_nothing():
 
 @needs_bytes
 def test_wide_rows_are_kept_in_a_quarter_of_the_room():
-    search = ExactSearch(normal(5000, 384))
-    search.router.prepare()
+    search = ExactSearch(normal(20_000, 384))
+    assert route_after(search, normal(1, 384)) == BYTE_SCAN
     assert search.router.layout.packed.nbytes < 0.27 * search.rows.nbytes
     assert route_after(search, normal(600, 384)) == BYTE_SCAN
 

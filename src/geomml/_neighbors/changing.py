@@ -53,8 +53,6 @@ class ChangingSearch:
         self._added: list[Floats] = []
         numbers = np.arange(len(rows)) if numbers is None else numbers
         self._segments = [Segment.of([(rows, numbers)], distance)] if len(rows) else []
-        for segment in self._segments:
-            segment.search.router.prepare()
 
     def add(self, rows: Floats) -> None:
         with _changing:

@@ -11,14 +11,13 @@ from geomml._core.runtime.threads import share_out, single_threaded_blas
 from geomml._kernels.active import kernels
 from geomml._kernels.interface import BOXES, COSINE, DISTANCES, SQUARED, Mask, Queries, References
 from geomml._neighbors.layouts import centre_and_scale, inverse_lengths, nearby_order, plain, some_queries
-from geomml._neighbors.routes import READING, Router
+from geomml._neighbors.routes import CACHED_CELLS, READING, Router
 
 # Work is counted in multiply-adds. A piece takes about a tenth of a second, so Ctrl-C and deadlines are soon seen.
 PIECE_WORK, PARALLEL_WORK = 1 << 32, 1 << 26
 PIECE_PAIRS = 1 << 25  # for the rows that defeat the screen, and must all be measured
 LEAST_QUERIES, MOST_QUERIES = 48, 1920  # in a piece: each piece reads all the references once
 GROUP = 12  # queries that the widest kernel screens together
-CACHED_CELLS = 1 << 17  # past this many, queries that are near each other go in turn, and find their boxes in the cache
 COPYING = 64  # to copy and pack a row costs as much as to screen it for this many queries
 
 
@@ -82,8 +81,9 @@ class ExactSearch:
             return answer(slice(None))
         shape = 1 if queries.spans is None else 2, count, k
         found, distances = np.empty(shape, np.int64), np.empty(shape)
+        # Queries that lie near each other go in turn, and find their boxes in the cache.
         reorder = layout.route == BOXES and self.rows.size > CACHED_CELLS
-        order = nearby_order(layout, queries.rows, 4) if reorder else None
+        order = nearby_order(layout, queries.rows, 8) if reorder else None
 
         def fill(pieces: Sequence[slice]) -> None:
             for piece in pieces:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from geomml._kernels.interface import BLOCK, BOXES, FAN, HEAD, SQUARED, Queries,
 
 SAMPLED_ROWS = 31  # for the centre and the scale
 AXIS_ROWS = 256
-PACKED_CELLS = 1 << 20  # at a time
+PIECE_CELLS, PARALLEL_CELLS = 1 << 16, 1 << 18
 
 
 def plain(rows: Floats) -> Floats:
@@ -61,7 +62,7 @@ def laid_out(references: References, route: int) -> References:
     def pack(piece: slice) -> None:
         kernels.pack(layout, piece.start, piece.stop, None if order is None else order[piece])
 
-    _in_pieces(pack, len(layout.rows), BLOCK * max(1, PACKED_CELLS // (BLOCK * layout.rows.shape[1])))
+    _in_pieces(pack, layout.rows, BLOCK)
     if route == BOXES and kernels.boxes:
         kernels.boxes.nest(layout)
     return layout
@@ -77,27 +78,29 @@ def nearby_order(layout: References, rows: Floats, part: int) -> Ints:
         some = some_queries(Queries(rows), piece, layout)
         boxes.project(layout, some.rows, some.factors, heads[piece])
 
-    def arrange(piece: slice, parts: list[int]) -> None:
-        for size in parts:
-            for start in range(piece.start, piece.stop, size * FAN):
-                boxes.arrange(heads, order[start : start + size * FAN], size)
+    def arrange(size: int, piece: slice) -> None:
+        for start in range(piece.start, piece.stop, size * FAN):
+            boxes.arrange(heads, order[start : start + size * FAN], size)
 
-    _in_pieces(project, len(rows), max(1, PACKED_CELLS // rows.shape[1]))
-    parts = [part]
-    while parts[0] * FAN < len(rows):
-        parts.insert(0, parts[0] * FAN)
-    arrange(slice(0, len(rows)), parts[:1])
-    _in_pieces(lambda piece: arrange(piece, parts[1:]), len(rows), parts[0], parallel=rows.size > PACKED_CELLS)
+    _in_pieces(project, rows, 1)
+    sizes = [part]
+    while sizes[-1] * FAN < len(rows):
+        sizes.append(sizes[-1] * FAN)
+    for size in reversed(sizes):
+        _in_pieces(partial(arrange, size), rows, size * FAN)
     return order
 
 
-def _in_pieces(work: Callable[[slice], None], count: int, step: int, *, parallel: bool = True) -> None:
+def _in_pieces(work: Callable[[slice], None], rows: Floats, unit: int) -> None:
+    """Each piece of the rows starts at a multiple of `unit`."""
+
     def run(starts: Sequence[int]) -> None:
         for start in starts:
             check_deadline()
-            work(slice(start, min(start + step, count)))
+            work(slice(start, min(start + step, len(rows))))
 
-    share_out(run, range(0, count, step), parallel=parallel)
+    step = unit * math.ceil(PIECE_CELLS / (unit * rows.shape[1]))
+    share_out(run, range(0, len(rows), step), parallel=rows.size > PARALLEL_CELLS)
 
 
 def _sample(rows: Floats, factors: Floats | None, count: int) -> Floats:

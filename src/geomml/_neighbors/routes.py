@@ -25,11 +25,14 @@ from geomml._neighbors.layouts import laid_out, some_queries
 
 TRIAL_ROWS, TRIAL_QUERIES = 1024, 12
 TRIAL_SHARE = 1 / 14  # of the search's own cost, which is the most that a trial may waste
+PAST_SHARE = 1 / 10
+STEEPEST_TREND = 0.7  # boxes screen a share of the rows that falls no faster than this power of their number
 CLEAR_GAIN = 0.85  # the prices are rough, so a route is left only for one that costs under this share of it
 FIRST_REVIEW = 4e6  # cycles. Less work than this is not worth a trial.
 LARGE_CALL = 500  # queries, for which the route in use is always checked
 READING = 4  # however few its queries, a scan reads all the rows, at the cost of screening this many
 LEAST_BYTE_WIDTH = 12
+CACHED_CELLS = 1 << 17  # about what the L2 cache holds
 
 
 class Router:
@@ -38,17 +41,6 @@ class Router:
     def __init__(self, references: References) -> None:
         self.references, self.layout = references, None  # type: References, References | None
         self._spent, self._next_review = 0.0, FIRST_REVIEW
-
-    def prepare(self) -> None:
-        """Lay the rows out for the scan that suits queries like themselves."""
-        rows, k = self.references.rows, 10
-        route = FLOAT_SCAN
-        if BYTE_SCAN in _open_routes(self.references):
-            own = Queries(rows, own_rows=np.arange(len(rows)))
-            in_bytes = _cost(self.references, BYTE_SCAN, self._trial(BYTE_SCAN, own, k, TRIAL_ROWS)[1], LARGE_CALL)
-            if in_bytes < CLEAR_GAIN * _scan_cost(self.references, k, LARGE_CALL):
-                route = BYTE_SCAN
-        self.layout = laid_out(self.references, route)
 
     def layout_for(self, queries: Queries, k: int) -> References:
         count, layout = len(queries.rows), self.layout
@@ -65,42 +57,62 @@ class Router:
 
     def _review(self, layout: References | None, queries: Queries, k: int, due: bool) -> References:
         references, count = self.references, len(queries.rows)
-        best = scan = _scan_cost(references, k, count)
+        cost = scan = _scan_cost(references, k, count)
         if layout is not None and layout.route != FLOAT_SCAN:
-            best = _cost(references, layout.route, _effort(layout, queries, k, 1), count)
-            if best <= scan and not due:
+            cost = _cost(references, layout.route, _effort(layout, queries, k, 1), count)
+            if cost <= scan and not due:
                 return layout
-        # What earlier calls cost on this route gives leave to spend a little on a better one.
-        past = self._spent * min(best / scan, 1)
-        route, made = FLOAT_SCAN if layout is None else layout.route, layout
-        owed = 0 if layout else _building_cost(references, FLOAT_SCAN, len(references.rows))
-        for other in _open_routes(references):
-            if other == route or (layout and other == layout.route):
+        past = self._spent * min(cost / scan, 1)
+        total = cost + (_building_cost(references, FLOAT_SCAN) if layout is None else 0)
+        # A change must pay for itself in this call, but for a share of what the earlier calls cost.
+        budget, to_beat, limit = TRIAL_SHARE * (total + past), total + PAST_SHARE * past, CLEAR_GAIN * cost
+        chosen = references if layout is None else layout
+        for route in [route for route in _open_routes(references) if route != chosen.route]:
+            building = _building_cost(references, route)
+            if (worthwhile := min(limit, to_beat - building)) <= 0:
                 continue
-            building, tried, cost = _building_cost(references, other, len(references.rows)), None, scan
-            if building > best + owed + past / 10:
-                continue
-            if other != FLOAT_SCAN:
-                if not (size := _affordable_rows(references, other, TRIAL_SHARE * (best + past))):
-                    continue
-                tried, effort = self._trial(other, queries, k, size)
-                cost = _cost(references, other, effort, count)
-                building *= tried.rows is not references.rows
-            if cost < CLEAR_GAIN * best and cost + building < best + owed + past / 10:
-                route, made, best, owed = other, tried, cost, building
-        if made is not None and made.rows is references.rows:
-            return made
-        return laid_out(references._replace(axes=made and made.axes), route)
+            if route == FLOAT_SCAN:
+                tried, cost = references, scan
+            else:
+                tried, cost = _trials(references, route, queries, k, budget, worthwhile)
+            if cost < worthwhile or (cost < limit and tried.packed.size):
+                chosen, limit, to_beat = tried, cost, cost + building + PAST_SHARE * past
+        return chosen if chosen.packed.size else laid_out(chosen, chosen.route)
 
-    def _trial(self, route: int, queries: Queries, k: int, size: int) -> tuple[References, Effort]:
-        """A layout of about `size` evenly drawn rows, and what a query would take among them all."""
-        references = self.references
-        stride = math.ceil(len(references.rows) / size)
-        if stride > 1:
-            factors = None if references.factors is None else references.factors[::stride].copy()
-            references = references._replace(rows=references.rows[::stride].copy(), factors=factors)
-        layout = laid_out(references, route)
-        return layout, _effort(layout, queries, k, stride)
+
+def _trials(
+    references: References, route: int, queries: Queries, k: int, budget: float, worthwhile: float
+) -> tuple[References, float]:
+    """The rows on a route, laid out if the trials got that far, and what the call would cost by it.
+
+    A small sample shows the 8-bit screen's error. But boxes skip a greater share of more rows, so larger samples are
+    tried while there is hope. Once their trend is good enough, all the rows are.
+    """
+    references, stride = references._replace(route=route), len(references.rows) // TRIAL_ROWS
+    costs: list[tuple[int, float]] = []
+    while (budget := budget - _building_cost(references, route, stride)) > 0:
+        layout = laid_out(_every(references, stride), route)
+        cost = _cost(references, route, _effort(layout, queries, k, stride), len(queries.rows))
+        if stride == 1 or route != BOXES:
+            return layout if stride == 1 else references, cost
+        references, trend = references._replace(axes=layout.axes), cost
+        if costs:
+            trend *= (cost / costs[-1][1]) ** math.log(stride, costs[-1][0] / stride)
+        if trend < worthwhile:
+            stride, budget = 1, math.inf
+        elif cost < worthwhile * stride**STEEPEST_TREND:
+            costs.append((stride, cost))
+            stride = math.ceil(stride / 3)
+        else:
+            break
+    return references, math.inf
+
+
+def _every(references: References, stride: int) -> References:
+    if stride == 1:
+        return references
+    factors = None if references.factors is None else references.factors[::stride].copy()
+    return references._replace(rows=references.rows[::stride].copy(), factors=factors)
 
 
 def _open_routes(references: References) -> list[int]:
@@ -131,14 +143,6 @@ def _effort(layout: References, queries: Queries, k: int, stride: int) -> Effort
     return Effort(screened * stride, k + max(measured - neighbours, 0) * stride)
 
 
-def _affordable_rows(references: References, route: int, budget: float) -> int:
-    """How many rows a trial may use, or 0. The 8-bit screen's error shows in a few, but boxes gain from every row."""
-    size = len(references.rows) if route == BOXES else TRIAL_ROWS
-    while size >= TRIAL_ROWS and _building_cost(references, route, size) > budget:
-        size = size * 3 // 4
-    return size if size >= TRIAL_ROWS else 0
-
-
 def _scan_cost(references: References, k: int, n_queries: int) -> float:
     return _cost(references, FLOAT_SCAN, Effort(references.rows.size, k), n_queries)
 
@@ -146,17 +150,17 @@ def _scan_cost(references: References, k: int, n_queries: int) -> float:
 def _cost(references: References, route: int, effort: Effort, n_queries: int) -> float:
     """Of a call whose queries each take this effort."""
     width, vectors = references.rows.shape[1], effort.screened / kernels.lanes
-    measuring = n_queries * effort.measured * (width / 2 + 80)
+    measuring = n_queries * effort.measured * (width + 250)
     if route == BOXES:
-        return n_queries * vectors * 1.5 + measuring
+        return n_queries * (vectors + effort.screened * (0.08 if effort.screened < 4 * CACHED_CELLS else 0.3)) + measuring
     if route == BYTE_SCAN:
-        return max(n_queries, READING / 2) * vectors * (0.5 / kernels.byte_speed_up + 4 / width) + measuring
+        return max(n_queries, READING / 2) * vectors * (0.5 / kernels.byte_speed_up + 7 / width) + measuring
     return max(n_queries, READING) * vectors * ((0.5 if references.distance in SQUARED else 1) + 2 / width) + measuring
 
 
-def _building_cost(references: References, route: int, n_rows: int) -> float:
-    width = references.rows.shape[1]
+def _building_cost(references: References, route: int, stride: int = 1) -> float:
+    n_rows, width = len(references.rows) / stride, references.rows.shape[1]
     if route != BOXES:
-        return 1e5 + n_rows * (3 * width + 30)
-    turning, halving = width * (6 + (width + 16) / kernels.lanes), 12 * math.log2(n_rows / BLOCK)
-    return 4e5 + 300 * width**2 + n_rows * (turning + halving + 60)
+        return 1e5 + n_rows * (3 * width + (150 if route == BYTE_SCAN else 0))
+    turning, halving = width * (8 + (width + 16) / kernels.lanes), 25 * math.log2(n_rows / BLOCK)
+    return 3e5 + (200 * width**2 if references.axes is None else 0) + n_rows * (turning + halving + 60)

@@ -8,6 +8,7 @@
 #include <arm_neon.h>
 
 #define VECTOR_BYTES 16
+#define SHORT_SUMS false
 #include "vectors.h"
 
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return (Floats)vfmaq_f32(sum, a, b); }
@@ -17,5 +18,5 @@ INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
 
 #include "byte_screen.h"
 
-const ByteScreen arm_dot_bytes = {screen_bytes, .query_steps = 127, .bias = 0, .speed_up = 4};
+const ByteScreen arm_dot_bytes = {screen_bytes, SHORT_SUMS, .bias = 0, .speed_up = 4};
 #endif

@@ -28,16 +28,21 @@ INLINE unsigned lanes_within(Floats values, Floats limit) {
 }
 INLINE int count_lanes(unsigned lanes) { return __builtin_popcount(lanes); }
 
+#define SHORT_SUMS true
+/* With intrinsics, GCC 12 reorders the products until the sums no longer fit in the registers. */
 INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
-    const __m256i pairs = _mm256_maddubs_epi16((__m256i)references, (__m256i)query);
-    return sums + (Ints)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
+    Ints pairs;
+    __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                     : "+x"(sums), "=&x"(pairs)
+                     : "x"(references), "x"(query));
+    return sums;
 }
+INLINE Ints joined_halves(Ints sums) { return (Ints)_mm256_madd_epi16((__m256i)sums, _mm256_set1_epi16(1)); }
 
 #include "byte_screen.h"
 #include "path.h"
 
-/* Pairs of products are summed in 16 bits, which 2 · 255 · 64 just fits. */
-const ByteScreen avx2_bytes = {screen_bytes, .query_steps = 64, .bias = 128, .speed_up = 2};
+const ByteScreen avx2_bytes = {screen_bytes, SHORT_SUMS, .bias = 128, .speed_up = 3};
 
 #ifdef __clang__
 #pragma clang attribute pop

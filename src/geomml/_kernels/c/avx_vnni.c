@@ -11,6 +11,7 @@
 #endif
 
 #define VECTOR_BYTES 32
+#define SHORT_SUMS false
 #include "vectors.h"
 
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm256_fmadd_ps(a, b, sum); }
@@ -23,7 +24,7 @@ INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
 
 #include "byte_screen.h"
 
-const ByteScreen avx_vnni_bytes = {screen_bytes, .query_steps = 127, .bias = 128, .speed_up = 4};
+const ByteScreen avx_vnni_bytes = {screen_bytes, SHORT_SUMS, .bias = 128, .speed_up = 4};
 
 #ifdef __clang__
 #pragma clang attribute pop

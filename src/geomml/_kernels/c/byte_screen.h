@@ -1,4 +1,8 @@
-/* The inner loop of the 8-bit screen, which `bytes.h` explains. `add_dots` adds four products to each lane's sum. */
+/* The inner loop of the 8-bit screen, which `bytes.h` explains.
+ *
+ * `add_dots` adds four products to each lane. With SHORT_SUMS, each half of a lane takes two, and `joined_halves` adds
+ * the halves.
+ */
 
 INLINE void screen_bytes_fixed(int n_queries, const ByteRows *rows, Size start, Size count, Size n_words,
                                const int32_t *group, float *values, Size stride) {
@@ -6,16 +10,34 @@ INLINE void screen_bytes_fixed(int n_queries, const ByteRows *rows, Size start, 
     const int32_t *panel = rows->panels + start * n_words;
     for (Size at = 0; at < count; at += PANEL) {
         Ints left[GROUP], right[GROUP];
-        UNROLLED for (int q = 0; q < n_queries; q++) left[q] = right[q] = all_ints(group[GROUP + q]);
-        const int32_t *word = group + 2 * GROUP;
-        for (Size j = 0; j < n_words; j++, word += GROUP, panel += PANEL) {
-            UNROLLED for (int line = 0; line < PANEL; line += 16) __builtin_prefetch(panel + AHEAD + line);
-            const Ints first = INTS(panel), second = INTS(panel + LANES);
-            UNROLLED for (int q = 0; q < n_queries; q++) {
-                const Ints query = all_ints(word[q]);
-                left[q] = add_dots(left[q], first, query);
-                right[q] = add_dots(right[q], second, query);
-            }
+        const int32_t *word = group + GROUP;
+        for (Size done = 0;; done += RUN) {
+            UNROLLED for (int q = 0; q < n_queries; q++) left[q] = right[q] = all_ints(word[q]);
+            word += GROUP;
+            const int32_t *const stop = panel + PANEL * (SHORT_SUMS ? least(RUN, n_words - done) : n_words);
+            do {
+                UNROLLED for (int line = 0; line < PANEL; line += 16) __builtin_prefetch(panel + AHEAD + line);
+                const Ints first = INTS(panel), second = INTS(panel + LANES);
+                UNROLLED for (int q = 0; q < n_queries; q++) {
+                    const Ints query = all_ints(word[q]);
+                    left[q] = add_dots(left[q], first, query);
+                    right[q] = add_dots(right[q], second, query);
+                }
+                word += GROUP, panel += PANEL;
+            } while (panel < stop);
+#if SHORT_SUMS
+            /* No register is free, so the sums of earlier runs wait where the values will go. */
+            UNROLLED for (int q = 0; q < n_queries; q++)
+                left[q] = joined_halves(left[q]), right[q] = joined_halves(right[q]);
+            if (done)
+                UNROLLED for (int q = 0; q < n_queries; q++)
+                    left[q] += INTS(values + q * stride + at), right[q] += INTS(values + q * stride + at + LANES);
+            if (done + RUN >= n_words) break;
+            UNROLLED for (int q = 0; q < n_queries; q++)
+                INTS(values + q * stride + at) = left[q], INTS(values + q * stride + at + LANES) = right[q];
+#else
+            break;
+#endif
         }
         UNROLLED for (int q = 0; q < n_queries; q++) {
             const Floats step = (Floats)all_ints(group[q]);

@@ -34,6 +34,7 @@ enum { BLOCK = 64 };  /* references are padded to a multiple of this, and a bloc
 enum { TILE_SIDE = 16 };  /* scatter matrices are padded to a multiple of this */
 enum { FAN = 16 };  /* a node of the tree of boxes has this many children */
 enum { HEAD = 16 };  /* boxes have sides along this many leading axes */
+enum { RUN = 16 };  /* words of four bytes */
 enum { MOST_BOXED_WIDTH = 256, MOST_BYTE_WIDTH = 1 << 15 };  /* the error bounds hold up to these */
 
 typedef enum { EUCLIDEAN, MANHATTAN, CHEBYSHEV, COSINE } Distance;
@@ -62,7 +63,7 @@ typedef struct {
 typedef struct {
     void (*screen)(const ByteRows *, Size start, Size count, Size n_words, const int32_t *group, Size n_queries,
                    float *values, Size stride);
-    int query_steps; /* the most that a query's byte may be */
+    bool short_sums; /* whether it adds products up in 16 bits, a RUN of words at a time */
     int bias;        /* added to a reference's bytes, where the instruction takes them unsigned */
     int speed_up;    /* over the multiply-add of floats */
 } ByteScreen;

@@ -69,11 +69,19 @@ INLINE double root_of(double square, const double *query, const void *row, bool 
     return zoomed_length(query, row, doubles, width, square < 1 ? 0x1p600 : 0x1p-600);
 }
 
+/* The rows to measure lie anywhere, so each would otherwise wait for memory. */
+INLINE void prefetch_ahead(Rows rows, const int32_t *index, Size i, Size count) {
+    const Size ahead = rows.width > 128 ? 1 : 8;
+    for (Size next = i ? i + ahead : 1; next < least(i + ahead + 1, count); next++) prefetch_row(rows, index[next]);
+}
+
 INLINE void totals(Distance distance, Rows rows, bool doubles, const double *query, const int32_t *index, Size count,
                    double *distances) {
     rows.doubles = doubles;
-    for (Size i = 0; i < count; i++)
+    for (Size i = 0; i < count; i++) {
+        prefetch_ahead(rows, index, i, count);
         distances[i] = gap_total(distance, query, row_at(rows, index[i]), doubles, rows.width, 1, 1);
+    }
 }
 
 INLINE void measure_typed(const References *references, bool doubles, const double *query, bool directed,
@@ -89,6 +97,7 @@ INLINE void measure_typed(const References *references, bool doubles, const doub
         break;
     case COSINE:
         for (Size i = 0; i < count; i++) {
+            prefetch_ahead(rows, index, i, count);
             const double factor = references->points.factors[index[i]];
             const double square = gap_total(COSINE, query, row_at(rows, index[i]), doubles, rows.width, factor, 1);
             distances[i] = directed && factor ? square / 2 : 1;

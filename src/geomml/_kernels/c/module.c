@@ -112,7 +112,7 @@ static PyObject *ended(Call *call) {
 }
 
 /* Run a kernel without the GIL, unless a check has failed. It is false if memory ran out. */
-#define RUN(call, kernel)                                                                                              \
+#define UNLOCKED(call, kernel)                                                                                         \
     if (!(call).failed) {                                                                                              \
         PyThreadState *thread = PyEval_SaveThread();                                                                   \
         (call).failed = !(kernel);                                                                                     \
@@ -137,7 +137,7 @@ static PyObject *project(PyObject *module, PyObject *arguments) {
     const Points points = points_of(&call, rows, factors, references.distance);
     require(&call, references.axes && points.rows.width == references.points.rows.width, "These rows have no axes.");
     float *heads = output(&call, result, 'f', points.rows.count * HEAD);
-    RUN(call, (path->project(&references, &points, heads), true));
+    UNLOCKED(call, (path->project(&references, &points, heads), true));
     return ended(&call);
 }
 
@@ -153,7 +153,7 @@ static PyObject *arrange(PyObject *module, PyObject *arguments) {
             "These rows cannot be arranged.");
     numbers_below(&call, numbers, count, heads.count);
     int64_t *order = output(&call, numbers, 'q', count);
-    RUN(call, (path->arrange(heads.values, order, count, part), true));
+    UNLOCKED(call, (path->arrange(heads.values, order, count, part), true));
     return ended(&call);
 }
 
@@ -169,7 +169,7 @@ static PyObject *pack(PyObject *module, PyObject *arguments) {
     require(&call, start >= 0 && start % BLOCK == 0 && stop >= start && (stop == count || (stop < count && stop % BLOCK == 0)),
             "These rows cannot be packed.");
     const int64_t *order = references.route == BOXES ? numbers_below(&call, numbers, stop - start, count) : NULL;
-    RUN(call, path->pack(&references, order, start, stop));
+    UNLOCKED(call, path->pack(&references, order, start, stop));
     return ended(&call);
 }
 
@@ -181,7 +181,7 @@ static PyObject *nest(PyObject *module, PyObject *arguments) {
     const Path *path = path_of(&call, place);
     const References references = references_of(&call, path, tuple);
     require(&call, references.route == BOXES, "These rows have no boxes.");
-    RUN(call, (path->nest(&references), true));
+    UNLOCKED(call, (path->nest(&references), true));
     return ended(&call);
 }
 
@@ -206,7 +206,7 @@ static PyObject *search(PyObject *module, PyObject *arguments) {
     queries.found = output(&call, found, 'q', call.failed ? 0 : n_answers * k);
     queries.distances = output(&call, distances, 'd', call.failed ? 0 : n_answers * k);
     Effort effort = {0};
-    RUN(call, path->search(&references, &queries, &effort));
+    UNLOCKED(call, path->search(&references, &queries, &effort));
     Py_XDECREF(ended(&call));
     return call.failed ? NULL : Py_BuildValue("nn", (Py_ssize_t)effort.screened, (Py_ssize_t)effort.measured);
 }
@@ -219,7 +219,7 @@ static PyObject *lengths(PyObject *module, PyObject *arguments) {
     const Path *path = path_of(&call, place);
     const Rows rows = rows_of(&call, matrix);
     double *found = output(&call, result, 'd', rows.count);
-    RUN(call, path->lengths(rows, found));
+    UNLOCKED(call, path->lengths(rows, found));
     return ended(&call);
 }
 
@@ -241,7 +241,7 @@ static PyObject *class_sums(PyObject *module, PyObject *arguments) {
     result.origins = output(&call, origins, 'd', n_classes * rows.width);
     result.sums = output(&call, sums, 'd', n_classes * rows.width);
     result.scatters = output(&call, scatters, 'd', (result.factors ? 2 : n_classes) * side * side);
-    RUN(call, path->class_sums(rows, codes, weights, &result));
+    UNLOCKED(call, path->class_sums(rows, codes, weights, &result));
     return ended(&call);
 }
 
@@ -260,7 +260,7 @@ static PyObject *graph_sums(PyObject *module, PyObject *arguments) {
     graph.index = numbers_below(&call, index, count * k, rows.count);
     graph.weights = input(&call, weights, type, count * k);
     void *sums = output(&call, result, type, (spreads ? count : rows.count) * rows.width);
-    RUN(call, (path->graph_sums(rows, &graph, spreads, sums), true));
+    UNLOCKED(call, (path->graph_sums(rows, &graph, spreads, sums), true));
     return ended(&call);
 }
 
@@ -277,7 +277,7 @@ static PyObject *soft_votes(PyObject *module, PyObject *arguments) {
     const double *distances = input(&call, found, 'd', 2 * count * k);
     float *shares = output(&call, weights, 'f', 2 * count * k);
     double *log_odds = output(&call, odds, 'd', count);
-    RUN(call, (path->soft_votes(distances, count, k, softness, near_copy, shares, log_odds), true));
+    UNLOCKED(call, (path->soft_votes(distances, count, k, softness, near_copy, shares, log_odds), true));
     return ended(&call);
 }
 
@@ -298,7 +298,7 @@ static PyObject *margin_loss(PyObject *module, PyObject *arguments) {
     margins.anchors = input(&call, anchors, 'q', n_impostors);
     margins.others = numbers_below(&call, others, n_impostors, rows.count);
     double *loss = output(&call, result, 'd', 1), *forces = output(&call, gradient, 'd', rows.count * rows.width);
-    RUN(call, path->margin_loss(rows, &margins, loss, forces));
+    UNLOCKED(call, path->margin_loss(rows, &margins, loss, forces));
     return ended(&call);
 }
 

@@ -12,7 +12,7 @@ static bool pack(const References *references, const int64_t *order, Size start,
 
 /* Among boxes a close limit saves visits. In 8 bits many rows stay within the error, and measuring one is dear. */
 static Size length_when_full(const References *references, Size k) {
-    if (references->route == BYTE_SCAN) return 2 * k + 12 + (k + 12) * least(references->points.rows.width / 64, 12);
+    if (references->route == BYTE_SCAN) return 2 * k + 12 + (k + 12) * least(references->points.rows.width / 24, 32);
     return references->route == BOXES ? k + k / 2 + 6 : 2 * k + 12;
 }
 

@@ -60,7 +60,7 @@ typedef struct {
     int32_t *rows;
 } Measured;
 
-enum { RUN = 32 };
+enum { RANKED = 32 };
 
 /* Each entry's place is the number of entries that belong before it. */
 static void sort_run(Measured from, Measured to, Size start, Size count) {
@@ -86,8 +86,8 @@ INLINE bool precedes(double distance, int64_t row, double other_distance, int64_
 
 /* Sort by distance, which must not be NaN, and then by row. It returns whichever of the two lists holds the result. */
 static Measured sorted(Measured from, Measured to, Size count) {
-    for (Size start = 0; start < count; start += RUN) sort_run(from, to, start, least(RUN, count - start));
-    for (Size run = RUN; run < count; run *= 2) {
+    for (Size start = 0; start < count; start += RANKED) sort_run(from, to, start, least(RANKED, count - start));
+    for (Size run = RANKED; run < count; run *= 2) {
         Measured emptied = from;
         from = to, to = emptied;
         for (Size start = 0; start < count; start += 2 * run) {

@@ -102,8 +102,8 @@ static void prune(const Search *search, Shortlist *list, Size enough) {
     drop(search, list, length);
 }
 
-/* Empty the list into the answer. In 8 bits, measuring the likeliest rows first halves the margin for the rest. */
-static void settle(const Search *search, Shortlist *list) {
+/* In 8 bits, measuring the likeliest rows halves the margin for the rest. */
+static void settle_likeliest(const Search *search, Shortlist *list) {
     const Size k = search->k, listed = list->listed;
     if (search->errors && listed > k + k / 4 + 2) {
         const float likely = kth_bound(list->values, padded_length(search, list), k, k + k / 8 + 1);
@@ -118,7 +118,6 @@ static void settle(const Search *search, Shortlist *list) {
         settle_from(search, list, others);
         drop(search, list, padded_length(search, list));
     }
-    settle_from(search, list, 0);
 }
 
 /* List the `hits` of one block. Its rows are `rows`, or without those, the ones from `start`. */
@@ -133,14 +132,16 @@ INLINE void list_hits(const Search *search, Shortlist *list, uint64_t hits, cons
     list->listed = listed;
     if (listed < search->full) return;
     prune(search, list, k + k / 8 + 1);
-    if (2 * list->listed > k + search->full) settle(search, list);
+    if (2 * list->listed > k + search->full) settle_likeliest(search, list);
+    if (2 * list->listed > k + search->full) settle_from(search, list, 0);
 }
 
 static void finish(const Search *search, Shortlist *list) {
     /* Measuring a few short rows is quicker than ruling them out. */
     if ((list->listed - search->k) * (search->queries->points.rows.width + 32) > 256)
         prune(search, list, search->k + 1);
-    settle(search, list);
+    settle_likeliest(search, list);
+    settle_from(search, list, 0);
     for (Size i = list->settled; i < search->k; i++) list->found[i] = 0, list->distances[i] = INFINITY;
 }
 
