@@ -7,7 +7,7 @@ from scipy.spatial.distance import cdist
 from geomml._kernels import NUMPY, compiled_paths
 from geomml._kernels.active import kernels_of
 from geomml._kernels.interface import BOXES, BYTE_SCAN, DISTANCES, FLOAT_SCAN, SQUARED
-from geomml._neighbors import exact, layouts, routes
+from geomml._neighbors import costs, exact, layouts, routes
 
 PATHS = (NUMPY, *compiled_paths())
 
@@ -52,7 +52,7 @@ def on_every_path(monkeypatch):
             unfit = route == BYTE_SCAN and router.references.distance not in SQUARED
             return layouts.laid_out(router.references, FLOAT_SCAN if unfit else route)
 
-        for module in (exact, layouts, routes):
+        for module in (costs, exact, layouts, routes):
             monkeypatch.setattr(module, "kernels", kernels)
         monkeypatch.setattr(routes.Router, "layout_for", layout_for)
 
@@ -165,6 +165,7 @@ def test_answers_among_some_rows(on_every_path, kind, share):
 
 
 @pytest.mark.parametrize("kind", ["thin", "copies", "wild"])
-def test_a_tree_of_three_levels_with_its_queries_reordered(on_every_path, kind):
+def test_a_tree_of_three_levels_with_its_queries_reordered(monkeypatch, on_every_path, kind):
+    monkeypatch.setattr(exact, "REORDERED_CELLS", 0)
     rows, queries = np.split(KINDS[kind](np.random.default_rng(0), 17_300, 10), [17_000])
     assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(queries, 7)), cdist(queries, rows))

@@ -33,7 +33,7 @@ def test_many_queries_among_thin_rows_take_boxes(distance):
 @needs_boxes
 def test_single_queries_build_boxes_only_once_they_have_paid_for_them():
     search = ExactSearch(thin(20_000))
-    routes = [route_after(search, query) for query in thin(3000)[:, None]]
+    routes = [route_after(search, query) for query in thin(6000)[:, None]]
     assert BOXES not in routes[:100] and set(routes[-500:]) == {BOXES}
 
 

@@ -9,15 +9,17 @@ from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out, single_threaded_blas
 from geomml._kernels.active import kernels
-from geomml._kernels.interface import BOXES, COSINE, DISTANCES, SQUARED, Mask, Queries, References
+from geomml._kernels.interface import BOXES, COSINE, DISTANCES, FLOAT_SCAN, SQUARED, Mask, Queries, References
+from geomml._neighbors.costs import READING
 from geomml._neighbors.layouts import centre_and_scale, inverse_lengths, nearby_order, plain, some_queries
-from geomml._neighbors.routes import CACHED_CELLS, READING, Router
+from geomml._neighbors.routes import Router
 
 # Work is counted in multiply-adds. A piece takes about a tenth of a second, so Ctrl-C and deadlines are soon seen.
 PIECE_WORK, PARALLEL_WORK = 1 << 32, 1 << 26
 PIECE_PAIRS = 1 << 25  # for the rows that defeat the screen, and must all be measured
 LEAST_QUERIES, MOST_QUERIES = 48, 1920  # in a piece: each piece reads all the references once
 GROUP = 12  # queries that the widest kernel screens together
+REORDERED_CELLS = 1 << 21  # among fewer, ordering the queries costs what it saves
 COPYING = 64  # to copy and pack a row costs as much as to screen it for this many queries
 
 
@@ -81,9 +83,11 @@ class ExactSearch:
             return answer(slice(None))
         shape = 1 if queries.spans is None else 2, count, k
         found, distances = np.empty(shape, np.int64), np.empty(shape)
-        # Queries that lie near each other go in turn, and find their boxes in the cache.
-        reorder = layout.route == BOXES and self.rows.size > CACHED_CELLS
-        order = nearby_order(layout, queries.rows, 8) if reorder else None
+        order = None
+        if layout.route == BOXES and self.rows.size > REORDERED_CELLS:
+            # Queries that lie near each other go in turn, and find their boxes in the cache.
+            queries = queries._replace(rows=plain(queries.rows))
+            order = nearby_order(layout, queries.rows)
 
         def fill(pieces: Sequence[slice]) -> None:
             for piece in pieces:
@@ -91,7 +95,10 @@ class ExactSearch:
                 found[:, chosen], distances[:, chosen] = answer(chosen)
 
         with single_threaded_blas() as cores:
-            size = LEAST_QUERIES * max(1, min(PIECE_WORK // work, PIECE_PAIRS // n_rows, MOST_QUERIES) // LEAST_QUERIES)
+            size = min(
+                PIECE_WORK * (1 if layout.route == FLOAT_SCAN else 3) // work, PIECE_PAIRS // n_rows, MOST_QUERIES
+            )
+            size = LEAST_QUERIES * max(1, size // LEAST_QUERIES)
             n_pieces = cores * math.ceil(count / (size * cores))
             pieces = list(row_blocks(count, 1, GROUP * math.ceil(count / (n_pieces * GROUP))))
             # Dealt in turn, since the queries of one region may all be slow.

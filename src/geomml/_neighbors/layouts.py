@@ -14,7 +14,7 @@ from geomml._kernels.interface import BLOCK, BOXES, FAN, HEAD, SQUARED, Queries,
 
 SAMPLED_ROWS = 31  # for the centre and the scale
 AXIS_ROWS = 256
-PIECE_CELLS, PARALLEL_CELLS = 1 << 16, 1 << 18
+PIECE_CELLS = 1 << 20
 
 
 def plain(rows: Floats) -> Floats:
@@ -41,7 +41,7 @@ def centre_and_scale(rows: Floats, factors: Floats | None) -> tuple[Floats, floa
 
 def some_queries(queries: Queries, chosen: slice | Ints, references: References) -> Queries:
     """These queries, in a form that the kernels take."""
-    rows = plain(queries.rows[chosen])
+    rows = plain(queries.rows[chosen] if isinstance(chosen, slice) else queries.rows.take(chosen, axis=0))
     return Queries(
         rows,
         None if references.factors is None else inverse_lengths(rows),
@@ -57,50 +57,49 @@ def laid_out(references: References, route: int) -> References:
     axes = _axes(references) if route == BOXES and references.axes is None else references.axes
     layout = references._replace(route=route, axes=axes)
     layout = layout._replace(packed=kernels.room_to_pack(layout))
-    order = nearby_order(layout, layout.rows, BLOCK) if route == BOXES else None
-
-    def pack(piece: slice) -> None:
-        kernels.pack(layout, piece.start, piece.stop, None if order is None else order[piece])
-
-    _in_pieces(pack, layout.rows, BLOCK)
     if route == BOXES and kernels.boxes:
+        nearby_order(layout, layout.rows, partial(kernels.pack, layout))
         kernels.boxes.nest(layout)
+    else:
+        step = BLOCK * math.ceil(PIECE_CELLS / (BLOCK * layout.rows.shape[1]))
+        _in_pieces(lambda start, stop: kernels.pack(layout, start, stop, None), layout.rows, step)
     return layout
 
 
-def nearby_order(layout: References, rows: Floats, part: int) -> Ints:
-    """An order of the rows in which each run of `part` lies close together, as does each run of FAN such runs."""
+def nearby_order(layout: References, rows: Floats, then: Callable[[int, int, Ints], None] | None = None) -> Ints:
+    """An order of the rows in which each BLOCK lies close together, as does each run of FAN blocks, and so on.
+
+    `then` gets each finished stretch of it, with its start and stop.
+    """
     boxes = kernels.boxes
     assert boxes is not None
     heads, order = boxes.room_for_heads(len(rows)), np.arange(len(rows), dtype=np.int64)
 
-    def project(piece: slice) -> None:
-        some = some_queries(Queries(rows), piece, layout)
-        boxes.project(layout, some.rows, some.factors, heads[piece])
+    def project(start: int, stop: int) -> None:
+        some = some_queries(Queries(rows), slice(start, stop), layout)
+        boxes.project(layout, some.rows, some.factors, heads[start:stop])
 
-    def arrange(size: int, piece: slice) -> None:
-        for start in range(piece.start, piece.stop, size * FAN):
-            boxes.arrange(heads, order[start : start + size * FAN], size)
+    def finish(start: int, stop: int) -> None:
+        boxes.arrange(heads, order[start:stop], BLOCK)
+        if then:
+            then(start, stop, order[start:stop])
 
-    _in_pieces(project, rows, 1)
-    sizes = [part]
-    while sizes[-1] * FAN < len(rows):
-        sizes.append(sizes[-1] * FAN)
-    for size in reversed(sizes):
-        _in_pieces(partial(arrange, size), rows, size * FAN)
+    _in_pieces(project, rows, math.ceil(PIECE_CELLS / rows.shape[1]))
+    stretch = BLOCK * FAN
+    while stretch * FAN**2 < len(rows):
+        stretch *= FAN
+    boxes.arrange(heads, order, stretch)
+    _in_pieces(finish, rows, stretch, PIECE_CELLS // 4)
     return order
 
 
-def _in_pieces(work: Callable[[slice], None], rows: Floats, unit: int) -> None:
-    """Each piece of the rows starts at a multiple of `unit`."""
-
+def _in_pieces(work: Callable[[int, int], None], rows: Floats, step: int, most_alone: int = PIECE_CELLS) -> None:
     def run(starts: Sequence[int]) -> None:
         for start in starts:
             check_deadline()
-            work(slice(start, min(start + step, len(rows))))
+            work(start, min(start + step, len(rows)))
 
-    step = unit * math.ceil(PIECE_CELLS / (unit * rows.shape[1]))
-    share_out(run, range(0, len(rows), step), parallel=rows.size > PARALLEL_CELLS)
+    share_out(run, range(0, len(rows), step), parallel=rows.size > most_alone)
 
 
 def _sample(rows: Floats, factors: Floats | None, count: int) -> Floats:

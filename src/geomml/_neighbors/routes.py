@@ -1,7 +1,7 @@
 """Which route a search takes: a scan in floats, a scan in 8 bits, or a descent among boxes.
 
 How well the last two do depends on the rows, so each is tried on a sample first. The kernels count their work, and
-the counts are priced in processor cycles. No clock is read, so the same calls always take the same routes.
+the counts are priced by `costs`. No clock is read, so the same calls always take the same routes.
 """
 
 import math
@@ -10,7 +10,6 @@ import numpy as np
 
 from geomml._kernels.active import kernels
 from geomml._kernels.interface import (
-    BLOCK,
     BOXES,
     BYTE_SCAN,
     FLOAT_SCAN,
@@ -21,60 +20,65 @@ from geomml._kernels.interface import (
     Queries,
     References,
 )
+from geomml._neighbors.costs import building_cost, scan_cost, search_cost
 from geomml._neighbors.layouts import laid_out, some_queries
 
 TRIAL_ROWS, TRIAL_QUERIES = 1024, 12
 TRIAL_SHARE = 1 / 14  # of the search's own cost, which is the most that a trial may waste
-PAST_SHARE = 1 / 10
+PAST_SHARE = 1 / 10  # of the earlier calls' cost, which may go on a better layout
 STEEPEST_TREND = 0.7  # boxes screen a share of the rows that falls no faster than this power of their number
 CLEAR_GAIN = 0.85  # the prices are rough, so a route is left only for one that costs under this share of it
 FIRST_REVIEW = 4e6  # cycles. Less work than this is not worth a trial.
 LARGE_CALL = 500  # queries, for which the route in use is always checked
-READING = 4  # however few its queries, a scan reads all the rows, at the cost of screening this many
-LEAST_BYTE_WIDTH = 12
-CACHED_CELLS = 1 << 17  # about what the L2 cache holds
+LEAST_BYTE_WIDTH = 12  # narrower rows cost more to compare than to screen
 
 
 class Router:
     """Keeps one layout of the rows, and replaces it when the queries so far would have paid for a better one."""
 
     def __init__(self, references: References) -> None:
-        self.references, self.layout = references, None  # type: References, References | None
+        self.references = references
+        self.layout: References | None = None
         self._spent, self._next_review = 0.0, FIRST_REVIEW
 
     def layout_for(self, queries: Queries, k: int) -> References:
-        count, layout = len(queries.rows), self.layout
-        scan = _scan_cost(self.references, k, count)
-        due = self._spent + scan >= self._next_review
-        if count and (due or (count >= LARGE_CALL and layout is not None and layout.route != FLOAT_SCAN)):
-            if due:
-                self._next_review = 2 * (self._spent + scan)
-            self.layout = layout = self._review(layout, queries, k, due)
+        """All routes are reviewed whenever the work asked so far has doubled."""
+        references, layout, count = self.references, self.layout, len(queries.rows)
+        spent = self._spent + scan_cost(references, k, count)
+        if count and spent + (building_cost(references, FLOAT_SCAN) if layout is None else 0) >= self._next_review:
+            self._next_review = 2 * spent
+            layout = self._review(layout, queries, k, due=True)
         elif layout is None:
-            self.layout = layout = laid_out(self.references, FLOAT_SCAN)
-        self._spent += scan
+            layout = laid_out(references, FLOAT_SCAN)
+        elif count >= LARGE_CALL and layout.route != FLOAT_SCAN:
+            layout = self._review(layout, queries, k, due=False)
+        self.layout, self._spent = layout, spent
         return layout
 
-    def _review(self, layout: References | None, queries: Queries, k: int, due: bool) -> References:
+    def _review(self, layout: References | None, queries: Queries, k: int, *, due: bool) -> References:
         references, count = self.references, len(queries.rows)
-        cost = scan = _scan_cost(references, k, count)
+        cost = scan = scan_cost(references, k, count)
         if layout is not None and layout.route != FLOAT_SCAN:
-            cost = _cost(references, layout.route, _effort(layout, queries, k, 1), count)
+            cost = search_cost(references, layout.route, _effort(layout, queries, k, 1), count)
             if cost <= scan and not due:
                 return layout
         past = self._spent * min(cost / scan, 1)
-        total = cost + (_building_cost(references, FLOAT_SCAN) if layout is None else 0)
-        # A change must pay for itself in this call, but for a share of what the earlier calls cost.
+        total = cost + (building_cost(references, FLOAT_SCAN) if layout is None else 0)
+        # A route must search for less than `limit`, and with its building cost less than `to_beat`.
         budget, to_beat, limit = TRIAL_SHARE * (total + past), total + PAST_SHARE * past, CLEAR_GAIN * cost
         chosen = references if layout is None else layout
         for route in [route for route in _open_routes(references) if route != chosen.route]:
-            building = _building_cost(references, route)
-            if (worthwhile := min(limit, to_beat - building)) <= 0:
+            building = building_cost(references, route)
+            worthwhile = min(limit, to_beat - building)
+            if worthwhile <= search_cost(
+                references, route, Effort(0 if route == BOXES else references.rows.size, k), count
+            ):
                 continue
             if route == FLOAT_SCAN:
                 tried, cost = references, scan
             else:
                 tried, cost = _trials(references, route, queries, k, budget, worthwhile)
+            # What a trial has built in full is paid for already.
             if cost < worthwhile or (cost < limit and tried.packed.size):
                 chosen, limit, to_beat = tried, cost, cost + building + PAST_SHARE * past
         return chosen if chosen.packed.size else laid_out(chosen, chosen.route)
@@ -90,9 +94,9 @@ def _trials(
     """
     references, stride = references._replace(route=route), len(references.rows) // TRIAL_ROWS
     costs: list[tuple[int, float]] = []
-    while (budget := budget - _building_cost(references, route, stride)) > 0:
+    while (budget := budget - building_cost(references, route, stride)) > 0:
         layout = laid_out(_every(references, stride), route)
-        cost = _cost(references, route, _effort(layout, queries, k, stride), len(queries.rows))
+        cost = search_cost(references, route, _effort(layout, queries, k, stride), len(queries.rows))
         if stride == 1 or route != BOXES:
             return layout if stride == 1 else references, cost
         references, trend = references._replace(axes=layout.axes), cost
@@ -102,7 +106,7 @@ def _trials(
             stride, budget = 1, math.inf
         elif cost < worthwhile * stride**STEEPEST_TREND:
             costs.append((stride, cost))
-            stride = math.ceil(stride / 3)
+            stride = 1 if building_cost(references, route) < budget / 2 else math.ceil(stride / 3)
         else:
             break
     return references, math.inf
@@ -120,10 +124,10 @@ def _open_routes(references: References) -> list[int]:
     routes = [FLOAT_SCAN]
     if count < TRIAL_ROWS:
         return routes
-    if kernels.byte_speed_up and references.distance in SQUARED and LEAST_BYTE_WIDTH <= width <= MOST_BYTE_WIDTH:
-        routes.append(BYTE_SCAN)
     if kernels.boxes and width <= MOST_BOXED_WIDTH:
         routes.append(BOXES)
+    if kernels.byte_speed_up and references.distance in SQUARED and LEAST_BYTE_WIDTH <= width <= MOST_BYTE_WIDTH:
+        routes.append(BYTE_SCAN)
     return routes
 
 
@@ -141,26 +145,3 @@ def _effort(layout: References, queries: Queries, k: int, stride: int) -> Effort
     # The neighbours themselves are no more for there being more rows.
     neighbours = fewer * (1 if few.spans is None else 2)
     return Effort(screened * stride, k + max(measured - neighbours, 0) * stride)
-
-
-def _scan_cost(references: References, k: int, n_queries: int) -> float:
-    return _cost(references, FLOAT_SCAN, Effort(references.rows.size, k), n_queries)
-
-
-def _cost(references: References, route: int, effort: Effort, n_queries: int) -> float:
-    """Of a call whose queries each take this effort."""
-    width, vectors = references.rows.shape[1], effort.screened / kernels.lanes
-    measuring = n_queries * effort.measured * (width + 250)
-    if route == BOXES:
-        return n_queries * (vectors + effort.screened * (0.08 if effort.screened < 4 * CACHED_CELLS else 0.3)) + measuring
-    if route == BYTE_SCAN:
-        return max(n_queries, READING / 2) * vectors * (0.5 / kernels.byte_speed_up + 7 / width) + measuring
-    return max(n_queries, READING) * vectors * ((0.5 if references.distance in SQUARED else 1) + 2 / width) + measuring
-
-
-def _building_cost(references: References, route: int, stride: int = 1) -> float:
-    n_rows, width = len(references.rows) / stride, references.rows.shape[1]
-    if route != BOXES:
-        return 1e5 + n_rows * (3 * width + (150 if route == BYTE_SCAN else 0))
-    turning, halving = width * (8 + (width + 16) / kernels.lanes), 25 * math.log2(n_rows / BLOCK)
-    return 3e5 + (200 * width**2 if references.axes is None else 0) + n_rows * (turning + halving + 60)

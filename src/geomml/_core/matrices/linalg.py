@@ -1,5 +1,6 @@
 """Checks and factorisations of symmetric positive definite matrices, in any array library."""
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +20,7 @@ from geomml._core.arrays import (
     to_host,
     widened,
 )
+from geomml._core.runtime.threads import blas_for
 
 # Past this spread of scales, a divide-and-conquer SVD loses digits in the small singular values.
 GRADED = 1e4
@@ -77,6 +79,11 @@ def svd(matrix: Array, *, graded: bool) -> tuple[Array, Array, Array]:
     return left, sigma, right.T
 
 
+def _sparing_numpy(size: int) -> AbstractContextManager[object]:
+    """For a short call to SciPy's BLAS, whose threads would go on spinning while NumPy's need the cores."""
+    return blas_for(size // 6)
+
+
 def _through_squares(matrix: Array) -> tuple[Array, Array] | None:
     """U and σ, if the matrix is large and so well conditioned that its square keeps eleven digits."""
     if is_tensor(matrix) or len(matrix) < LEAST_SQUARED_SIZE:
@@ -84,10 +91,11 @@ def _through_squares(matrix: Array) -> tuple[Array, Array] | None:
     with np.errstate(over="ignore", invalid="ignore"):
         square = matrix @ matrix.T
     # A Cholesky factor's pivots lie among the eigenvalues, so they show most failures at a tenth of the cost.
-    factor, failure = scipy.linalg.lapack.dpotrf(square.T, clean=False)
+    with _sparing_numpy(len(matrix)):
+        factor, failure = scipy.linalg.lapack.dpotrf(square.T, clean=False)
     if failure or not 1e-250 < square.max() < MOST_SQUARED_SPREAD * factor.diagonal().min() ** 2:
         return None
-    values, vectors = scipy.linalg.eigh(square.T, driver="evd", overwrite_a=True, check_finite=False)
+    values, vectors = np.linalg.eigh(square.T)
     if not values[-1] < MOST_SQUARED_SPREAD * values[0]:
         return None
     return vectors[:, ::-1].copy("K"), np.sqrt(values[::-1])
@@ -139,7 +147,8 @@ def path_from_inverse(similar: Array, dissimilar: Array) -> GeodesicPath:
     second = cholesky(submatrix(dissimilar, order), "D")
     product = first.T @ second
     left, sigma = (None if graded else _through_squares(product)) or svd(product, graded=graded)[:2]
-    directions = solve_lower(first, left, transposed=True).T
+    with _sparing_numpy(len(order)):
+        directions = solve_lower(first, left, transposed=True).T
     return GeodesicPath(take(directions, np.argsort(order), axis=1), sigma)
 
 

@@ -1,8 +1,8 @@
 /* Boxes of nearby references, and the tree above them. `descent.h` searches it.
  *
  * Placed points are turned onto `axes`, the widest first. They are halved along whichever of the HEAD leading axes is
- * widest, until a part is one box of BLOCK. A box has a row of the references' numbers, a row of starting values, and
- * a row for each axis. A node has the least and the greatest coordinates of its FAN children, for each leading axis.
+ * widest, until a part is one box of BLOCK. A box has a row of the references' numbers, a row of starting values for
+ * the cosine, and a row for each axis. A node has the least and the greatest coordinates of its FAN children, for each leading axis.
  * The nodes follow the boxes, level by level from the lowest.
  *
  * The value of a reference is its distance itself (squared, for Euclidean and cosine), summed axis by axis. So every
@@ -120,19 +120,21 @@ static void select_least(int64_t *keys, Size count, Size wanted) {
 /* While rows are arranged, the upper half of each entry holds the coordinate that it is being sorted by. */
 static void halve(const float *heads, int64_t *order, Size count, Size part) {
     if (count <= part) return;
+    Size node = part;
+    while (node * FAN < count) node *= FAN;
     const int axis = widest_axis(heads, order, count);
     for (Size i = 0; i < count; i++) {
         int32_t bits;
         memcpy(&bits, heads + (uint32_t)order[i] * (Size)HEAD + axis, sizeof bits);
         order[i] = (bits < 0 ? bits ^ INT32_MAX : bits) * ((int64_t)1 << 32) + (uint32_t)order[i];
     }
-    const Size half = (count + part) / (2 * part) * part;
+    const Size half = (count + node) / (2 * node) * node;
     select_least(order, count, half);
     halve(heads, order, half, part);
     halve(heads, order + half, count - half, part);
 }
 
-/* Reorder some row numbers so that each run of `part` lies close together. */
+/* Reorder some row numbers so that each run of `part` lies close together, as does each run of FAN runs, and so on. */
 static void arrange(const float *heads, int64_t *order, Size count, Size part) {
     halve(heads, order, count, part);
     for (Size i = 0; i < count; i++) order[i] = (uint32_t)order[i];
@@ -148,7 +150,7 @@ static void pack_boxes(const References *references, const int64_t *order, Size 
         float turned[MOST_BOXED_WIDTH], lows[HEAD], highs[HEAD];
         for (int axis = 0; axis < HEAD; axis++) lows[axis] = INFINITY, highs[axis] = -INFINITY;
         if (count < BLOCK) memset(box, 0, BLOCK * (rows.width + 2) * sizeof(float));
-        for (Size i = count; i < BLOCK; i++) box[BLOCK + i] = INFINITY;
+        for (Size i = count; i < BLOCK; i++) box[2 * BLOCK + i] = INFINITY;
         for (Size i = 0; i < count; i++) {
             prefetch_row(rows, order[least(i + 6, stop - start - 1)]);
             const int32_t row = (int32_t)order[i];

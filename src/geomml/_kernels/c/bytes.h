@@ -166,8 +166,5 @@ INLINE Floats less_reach(Floats values, Floats errors, float limit) {
 INLINE void farthest(const Bounds *bounds, const float *restrict values, const float *restrict errors, Size count,
                      float *restrict lengths) {
     const float offset = (float)bounds->offset, slack = (float)bounds->slack;
-    for (Size i = 0; i < count; i++) {
-        const float square = values[i] + offset;
-        lengths[i] = sqrtf((square > 0 ? square : 0) * (float)RAISED + slack) + errors[i];
-    }
+    for (Size i = 0; i < count; i++) lengths[i] = sqrtf(fabsf(values[i] + offset) * (float)RAISED + slack) + errors[i];
 }

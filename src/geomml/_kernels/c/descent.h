@@ -61,8 +61,9 @@ INLINE void visit_box(Distance distance, Descent *descent, Size number) {
     const References *references = descent->search->references;
     const Size width = references->points.rows.width;
     const float *box = box_at(references, number);
-    Floats values[VECTORS];
-    UNROLLED for (int v = 0; v < VECTORS; v++) values[v] = FLOATS(box + BLOCK + v * LANES);
+    Floats values[VECTORS] = {0};
+    if (references->points.factors)
+        UNROLLED for (int v = 0; v < VECTORS; v++) values[v] = FLOATS(box + BLOCK + v * LANES);
     for (Size axis = 0; axis < width;) {
         for (const Size stop = least(axis + STAGE, width); axis < stop; axis++) {
             const Floats query = all_floats(descent->query[axis]);
@@ -128,14 +129,21 @@ static void visit_node(Descent *descent, Size level, Size number) {
     }
 }
 
+/* `lists` has room for two queries: one's listed rows are fetched from memory while the next goes down the tree. */
 static void descend(const Search *search, Shortlist *lists) {
-    const Queries *queries = search->queries;
+    const Points *queries = &search->queries->points;
+    const Size sides = search->queries->spans ? 2 : 1;
     Descent descent = {search, lists, tree_of(search->references)};
-    for (Size query = 0; query < queries->points.rows.count; query++) {
-        open_lists(search, lists, query, turn_query(search->references, &queries->points, query, descent.query));
-        find_limit(&descent);
-        visit_node(&descent, descent.tree.levels - 1, 0);
-        for (int side = 0; side < (queries->spans ? 2 : 1); side++) finish(search, lists + side);
+    for (Size query = 0; query <= queries->rows.count; query++) {
+        descent.lists = lists + query % 2 * sides;
+        if (query < queries->rows.count) {
+            open_lists(search, descent.lists, query, turn_query(search->references, queries, query, descent.query));
+            find_limit(&descent);
+            visit_node(&descent, descent.tree.levels - 1, 0);
+            for (const Shortlist *list = descent.lists; list < descent.lists + sides; list++)
+                for (Size i = 0; i < list->listed; i++) prefetch_row(search->references->points.rows, list->rows[i]);
+        }
+        for (Size side = 0; query && side < sides; side++) finish(search, lists + (query - 1) % 2 * sides + side);
     }
     search->effort->screened += descent.screened;
 }

@@ -13,14 +13,14 @@ static bool pack(const References *references, const int64_t *order, Size start,
 /* Among boxes a close limit saves visits. In 8 bits many rows stay within the error, and measuring one is dear. */
 static Size length_when_full(const References *references, Size k) {
     if (references->route == BYTE_SCAN) return 2 * k + 12 + (k + 12) * least(references->points.rows.width / 24, 32);
-    return references->route == BOXES ? k + k / 2 + 6 : 2 * k + 12;
+    return references->route == BOXES ? k + k / 4 + 3 : 2 * k + 12;
 }
 
 static bool search(const References *references, const Queries *queries, Effort *effort) {
     const Size width = queries->points.rows.width, k = queries->k, sides = queries->spans ? 2 : 1;
     const Size full = length_when_full(references, k), room = rounded_up(full + BLOCK + LANES, LANES), merged = k + room;
     const Size fitting = least(least(queries->points.rows.count, MOST_BATCH), BATCH_BYTES / (8 * room * sides));
-    const Size batch = references->route == BOXES ? 1 : rounded_up(fitting + 1, GROUP), n_lists = batch * sides;
+    const Size batch = references->route == BOXES ? 2 : rounded_up(fitting + 1, GROUP), n_lists = batch * sides;
 
     float *floats = allocate(2 * STRIDE + (n_lists + 2) * room, sizeof(float));
     int32_t *rows = calloc(n_lists * room + 2 * merged, sizeof(int32_t));
