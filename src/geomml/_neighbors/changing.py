@@ -116,10 +116,11 @@ class ChangingSearch:
     def _settled(self, n_queries: int) -> list[Segment]:
         """The segments, with the added rows taken in, and merged as far as suits a search of this many queries."""
         kept, size = list(self._segments), sum(map(len, self._added))
-        parts = []
+        parts: list[tuple[Floats, Ints]] = []
+        merged: list[Segment] = []
         if size:
             parts = [(np.concatenate(self._added), np.arange(self.n_numbered - size, self.n_numbered))]
-        free, merged = FREE_CELLS // self._none[0].shape[1] + ROWS_PER_QUERY * n_queries, []
+        free = FREE_CELLS // self._none[0].shape[1] + ROWS_PER_QUERY * n_queries
         while kept and (not size or kept[-1].n_alive <= SIZE_RATIO * size + free):
             merged.insert(0, kept.pop())
             size += merged[0].n_alive

@@ -5,9 +5,9 @@
 #include <immintrin.h>
 
 #ifdef __clang__
-#pragma clang attribute push(__attribute__((target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), apply_to = function)
+#pragma clang attribute push(__attribute__((target("avx512bw,avx512dq,avx512vl,avx512vnni,fma"))), apply_to = function)
 #else
-#pragma GCC target("avx512f,avx512bw,avx512dq,avx512vl,avx512vnni,fma")
+#pragma GCC target("avx512bw,avx512dq,avx512vl,avx512vnni,fma")
 #endif
 
 #define VECTOR_BYTES 64
@@ -15,11 +15,8 @@
 #include "vectors.h"
 
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm512_fmadd_ps(a, b, sum); }
-
-/* With the intrinsic, GCC 12 copies every sum to another register and back. */
 INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
-    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(references), "v"(query));
-    return sums;
+    return (Ints)_mm512_dpbusd_epi32((__m512i)sums, (__m512i)references, (__m512i)query);
 }
 
 #include "byte_screen.h"

@@ -15,11 +15,8 @@
 #include "vectors.h"
 
 INLINE Floats add_product(Floats sum, Floats a, Floats b) { return _mm256_fmadd_ps(a, b, sum); }
-
-/* With the intrinsic, GCC 12 copies every sum to another register and back. */
 INLINE Ints add_dots(Ints sums, Ints references, Ints query) {
-    __asm__("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sums) : "x"(references), "x"(query));
-    return sums;
+    return (Ints)_mm256_dpbusd_avx_epi32((__m256i)sums, (__m256i)references, (__m256i)query);
 }
 
 #include "byte_screen.h"

@@ -2,8 +2,8 @@
  *
  * Placed points are turned onto `axes`, the widest first. They are halved along whichever of the HEAD leading axes is
  * widest, until a part is one box of BLOCK. A box has a row of the references' numbers, a row of starting values for
- * the cosine, and a row for each axis. A node has the least and the greatest coordinates of its FAN children, for each leading axis.
- * The nodes follow the boxes, level by level from the lowest.
+ * the cosine, and a row for each axis. A node has the least and the greatest coordinates of its FAN children, for each
+ * leading axis. The nodes follow the boxes, level by level from the lowest.
  *
  * The value of a reference is its distance itself (squared, for Euclidean and cosine), summed axis by axis. So every
  * partial sum bounds it from below, as does the distance to a box that holds it.
@@ -162,7 +162,8 @@ static void pack_boxes(const References *references, const int64_t *order, Size 
                 FLOATS(highs + axis) = higher(FLOATS(highs + axis), FLOATS(turned + axis));
             }
         }
-        for (int axis = 0; axis < HEAD; axis++) node[2 * axis * FAN] = lows[axis], node[(2 * axis + 1) * FAN] = highs[axis];
+        for (int axis = 0; axis < HEAD; axis++)
+            node[2 * axis * FAN] = lows[axis], node[(2 * axis + 1) * FAN] = highs[axis];
     }
 }
 

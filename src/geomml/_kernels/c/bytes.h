@@ -1,7 +1,7 @@
 /* The screen in 8 bits, for Euclidean and cosine distance.
  *
- * A placed point r is rounded to r̂, whose coordinates are whole multiples of a step, and its error e ≥ |r - r̂| is kept.
- * The dot product of two rounded points is exact in integers. By the triangle inequality,
+ * A placed point r is rounded to r̂, whose coordinates are whole multiples of a step, and its error e ≥ |r - r̂| is
+ * kept. The dot product of two rounded points is exact in integers. By the triangle inequality,
  *
  *     | |q - r| - |q̂ - r̂| | ≤ e_q + e_r.
  *
@@ -24,7 +24,8 @@ typedef struct {
     float steps, length;
 } Grid;
 
-/* Rounding lengthens 32 coordinates by up to 2.83, and 245.83 · 132.83 < 2^15. So is a pair of products, 2 · 255 · 64. */
+/* Rounding lengthens 32 coordinates by up to 2.83, and 245.83 · 132.83 < 2^15.
+ * A pair of products, which would saturate rather than wrap, is at most 2 · 255 · 64 < 2^15. */
 static const Grid FULL_GRID = {127, 0}, SHORT_REFERENCES = {127, 243}, SHORT_QUERIES = {64, 130};
 
 #define LOWERED (1 - 0x1p-19)

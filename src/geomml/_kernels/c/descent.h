@@ -25,7 +25,7 @@ INLINE uint64_t hits_within(const float *values, float limit) {
 
 INLINE void find_limit(Descent *descent) {
     const Shortlist *lists = descent->lists;
-    descent->limit = descent->search->queries->spans && lists[1].limit > lists[0].limit ? lists[1].limit : lists[0].limit;
+    descent->limit = lists[descent->search->queries->spans && lists[1].limit > lists[0].limit].limit;
 }
 
 /* Offer a box's values to the query's lists. */
@@ -40,9 +40,9 @@ static void offer(Descent *descent, const float *values, const int32_t *rows) {
         Shortlist *list = descent->lists + side;
         float allowed[BLOCK];
         UNROLLED for (int i = 0; i < BLOCK; i += LANES) {
-            const Ints numbers = INTS(rows + i), wanted = ((numbers >= first) & (numbers < stop)) ^ -side;
-            FLOATS(allowed + i) =
-                pick_floats(wanted & (numbers != own) & (numbers < list->stop), FLOATS(values + i), all_floats(INFINITY));
+            const Ints numbers = INTS(rows + i), on_side = ((numbers >= first) & (numbers < stop)) ^ -side;
+            const Ints wanted = on_side & (numbers != own) & (numbers < list->stop);
+            FLOATS(allowed + i) = pick_floats(wanted, FLOATS(values + i), all_floats(INFINITY));
         }
         for (uint64_t hits = queries->among ? hits_within(allowed, list->limit) : 0; hits; hits &= hits - 1) {
             static const float BARRED[2] = {INFINITY, 0};

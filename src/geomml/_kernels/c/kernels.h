@@ -1,7 +1,8 @@
 /* What the module and the kernels share.
  *
  * The kernels are written once, in GCC's and Clang's vector extensions. portable.c, avx2.c and avx512.c each set a
- * vector width, supply the few operations that have no generic spelling, and include path.h.
+ * vector width, supply the few operations that have no generic spelling, and include path.h. The files that are named
+ * for a dot product replace only the inner loop of the 8-bit screen.
  */
 #pragma once
 
@@ -26,7 +27,12 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
+/* Given a count, Clang would unroll a loop before inlining has fixed its length, and leave the sums in memory. */
+#ifdef __clang__
+#define UNROLLED _Pragma("unroll")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 typedef ptrdiff_t Size;
 

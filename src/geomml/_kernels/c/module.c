@@ -166,8 +166,8 @@ static PyObject *pack(PyObject *module, PyObject *arguments) {
     const Path *path = path_of(&call, place);
     const References references = references_of(&call, path, tuple);
     const Size count = references.points.rows.count;
-    require(&call, start >= 0 && start % BLOCK == 0 && stop >= start && (stop == count || (stop < count && stop % BLOCK == 0)),
-            "These rows cannot be packed.");
+    const bool ends_a_block = stop == count || (stop < count && stop % BLOCK == 0);
+    require(&call, start >= 0 && start % BLOCK == 0 && stop >= start && ends_a_block, "These rows cannot be packed.");
     const int64_t *order = references.route == BOXES ? numbers_below(&call, numbers, stop - start, count) : NULL;
     UNLOCKED(call, path->pack(&references, order, start, stop));
     return ended(&call);

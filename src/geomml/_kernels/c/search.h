@@ -18,7 +18,8 @@ static Size length_when_full(const References *references, Size k) {
 
 static bool search(const References *references, const Queries *queries, Effort *effort) {
     const Size width = queries->points.rows.width, k = queries->k, sides = queries->spans ? 2 : 1;
-    const Size full = length_when_full(references, k), room = rounded_up(full + BLOCK + LANES, LANES), merged = k + room;
+    const Size full = length_when_full(references, k);
+    const Size room = rounded_up(full + BLOCK + LANES, LANES), merged = k + room;
     const Size fitting = least(least(queries->points.rows.count, MOST_BATCH), BATCH_BYTES / (8 * room * sides));
     const Size batch = references->route == BOXES ? 2 : rounded_up(fitting + 1, GROUP), n_lists = batch * sides;
 
@@ -28,7 +29,8 @@ static bool search(const References *references, const Queries *queries, Effort 
     Shortlist *lists = allocate(n_lists, sizeof(Shortlist));
     bool done = floats && rows && doubles && lists;
     if (done) {
-        for (Size i = 0; i < n_lists; i++) lists[i].values = floats + i * room, lists[i].rows = rows + 2 * merged + i * room;
+        for (Size i = 0; i < n_lists; i++)
+            lists[i].values = floats + i * room, lists[i].rows = rows + 2 * merged + i * room;
         float *spare = floats + n_lists * room;
         const Search state = {
             references, queries, references->route == BYTE_SCAN ? byte_rows(references).errors : NULL, k, full,

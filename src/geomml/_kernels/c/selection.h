@@ -62,26 +62,28 @@ typedef struct {
 
 enum { RANKED = 32 };
 
-/* Each entry's place is the number of entries that belong before it. */
+/* An entry's place is the number of lesser distances. Tied entries then line up from that place, by row. */
 static void sort_run(Measured from, Measured to, Size start, Size count) {
     const double *distances = from.distances + start;
-    const int32_t *rows = from.rows + start;
+    int32_t *const rows = to.rows + start;
+    uint8_t tied[RANKED] = {0};
     for (Size i = 0; i < count; i += DOUBLE_LANES) {
         const Doubles own = DOUBLES(distances + i);
-        const Size end = least(i + DOUBLE_LANES, count);
-        const Doubles own_rows = __builtin_convertvector(*(HalfInts *)(rows + i), Doubles);
         Longs places = {0};
-        for (Size j = 0; j < count; j++)
-            places -= (distances[j] < own) | ((distances[j] == own) & ((double)rows[j] < own_rows));
-        for (Size j = i; j < end; j++) {
-            to.distances[start + places[j - i]] = distances[j];
-            to.rows[start + places[j - i]] = rows[j];
+        for (Size j = 0; j < count; j++) places -= distances[j] < own;
+        for (Size j = i; j < least(i + DOUBLE_LANES, count); j++) {
+            const int32_t row = from.rows[start + j];
+            const Size first = places[j - i];
+            Size place = first + tied[first]++;
+            to.distances[start + place] = distances[j];
+            for (; place > first && rows[place - 1] > row; place--) rows[place] = rows[place - 1];
+            rows[place] = row;
         }
     }
 }
 
 INLINE bool precedes(double distance, int64_t row, double other_distance, int64_t other_row) {
-    return (distance < other_distance) | ((distance == other_distance) & (row < other_row));
+    return __builtin_expect(distance == other_distance, 0) ? row < other_row : distance < other_distance;
 }
 
 /* Sort by distance, which must not be NaN, and then by row. It returns whichever of the two lists holds the result. */

@@ -79,7 +79,8 @@ INLINE void drop(const Search *search, Shortlist *list, Size length) {
     const float *compared = search->errors ? search->lengths : list->values;
     const float limit = search->errors ? (float)-list->bounds.offset : list->limit;
     for (Size i = 0; search->errors && i < length; i += LANES)
-        FLOATS(search->lengths + i) = less_reach(FLOATS(list->values + i), FLOATS(search->listed_errors + i), list->limit);
+        FLOATS(search->lengths + i) =
+            less_reach(FLOATS(list->values + i), FLOATS(search->listed_errors + i), list->limit);
     const Size listed = list->listed;
     Size kept = 0;
     for (Size i = 0; i < listed; i++) {
@@ -96,7 +97,8 @@ static void prune(const Search *search, Shortlist *list, Size enough) {
     const Size length = padded_length(search, list);
     if (search->errors) {
         farthest(bounds, list->values, search->listed_errors, length, search->lengths);
-        tighten(list, limit_of_length(bounds, kth_bound(search->lengths, length, search->k, enough) + bounds->rounding));
+        const float kth = kth_bound(search->lengths, length, search->k, enough);
+        tighten(list, limit_of_length(bounds, kth + bounds->rounding));
     } else
         tighten(list, limit_of_value(bounds, kth_bound(list->values, length, search->k, enough)));
     drop(search, list, length);
