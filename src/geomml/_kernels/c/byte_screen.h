@@ -12,13 +12,13 @@ INLINE void screen_bytes_fixed(int n_queries, const ByteRows *rows, Size start, 
         Ints left[GROUP], right[GROUP];
         const int32_t *word = group + GROUP;
         for (Size done = 0;; done += RUN) {
-            UNROLLED for (int q = 0; q < n_queries; q++) left[q] = right[q] = all_ints(word[q]);
+            EACH_QUERY(q, n_queries) left[q] = right[q] = all_ints(word[q]);
             word += GROUP;
             const int32_t *const stop = panel + PANEL * (SHORT_SUMS ? least(RUN, n_words - done) : n_words);
             do {
                 UNROLLED for (int line = 0; line < PANEL; line += 16) __builtin_prefetch(panel + AHEAD + line);
                 const Ints first = INTS(panel), second = INTS(panel + LANES);
-                UNROLLED for (int q = 0; q < n_queries; q++) {
+                EACH_QUERY(q, n_queries) {
                     const Ints query = all_ints(word[q]);
                     left[q] = add_dots(left[q], first, query);
                     right[q] = add_dots(right[q], second, query);
@@ -27,19 +27,17 @@ INLINE void screen_bytes_fixed(int n_queries, const ByteRows *rows, Size start, 
             } while (panel < stop);
 #if SHORT_SUMS
             /* No register is free, so the sums of earlier runs wait where the values will go. */
-            UNROLLED for (int q = 0; q < n_queries; q++)
-                left[q] = joined_halves(left[q]), right[q] = joined_halves(right[q]);
-            if (done)
-                UNROLLED for (int q = 0; q < n_queries; q++)
-                    left[q] += INTS(values + q * stride + at), right[q] += INTS(values + q * stride + at + LANES);
+            EACH_QUERY(q, n_queries) left[q] = joined_halves(left[q]), right[q] = joined_halves(right[q]);
+            EACH_QUERY(q, done ? n_queries : 0)
+                left[q] += INTS(values + q * stride + at), right[q] += INTS(values + q * stride + at + LANES);
             if (done + RUN >= n_words) break;
-            UNROLLED for (int q = 0; q < n_queries; q++)
+            EACH_QUERY(q, n_queries)
                 INTS(values + q * stride + at) = left[q], INTS(values + q * stride + at + LANES) = right[q];
 #else
             break;
 #endif
         }
-        UNROLLED for (int q = 0; q < n_queries; q++) {
+        EACH_QUERY(q, n_queries) {
             const Floats step = (Floats)all_ints(group[q]);
             UNROLLED for (int half = 0; half < PANEL; half += LANES) {
                 const Floats dots = __builtin_convertvector(half ? right[q] : left[q], Floats);

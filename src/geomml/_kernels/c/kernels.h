@@ -27,12 +27,7 @@
 #endif
 
 #define INLINE static inline __attribute__((always_inline))
-/* Given a count, Clang would unroll a loop before inlining has fixed its length, and leave the sums in memory. */
-#ifdef __clang__
-#define UNROLLED _Pragma("unroll")
-#else
 #define UNROLLED _Pragma("GCC unroll 16")
-#endif
 
 typedef ptrdiff_t Size;
 

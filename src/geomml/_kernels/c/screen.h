@@ -109,18 +109,18 @@ INLINE void screen_fixed(Distance distance, int n_queries, const float *group, c
                          Size width, float *values, Size stride) {
     for (Size start = 0; start < count; start += PANEL) {
         Floats left[GROUP], right[GROUP];
-        UNROLLED for (int q = 0; q < n_queries; q++) left[q] = FLOATS(panel), right[q] = FLOATS(panel + LANES);
+        EACH_QUERY(q, n_queries) left[q] = FLOATS(panel), right[q] = FLOATS(panel + LANES);
         panel += PANEL;
         for (const float *column = group; column < group + width * GROUP; column += GROUP, panel += PANEL) {
             UNROLLED for (int line = 0; line < PANEL; line += 16) __builtin_prefetch(panel + AHEAD + line);
             Floats first = FLOATS(panel), second = FLOATS(panel + LANES);
-            UNROLLED for (int q = 0; q < n_queries; q++) {
+            EACH_QUERY(q, n_queries) {
                 Floats query = all_floats(column[q]);
                 left[q] = with_column(distance, left[q], query, first);
                 right[q] = with_column(distance, right[q], query, second);
             }
         }
-        UNROLLED for (int q = 0; q < n_queries; q++) {
+        EACH_QUERY(q, n_queries) {
             FLOATS(values + q * stride + start) = left[q];
             FLOATS(values + q * stride + start + LANES) = right[q];
         }

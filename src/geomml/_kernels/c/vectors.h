@@ -12,6 +12,9 @@ typedef int32_t Ints __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_a
 typedef int32_t HalfInts __attribute__((vector_size(VECTOR_BYTES / 2), aligned(4), may_alias));
 typedef int64_t Longs __attribute__((vector_size(VECTOR_BYTES), aligned(8), may_alias));
 
+/* Clang unrolls a loop before inlining has fixed `count`, and would then leave the sums in memory. */
+#define EACH_QUERY(q, count) UNROLLED for (int q = 0; q < GROUP; q++) if (q < (count))
+
 #define FLOATS(address) (*(Floats *)(address))
 #define INTS(address) (*(Ints *)(address))
 #define DOUBLES(address) (*(Doubles *)(address))
