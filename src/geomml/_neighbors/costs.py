@@ -10,26 +10,33 @@ CACHED_CELLS = 1 << 19  # a query that screens more must fetch its boxes from me
 
 
 def scan_cost(references: References, k: int, n_queries: int) -> float:
-    return search_cost(references, FLOAT_SCAN, Effort(references.rows.size, k), n_queries)
+    return search_cost(references, FLOAT_SCAN, Effort(references.rows.size, k), k, n_queries)
 
 
-def search_cost(references: References, route: int, effort: Effort, n_queries: int) -> float:
+def search_cost(references: References, route: int, effort: Effort, k: int, n_queries: int) -> float:
     """Of a call whose queries each take this effort."""
-    width, vectors = references.rows.shape[1], effort.screened / kernels.lanes
-    measuring = n_queries * effort.measured * (width + 250)
+    (n_rows, width), vectors = references.rows.shape, effort.screened / kernels.lanes
+    measuring = effort.measured * (width + 100)
     if route == BOXES:
-        return n_queries * (vectors + effort.screened * (0.08 if effort.screened < CACHED_CELLS else 0.3)) + measuring
+        screening = vectors + effort.screened * (0.08 if effort.screened < CACHED_CELLS else 0.3)
+        return n_queries * (600 + _turning(width) + screening + 40 * k + measuring)
+    # A scan meets the rows in no useful order, so its shortlist keeps changing.
+    listing = 10 * k * math.log2(8 + 8 * n_rows / k)
     if route == BYTE_SCAN:
-        screening = max(n_queries, READING / 2) * (0.65 / kernels.byte_speed_up + 6 / width)
-    else:
-        screening = max(n_queries, READING) * ((0.55 if references.distance in SQUARED else 1.1) + 2 / width)
-    return screening * vectors + measuring + n_queries * 3000
+        screening = max(n_queries, READING / 2) * vectors * (0.7 / kernels.byte_speed_up + 7 / width)
+        return screening + n_queries * (400 + 10 * width + 1.5 * listing + measuring)
+    screening = max(n_queries, READING) * vectors * ((0.55 if references.distance in SQUARED else 1.2) + 3 / width)
+    return screening + n_queries * (100 + listing + measuring)
 
 
 def building_cost(references: References, route: int, stride: int = 1) -> float:
     """Of laying out every `stride`-th row."""
     n_rows, width = len(references.rows) / stride, references.rows.shape[1]
     if route != BOXES:
-        return 1e5 + n_rows * (3 * width + (150 if route == BYTE_SCAN else 0))
-    turning, halving = width * (8 + (width + 16) / kernels.lanes), 25 * math.log2(n_rows / BLOCK)
-    return 3e5 + (200 * width**2 if references.axes is None else 0) + n_rows * (turning + halving + 60)
+        return 1e5 + n_rows * (2 * width + 230 if route == BYTE_SCAN else 4 * width)
+    axes = 2e5 + 150 * width**2 if references.axes is None else 0
+    return 4e5 + axes + n_rows * (_turning(width) + 25 * math.log2(n_rows / BLOCK) + 100)
+
+
+def _turning(width: int) -> float:
+    return width * (9 + 2 * width / kernels.lanes)

@@ -19,7 +19,7 @@ PIECE_WORK, PARALLEL_WORK = 1 << 32, 1 << 26
 PIECE_PAIRS = 1 << 25  # for the rows that defeat the screen, and must all be measured
 LEAST_QUERIES, MOST_QUERIES = 48, 1920  # in a piece: each piece reads all the references once
 GROUP = 12  # queries that the widest kernel screens together
-REORDERED_CELLS = 1 << 21  # among fewer, ordering the queries costs what it saves
+REORDERED_CELLS = 1 << 17  # fewer stay in the cache, in whatever order the queries come
 COPYING = 64  # to copy and pack a row costs as much as to screen it for this many queries
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from geomml._kernels.active import kernels
 from geomml._kernels.interface import (
+    BLOCK,
     BOXES,
     BYTE_SCAN,
     FLOAT_SCAN,
@@ -30,6 +31,7 @@ STEEPEST_TREND = 0.7  # boxes screen a share of the rows that falls no faster th
 CLEAR_GAIN = 0.85  # the prices are rough, so a route is left only for one that costs under this share of it
 FIRST_REVIEW = 4e6  # cycles. Less work than this is not worth a trial.
 LARGE_CALL = 500  # queries, for which the route in use is always checked
+HOME_CELLS = 2048  # what the kernel counts for one node, and for listing one box's rows
 LEAST_BYTE_WIDTH = 12  # narrower rows cost more to compare than to screen
 
 
@@ -59,7 +61,7 @@ class Router:
         references, count = self.references, len(queries.rows)
         cost = scan = scan_cost(references, k, count)
         if layout is not None and layout.route != FLOAT_SCAN:
-            cost = search_cost(references, layout.route, _effort(layout, queries, k, 1), count)
+            cost = search_cost(references, layout.route, _effort(layout, queries, k, 1), k, count)
             if cost <= scan and not due:
                 return layout
         past = self._spent * min(cost / scan, 1)
@@ -70,9 +72,8 @@ class Router:
         for route in [route for route in _open_routes(references) if route != chosen.route]:
             building = building_cost(references, route)
             worthwhile = min(limit, to_beat - building)
-            if worthwhile <= search_cost(
-                references, route, Effort(0 if route == BOXES else references.rows.size, k), count
-            ):
+            least = Effort(0 if route == BOXES else references.rows.size, k)
+            if worthwhile <= search_cost(references, route, least, k, count):
                 continue
             if route == FLOAT_SCAN:
                 tried, cost = references, scan
@@ -89,16 +90,21 @@ def _trials(
 ) -> tuple[References, float]:
     """The rows on a route, laid out if the trials got that far, and what the call would cost by it.
 
-    A small sample shows the 8-bit screen's error. But boxes skip a greater share of more rows, so larger samples are
-    tried while there is hope. Once their trend is good enough, all the rows are.
+    A small sample makes either route look worse than it is, so larger samples are tried while there is hope. Boxes
+    skip a greater share of more rows: once their trend is good enough, all the rows are tried.
     """
     references, stride = references._replace(route=route), len(references.rows) // TRIAL_ROWS
     costs: list[tuple[int, float]] = []
     while (budget := budget - building_cost(references, route, stride)) > 0:
         layout = laid_out(_every(references, stride), route)
-        cost = search_cost(references, route, _effort(layout, queries, k, stride), len(queries.rows))
-        if stride == 1 or route != BOXES:
-            return layout if stride == 1 else references, cost
+        cost = search_cost(references, route, _effort(layout, queries, k, stride), k, len(queries.rows))
+        if stride == 1:
+            return layout, cost
+        if route == BYTE_SCAN:
+            if cost < worthwhile or stride <= k:
+                return references, cost
+            stride = max(k, stride // 4)
+            continue
         references, trend = references._replace(axes=layout.axes), cost
         if costs:
             trend *= (cost / costs[-1][1]) ** math.log(stride, costs[-1][0] / stride)
@@ -142,6 +148,7 @@ def _effort(layout: References, queries: Queries, k: int, stride: int) -> Effort
         )
     fewer = math.ceil(k / stride)
     screened, measured = np.divide(kernels.search(layout, few, fewer)[2], len(few.rows))
-    # The neighbours themselves are no more for there being more rows.
+    # The neighbours themselves are no more for there being more rows, and their own boxes are only a few.
     neighbours = fewer * (1 if few.spans is None else 2)
-    return Effort(screened * stride, k + max(measured - neighbours, 0) * stride)
+    home = min(screened, HOME_CELLS + BLOCK * layout.rows.shape[1]) if layout.route == BOXES else 0
+    return Effort(home * min(stride, 4) + (screened - home) * stride, k + max(measured - neighbours, 0) * stride)

@@ -69,8 +69,9 @@ INLINE double root_of(double square, const double *query, const void *row, bool 
     return zoomed_length(query, row, doubles, width, square < 1 ? 0x1p600 : 0x1p-600);
 }
 
-/* The rows to measure lie anywhere, so each would otherwise wait for memory. */
+/* The rows to measure lie anywhere, so each would otherwise wait for memory. Short ones overlap by themselves. */
 INLINE void prefetch_ahead(Rows rows, const int32_t *index, Size i, Size count) {
+    if (rows.width < 16 || rows.count * rows.width < 1 << 17) return;
     const Size ahead = rows.width > 128 ? 1 : 8;
     for (Size next = i ? i + ahead : 1; next < least(i + ahead + 1, count); next++) prefetch_row(rows, index[next]);
 }

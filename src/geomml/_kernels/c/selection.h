@@ -62,48 +62,67 @@ typedef struct {
 
 enum { RANKED = 32 };
 
-/* An entry's place is the number of lesser distances. Tied entries then line up from that place, by row. */
+/* Each entry's place is the number of entries that belong before it. */
 static void sort_run(Measured from, Measured to, Size start, Size count) {
+    static const int64_t numbers[8] = {0, 1, 2, 3, 4, 5, 6, 7};
     const double *distances = from.distances + start;
-    int32_t *const rows = to.rows + start;
-    uint8_t tied[RANKED] = {0};
     for (Size i = 0; i < count; i += DOUBLE_LANES) {
         const Doubles own = DOUBLES(distances + i);
+        const Size end = least(i + DOUBLE_LANES, count);
         Longs places = {0};
-        for (Size j = 0; j < count; j++) places -= distances[j] < own;
-        for (Size j = i; j < least(i + DOUBLE_LANES, count); j++) {
-            const int32_t row = from.rows[start + j];
-            const Size first = places[j - i];
-            Size place = first + tied[first]++;
-            to.distances[start + place] = distances[j];
-            for (; place > first && rows[place - 1] > row; place--) rows[place] = rows[place - 1];
-            rows[place] = row;
+        for (Size j = 0; j < i; j++) places -= distances[j] <= own;
+        for (Size j = i; j < end; j++)
+            places -= (distances[j] < own) | ((distances[j] == own) & (*(Longs *)numbers > (int64_t)(j - i)));
+        for (Size j = end; j < count; j++) places -= distances[j] < own;
+        for (Size j = i; j < end; j++) {
+            to.distances[start + places[j - i]] = distances[j];
+            to.rows[start + places[j - i]] = from.rows[start + j];
         }
     }
 }
 
-INLINE bool precedes(double distance, int64_t row, double other_distance, int64_t other_row) {
-    return __builtin_expect(distance == other_distance, 0) ? row < other_row : distance < other_distance;
+/* Each step waits for the last, so two runs are merged from both ends at once while neither can run out. */
+INLINE void merge(Measured from, Measured to, Size start, Size middle, Size stop) {
+    Size left = start, right = middle, last_left = middle - 1, last_right = stop - 1;
+    for (Size steps = least(middle - start, stop - middle); steps; steps--) {
+        const bool later = from.distances[right] < from.distances[left];
+        const bool earlier = from.distances[last_right] < from.distances[last_left];
+        const Size first = left + ((right - left) & -(Size)later);
+        const Size last = last_right + ((last_left - last_right) & -(Size)earlier);
+        to.distances[start] = from.distances[first], to.rows[start++] = from.rows[first];
+        to.distances[--stop] = from.distances[last], to.rows[stop] = from.rows[last];
+        right += later, left += !later, last_left -= earlier, last_right -= !earlier;
+    }
+    for (; left <= last_left && right <= last_right; start++) {
+        const bool later = from.distances[right] < from.distances[left];
+        const Size first = left + ((right - left) & -(Size)later);
+        to.distances[start] = from.distances[first], to.rows[start] = from.rows[first];
+        right += later, left += !later;
+    }
+    for (Size next = left <= last_left ? left : right; start < stop; start++, next++)
+        to.distances[start] = from.distances[next], to.rows[start] = from.rows[next];
 }
 
-/* Sort by distance, which must not be NaN, and then by row. It returns whichever of the two lists holds the result. */
+/* A stable sort by distance, which must not be NaN. It returns whichever of the two lists holds the result. */
 static Measured sorted(Measured from, Measured to, Size count) {
     for (Size start = 0; start < count; start += RANKED) sort_run(from, to, start, least(RANKED, count - start));
     for (Size run = RANKED; run < count; run *= 2) {
         Measured emptied = from;
         from = to, to = emptied;
-        for (Size start = 0; start < count; start += 2 * run) {
-            const Size middle = least(start + run, count), stop = least(middle + run, count);
-            Size left = start, right = middle, at = start;
-            for (; left < middle && right < stop; at++) {
-                bool later = precedes(from.distances[right], from.rows[right], from.distances[left], from.rows[left]);
-                Size next = left + ((right - left) & -(Size)later);
-                to.distances[at] = from.distances[next], to.rows[at] = from.rows[next];
-                right += later, left += !later;
-            }
-            for (Size next = left < middle ? left : right; at < stop; at++, next++)
-                to.distances[at] = from.distances[next], to.rows[at] = from.rows[next];
-        }
+        for (Size start = 0; start < count; start += 2 * run)
+            merge(from, to, start, least(start + run, count), least(start + 2 * run, count));
     }
     return to;
+}
+
+/* Among the first k of a sorted list, put tied rows in order. */
+static void order_ties(Measured list, Measured spare, Size count, Size k) {
+    for (Size start = 0, stop; start < least(count, k); start = stop) {
+        const double tie = list.distances[start];
+        for (stop = start + 1; stop < count && list.distances[stop] == tie;) stop++;
+        if (stop == start + 1) continue;
+        for (Size i = start; i < stop; i++) list.distances[i] = list.rows[i];
+        const Measured by_row = sorted((Measured){list.distances + start, list.rows + start}, spare, stop - start);
+        for (Size i = start; i < stop; i++) list.distances[i] = tie, list.rows[i] = by_row.rows[i - start];
+    }
 }

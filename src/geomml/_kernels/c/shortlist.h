@@ -51,11 +51,14 @@ static void settle_from(const Search *search, Shortlist *list, Size first) {
     for (Size i = 0; i < listed; i++) {
         const double distance = all.distances[before + i];
         all.distances[count] = distance, all.rows[count] = rows[i];
-        count += precedes(distance, rows[i], last, last_row);
+        count += (distance < last) | ((distance == last) & (rows[i] < last_row));
     }
     if (count == before) return;
     for (Size i = 0; i < before; i++) all.distances[i] = list->distances[i], all.rows[i] = (int32_t)list->found[i];
     const Measured best = sorted(all, search->spare, count);
+    /* Only the scan in floats measures rows in their order. */
+    if (search->references->route != FLOAT_SCAN)
+        order_ties(best, best.rows == all.rows ? search->spare : all, count, k);
     list->settled = least(count, k);
     for (Size i = 0; i < list->settled; i++) list->distances[i] = best.distances[i], list->found[i] = best.rows[i];
     if (count < k) return;
