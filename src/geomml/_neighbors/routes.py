@@ -25,9 +25,9 @@ from geomml._neighbors.costs import building_cost, scan_cost, search_cost
 from geomml._neighbors.layouts import laid_out, some_queries
 
 TRIAL_ROWS, TRIAL_QUERIES = 1024, 12
-TRIAL_SHARE = 1 / 14  # of the search's own cost, which is the most that a trial may waste
+TRIAL_SHARE = 1 / 16  # of the search's own cost, which is the most that a trial may waste
 PAST_SHARE = 1 / 10  # of the earlier calls' cost, which may go on a better layout
-STEEPEST_TREND = 0.7  # boxes screen a share of the rows that falls no faster than this power of their number
+USUAL_TREND, STEEPEST_TREND = 0.25, 0.7  # the share of the rows that boxes screen falls as this power of their number
 CLEAR_GAIN = 0.85  # the prices are rough, so a route is left only for one that costs under this share of it
 FIRST_REVIEW = 4e6  # cycles. Less work than this is not worth a trial.
 LARGE_CALL = 500  # queries, for which the route in use is always checked
@@ -79,9 +79,10 @@ class Router:
                 tried, cost = references, scan
             else:
                 tried, cost = _trials(references, route, queries, k, budget, worthwhile)
-            # What a trial has built in full is paid for already.
-            if cost < worthwhile or (cost < limit and tried.packed.size):
-                chosen, limit, to_beat = tried, cost, cost + building + PAST_SHARE * past
+            if tried.packed.size:  # built in full, and so paid for already
+                worthwhile, building = limit / CLEAR_GAIN, 0
+            if cost < worthwhile:
+                chosen, limit, to_beat = tried, CLEAR_GAIN * cost, cost + building + PAST_SHARE * past
         return chosen if chosen.packed.size else laid_out(chosen, chosen.route)
 
 
@@ -105,10 +106,9 @@ def _trials(
                 return references, cost
             stride = max(k, stride // 4)
             continue
-        references, trend = references._replace(axes=layout.axes), cost
-        if costs:
-            trend *= (cost / costs[-1][1]) ** math.log(stride, costs[-1][0] / stride)
-        if trend < worthwhile:
+        references = references._replace(axes=layout.axes)
+        trend = math.log(costs[-1][1] / cost, costs[-1][0] / stride) if costs else USUAL_TREND
+        if cost < worthwhile * stride**trend:
             stride, budget = 1, math.inf
         elif cost < worthwhile * stride**STEEPEST_TREND:
             costs.append((stride, cost))

@@ -69,9 +69,13 @@ INLINE double root_of(double square, const double *query, const void *row, bool 
     return zoomed_length(query, row, doubles, width, square < 1 ? 0x1p600 : 0x1p-600);
 }
 
-/* The rows to measure lie anywhere, so each would otherwise wait for memory. Short ones overlap by themselves. */
+/* Long rows from all over a large table would each wait for memory. */
+INLINE bool worth_prefetching(Rows rows, const int32_t *index, Size count) {
+    if (rows.width < 16 || rows.count * rows.width < 1 << 17 || !count) return false;
+    return rows.width > 128 || abs(index[count - 1] - index[0]) > 32 * count;
+}
+
 INLINE void prefetch_ahead(Rows rows, const int32_t *index, Size i, Size count) {
-    if (rows.width < 16 || rows.count * rows.width < 1 << 17) return;
     const Size ahead = rows.width > 128 ? 1 : 8;
     for (Size next = i ? i + ahead : 1; next < least(i + ahead + 1, count); next++) prefetch_row(rows, index[next]);
 }
@@ -79,8 +83,9 @@ INLINE void prefetch_ahead(Rows rows, const int32_t *index, Size i, Size count) 
 INLINE void totals(Distance distance, Rows rows, bool doubles, const double *query, const int32_t *index, Size count,
                    double *distances) {
     rows.doubles = doubles;
+    const bool prefetching = worth_prefetching(rows, index, count);
     for (Size i = 0; i < count; i++) {
-        prefetch_ahead(rows, index, i, count);
+        if (prefetching) prefetch_ahead(rows, index, i, count);
         distances[i] = gap_total(distance, query, row_at(rows, index[i]), doubles, rows.width, 1, 1);
     }
 }
@@ -97,8 +102,8 @@ INLINE void measure_typed(const References *references, bool doubles, const doub
             distances[i] = root_of(distances[i], query, row_at(rows, index[i]), doubles, rows.width);
         break;
     case COSINE:
-        for (Size i = 0; i < count; i++) {
-            prefetch_ahead(rows, index, i, count);
+        for (Size i = 0, prefetching = worth_prefetching(rows, index, count); i < count; i++) {
+            if (prefetching) prefetch_ahead(rows, index, i, count);
             const double factor = references->points.factors[index[i]];
             const double square = gap_total(COSINE, query, row_at(rows, index[i]), doubles, rows.width, factor, 1);
             distances[i] = directed && factor ? square / 2 : 1;

@@ -104,7 +104,7 @@ INLINE void merge(Measured from, Measured to, Size start, Size middle, Size stop
 }
 
 /* A stable sort by distance, which must not be NaN. It returns whichever of the two lists holds the result. */
-static Measured sorted(Measured from, Measured to, Size count) {
+INLINE Measured sorted(Measured from, Measured to, Size count) {
     for (Size start = 0; start < count; start += RANKED) sort_run(from, to, start, least(RANKED, count - start));
     for (Size run = RANKED; run < count; run *= 2) {
         Measured emptied = from;
@@ -116,7 +116,7 @@ static Measured sorted(Measured from, Measured to, Size count) {
 }
 
 /* Among the first k of a sorted list, put tied rows in order. */
-static void order_ties(Measured list, Measured spare, Size count, Size k) {
+static __attribute__((noinline)) void order_ties(Measured list, Measured spare, Size count, Size k) {
     for (Size start = 0, stop; start < least(count, k); start = stop) {
         const double tie = list.distances[start];
         for (stop = start + 1; stop < count && list.distances[stop] == tie;) stop++;

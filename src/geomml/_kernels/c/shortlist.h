@@ -47,18 +47,18 @@ static void settle_from(const Search *search, Shortlist *list, Size first) {
     search->effort->measured += listed, list->listed = first;
     const double last = before < k ? list->radius : list->distances[k - 1];
     const int64_t last_row = before < k ? INT32_MAX : list->found[k - 1];
+    /* Only the scan in floats measures rows in their order. */
+    const bool in_order = search->references->route == FLOAT_SCAN, ties_matter = before < k || !in_order;
     Size count = before;
     for (Size i = 0; i < listed; i++) {
         const double distance = all.distances[before + i];
         all.distances[count] = distance, all.rows[count] = rows[i];
-        count += (distance < last) | ((distance == last) & (rows[i] < last_row));
+        count += ties_matter ? (distance < last) | ((distance == last) & (rows[i] < last_row)) : distance < last;
     }
     if (count == before) return;
     for (Size i = 0; i < before; i++) all.distances[i] = list->distances[i], all.rows[i] = (int32_t)list->found[i];
     const Measured best = sorted(all, search->spare, count);
-    /* Only the scan in floats measures rows in their order. */
-    if (search->references->route != FLOAT_SCAN)
-        order_ties(best, best.rows == all.rows ? search->spare : all, count, k);
+    if (!in_order) order_ties(best, best.rows == all.rows ? search->spare : all, count, k);
     list->settled = least(count, k);
     for (Size i = 0; i < list->settled; i++) list->distances[i] = best.distances[i], list->found[i] = best.rows[i];
     if (count < k) return;
