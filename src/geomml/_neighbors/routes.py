@@ -32,6 +32,7 @@ CLEAR_GAIN = 0.85  # the prices are rough, so a route is left only for one that 
 FIRST_REVIEW = 4e6  # cycles. Less work than this is not worth a trial.
 LARGE_CALL = 500  # queries, for which the route in use is always checked
 HOME_CELLS = 2048  # what the kernel counts for one node, and for listing one box's rows
+LEAST_BOXED_ROWS = 2048  # among fewer, boxes seldom win back their trial
 LEAST_BYTE_WIDTH = 12  # narrower rows cost more to compare than to screen
 
 
@@ -46,6 +47,9 @@ class Router:
     def layout_for(self, queries: Queries, k: int) -> References:
         """All routes are reviewed whenever the work asked so far has doubled."""
         references, layout, count = self.references, self.layout, len(queries.rows)
+        if len(references.rows) < TRIAL_ROWS:
+            self.layout = layout = laid_out(references, FLOAT_SCAN) if layout is None else layout
+            return layout
         spent = self._spent + scan_cost(references, k, count)
         if count and spent + (building_cost(references, FLOAT_SCAN) if layout is None else 0) >= self._next_review:
             self._next_review = 2 * spent
@@ -128,9 +132,7 @@ def _every(references: References, stride: int) -> References:
 def _open_routes(references: References) -> list[int]:
     count, width = references.rows.shape
     routes = [FLOAT_SCAN]
-    if count < TRIAL_ROWS:
-        return routes
-    if kernels.boxes and width <= MOST_BOXED_WIDTH:
+    if kernels.boxes and count >= LEAST_BOXED_ROWS and width <= MOST_BOXED_WIDTH:
         routes.append(BOXES)
     if kernels.byte_speed_up and references.distance in SQUARED and LEAST_BYTE_WIDTH <= width <= MOST_BYTE_WIDTH:
         routes.append(BYTE_SCAN)
