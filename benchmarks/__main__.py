@@ -16,6 +16,7 @@ SUITES = [
     "local",
     "predictors",
     "raw_tables",
+    "boosted",
     "matches",
     "release",
     "peer",

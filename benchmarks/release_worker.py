@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 
 import geomml
-from benchmarks.mapped_rows import large_tables, mapped_flights
-from benchmarks.measure import best_times, generated
+from benchmarks.mapped_rows import all_flights, large_tables, mapped_flights
+from benchmarks.measure import CACHE, best_times, generated
 from benchmarks.predictor_protocol import folder_tables, folds
 from benchmarks.protocol import load_table, splits, table_names
+from benchmarks.suites.local import fashion_split
 
 Pieces = list[Callable[[], object]]
 
@@ -33,6 +34,28 @@ def predictor_on_tables(folder: Path) -> Pieces:
     firsts = (next(folds(X, y))[:2] for X, y in folder_tables(folder).values())
     kinds = {"f": geomml.MetricRegressor, "i": geomml.MetricClassifier}
     return [partial(kinds[y.dtype.kind]().fit, X, y) for X, y in firsts]
+
+
+def predictor_on(split_of: Callable[[Path], tuple], data: Path) -> Pieces:
+    return [partial(geomml.MetricClassifier().fit, *split_of(data)[:2])]
+
+
+def banking_vectors(_: Path) -> tuple:
+    with np.load(CACHE / "banking77.npz") as kept:
+        return kept["train"], kept["y_train"]
+
+
+def score_flights(_: Path) -> Pieces:
+    """A release that takes no raw frame refuses the two large categories, and is fitted by the command."""
+    flights = all_flights()
+    train, test = flights[: 3 * len(flights) // 4], flights[3 * len(flights) // 4 :]
+    if hasattr(geomml, "BoostedGMML"):
+        model = geomml.MetricClassifier().fit(train.drop(columns="label"), train["label"])
+    else:
+        train.drop(columns=["flight", "tailnum"]).to_csv("flights.csv", index=False)
+        run_command("fit", "flights.csv", "--label", "label", "--method", "local-gmml", "-o", "flights.model")
+        model = geomml.load("flights.model")
+    return [partial(model.predict_proba, test.drop(columns="label"))]
 
 
 def one_array_row(_: Path) -> Pieces:
@@ -97,6 +120,10 @@ def compare_churn(data: Path) -> Pieces:
     return [partial(run_command, "compare", data.parent / "tables/telco-churn.csv", "--label", "Churn")]
 
 
+def compare_hotel(data: Path) -> Pieces:
+    return [partial(run_command, "compare", *data.parent.glob("real/hotel.csv*"), "--label", "target")]
+
+
 def search(rows: np.ndarray, queries: np.ndarray) -> object:
     return geomml.NeighborIndex().fit(rows).kneighbors(queries, 10)
 
@@ -112,6 +139,11 @@ JOBS = {
     "compare-baselines": partial(compare, baselines=True),
     "compare-churn": compare_churn,
     "predictor-tables": predictor_on_tables,
+    "compare-hotel": compare_hotel,
+    "predictor-letter": partial(predictor_on, lambda data: load_table(data, "letter", 16_000)),
+    "predictor-fashion": partial(predictor_on, lambda _: fashion_split()),
+    "predictor-banking": partial(predictor_on, banking_vectors),
+    "score-flights": score_flights,
     "one-array-row": one_array_row,
     "predict": predict,
     "one-row": one_row,

@@ -84,6 +84,14 @@ def checkerboard(n=900, noise_columns=8):
     return X, (X[:, 0] * X[:, 1] > 0).astype(int)
 
 
+def thresholds(n):
+    """Values that jump where the first four of eight columns cross thresholds."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, 8))
+    jumps = 2 * (np.abs(X[:, 0]) < 0.4) + 2 * (X[:, 1] > 0.5) * (X[:, 2] < 0.8) + 1.5 * (np.floor(2 * X[:, 3]) % 2)
+    return X, jumps - 0.75 + 0.1 * rng.normal(size=n)
+
+
 def random_spd(d, rng):
     factor = rng.normal(size=(d, d + 3))
     return factor @ factor.T / d

@@ -13,25 +13,41 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 from sklearn.pipeline import make_pipeline
+from threadpoolctl import threadpool_limits
 
 import geomml
-from benchmarks.measure import Figure, Unavailable, in_fresh_process, peak_megabytes
+from benchmarks.measure import Figure, Unavailable, geometric_mean, in_fresh_process, peak_megabytes
 from benchmarks.suites.release import LAST_RELEASE, speed_up
 
 Predict = Callable[[pd.DataFrame, pd.Series, pd.DataFrame], np.ndarray]  # values, or probabilities by sorted class
 
 
-def score(predict: Predict, path: Path, seed: int = 0) -> float:
-    """The per cent of the constant guess's loss that is removed. Seed 0 keeps the file's order, which is shuffled."""
-    frame = pd.read_csv(path)
+def split_of(frame: pd.DataFrame, seed: int = 0) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
+    """Three quarters of the rows and their labels, and then the rest. Seed 0 keeps their order, which is shuffled."""
     frame = frame.sample(frac=1, random_state=seed, ignore_index=True) if seed else frame
     X, y, cut = frame.iloc[:, :-1], frame.iloc[:, -1], 3 * len(frame) // 4
-    found = predict(X[:cut], y[:cut], X[cut:])
+    return X[:cut], y[:cut], X[cut:], y[cut:]
+
+
+def score_of(found: np.ndarray, y: pd.Series, truth: pd.Series) -> float:
+    """The per cent of the constant guess's loss that is removed."""
     if y.name == "target":
-        return 100 * (1 - np.mean((found - y[cut:]) ** 2) / np.mean((y[:cut].mean() - y[cut:]) ** 2))
-    shares = y[:cut].value_counts(normalize=True).sort_index()
-    loss = partial(log_loss, y[cut:], labels=shares.index)
+        return 100 * (1 - np.mean((found - truth) ** 2) / np.mean((y.mean() - truth) ** 2))
+    shares = y.value_counts(normalize=True).sort_index()
+    loss = partial(log_loss, truth, labels=shares.index)
     return 100 * (1 - loss(found) / loss(np.tile(shares, (len(found), 1))))
+
+
+def score(predict: Predict, path: Path, seed: int = 0) -> float:
+    X, y, new, truth = split_of(pd.read_csv(path), seed)
+    return score_of(predict(X, y, new), y, truth)
+
+
+def timed(predict: Predict, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple[np.ndarray, float]:
+    """The answers, and the CPU seconds that they took on one thread."""
+    with threadpool_limits(1):
+        start = time.process_time()
+        return predict(X, y, new), time.process_time() - start
 
 
 def _answers(regressor: Callable, classifier: Callable, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> np.ndarray:
@@ -39,7 +55,10 @@ def _answers(regressor: Callable, classifier: Callable, X: pd.DataFrame, y: pd.S
         return regressor().fit(X, y).predict(new) if y.name == "target" else classifier().fit(X, y).predict_proba(new)
 
 
-ours = partial(_answers, partial(geomml.MetricRegressor, "local-gmml"), partial(geomml.MetricClassifier, "local-gmml"))
+ours = partial(_answers, geomml.MetricRegressor, geomml.MetricClassifier)
+linear = partial(
+    _answers, partial(geomml.MetricRegressor, "local-gmml"), partial(geomml.MetricClassifier, "local-gmml")
+)
 
 
 def _for_boosting(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -59,7 +78,7 @@ def _for_boosting(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple[pd.
     return frame[: len(X)], frame[len(X) :]
 
 
-def _rivals() -> dict[str, Predict]:
+def rivals() -> dict[str, Predict]:
     try:
         import catboost
         import lightgbm
@@ -69,33 +88,55 @@ def _rivals() -> dict[str, Predict]:
     def light(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> np.ndarray:
         X, new = _for_boosting(X, y, new)
         kinds = lightgbm.LGBMRegressor, lightgbm.LGBMClassifier
-        return _answers(*(partial(kind, verbose=-1) for kind in kinds), X, y, new)
+        return _answers(*(partial(kind, verbose=-1, n_jobs=1) for kind in kinds), X, y, new)
 
     def cat(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> np.ndarray:
         X, new = _for_boosting(X, y, new)
         quiet = {"verbose": 0, "allow_writing_files": False, "cat_features": [*X.select_dtypes("category")]}
         kinds = catboost.CatBoostRegressor, catboost.CatBoostClassifier
-        return _answers(*(partial(kind, **quiet) for kind in kinds), X, y, new)
+        return _answers(*(partial(kind, thread_count=1, **quiet) for kind in kinds), X, y, new)
 
     return {"LightGBM": light, "CatBoost": cat}
 
 
-def _paths(data: Path) -> list[Path]:
+def real_paths(data: Path) -> list[Path]:
     if not (paths := sorted((data.parent / "real").glob("*.csv*"))):
         raise Unavailable("It needs the folder `real` beside the one that --data names.")
     return paths
 
 
-def predictors(data: Path) -> Iterator[Figure]:
-    scores = {path.name.split(".")[0]: score(ours, path) for path in _paths(data)}
-    yield from (Figure(name, value, "{:.1f}") for name, value in scores.items())
-    yield Figure(f"Mean score on {len(scores)} raw tables", np.mean([*scores.values()]), target="≥ 52.2")
+def linear_metric(data: Path) -> Iterator[Figure]:
+    scores = [score(linear, path) for path in real_paths(data)]
+    yield Figure(f"Mean score on {len(scores)} raw tables with `local-gmml`", np.mean(scores), target="≥ 52.2")
 
 
-def rivals(data: Path) -> Iterator[Figure]:
-    for name, predict in _rivals().items():
-        scores = [score(predict, path) for path in _paths(data)]
-        yield Figure(f"{name}'s: {', '.join(f'{each:.1f}' for each in scores)}; their mean", np.mean(scores))
+def _beside_rivals(data: Path, seed: int, least: float | None) -> Iterator[Figure]:
+    predictors, scores, ratios = {"ours": ours} | rivals(), [], []
+    for path in real_paths(data):
+        X, y, new, truth = split_of(pd.read_csv(path), seed)
+        answers, seconds = zip(*(timed(predict, X, y, new) for predict in predictors.values()), strict=True)
+        own, light, cat = (score_of(each, y, truth) for each in answers)
+        scores.append((own, light, cat))
+        ratios.append(seconds[0] / seconds[2])
+        what = (
+            f"{path.name.split('.')[0]}: LightGBM {light:.1f}, CatBoost {cat:.1f}, and in {ratios[-1]:.2f} of its time"
+        )
+        yield Figure(what, own, "{:.1f}", f"≥ {cat - 1.5}" if least else "")
+    own, light, cat = np.mean(scores, axis=0)
+    yield Figure(f"Mean of split {seed}: LightGBM {light:.2f}, CatBoost {cat:.2f}", own, target=f"≥ {least or cat + 1}")
+    yield Figure("Time ÷ CatBoost's, geometric mean", geometric_mean(ratios), "{:.3f}x", "≤ 0.25")
+
+
+def first_split(data: Path) -> Iterator[Figure]:
+    return _beside_rivals(data, 0, 55.0)
+
+
+def second_split(data: Path) -> Iterator[Figure]:
+    return _beside_rivals(data, 1, None)
+
+
+def third_split(data: Path) -> Iterator[Figure]:
+    return _beside_rivals(data, 2, None)
 
 
 def banking(data: Path) -> Iterator[Figure]:
@@ -103,11 +144,11 @@ def banking(data: Path) -> Iterator[Figure]:
     text, label = train.columns
     model = geomml.MetricClassifier("local-gmml").fit(train[[text]], train[label])
     yield Figure("Banking77 from its raw text", 100 * model.score(test[[text]], test[label]), target="≥ 90")
-    linear = make_pipeline(
+    logistic = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=30, max_iter=500)
     )
     yield Figure(
-        "Logistic regression on TF-IDF", 100 * linear.fit(train[text], train[label]).score(test[text], test[label])
+        "Logistic regression on TF-IDF", 100 * logistic.fit(train[text], train[label]).score(test[text], test[label])
     )
 
 
@@ -133,4 +174,4 @@ def one_record(data: Path) -> Iterator[Figure]:
     yield from speed_up(f"{what} one bird strike", "one-bird-strike", data, "≥ 0.5", LAST_RELEASE)
 
 
-BENCHMARKS = [predictors, rivals, banking, large_categories, one_record]
+BENCHMARKS = [first_split, second_split, third_split, linear_metric, banking, large_categories, one_record]

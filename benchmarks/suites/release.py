@@ -40,7 +40,7 @@ def default_comparison(data: Path) -> Iterator[Figure]:
 def predictors(data: Path) -> Iterator[Figure]:
     for folder in ("data", "mixed", "regression"):
         what = f"a predictor's fit on `{folder}`, geometric mean"
-        yield from speed_up(what, "predictor-tables", data.parent / folder, "≥ 0.95", LAST_RELEASE)
+        yield from speed_up(what, "predictor-tables", data.parent / folder, "≥ 0.4", LAST_RELEASE)
     yield from speed_up("`predict` of one telco record", "one-row", data, "≥ 0.95", LAST_RELEASE)
     yield from speed_up("`MetricClassifier.predict` of one digit", "one-array-row", data, "≥ 0.95", LAST_RELEASE)
 

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from geomml._estimators.learners.rca import RCA as RCA
     from geomml._estimators.learners.sdml import SDML as SDML
     from geomml._neighbors.index import NeighborIndex as NeighborIndex
+    from geomml._predictor.estimators.boosted_gmml import BoostedGMML as BoostedGMML
     from geomml._predictor.estimators.classifier import MetricClassifier as MetricClassifier
     from geomml._predictor.estimators.regressor import MetricRegressor as MetricRegressor
     from geomml._storage.model_file import load as load

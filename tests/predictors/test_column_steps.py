@@ -11,7 +11,7 @@ from sklearn.linear_model import Ridge
 from geomml._columns import text
 from geomml._columns.effects import fit_effects
 from geomml._columns.step import TrainingRows
-from geomml._predictor import fit
+from geomml._predictor import fit, metric_choice
 from geomml._predictor.examples import Examples, Recipe
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.read import table_from_arrays
@@ -49,11 +49,11 @@ def test_a_value_that_names_a_group_or_a_stretch_of_time_tells_nothing(by):
 def test_the_steps_get_the_folds_that_judge_the_rule(monkeypatch):
     examples, left_out = Examples.of_table(TABLE), []
 
-    def spying_choice(folds, cases, *rest, choose=fit.choose_rule):
+    def spying_choice(folds, cases, *rest, choose=metric_choice.choose_rule):
         left_out.extend(cases.first_row[fold.store.weights == 0] for fold in folds)
         return choose(folds, cases, *rest)
 
-    monkeypatch.setattr(fit, "choose_rule", spying_choice)
+    monkeypatch.setattr(metric_choice, "choose_rule", spying_choice)
     fit.fit_model(examples, Recipe(np.random.default_rng(0)))
     ((folds, *_),) = examples.encodings
     assert len(left_out) > 1

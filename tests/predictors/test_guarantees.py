@@ -38,8 +38,9 @@ def test_intervals_of_one_group_warn_and_hold():
 def test_rare_events_are_left_out_in_numbers():
     X, values = noisy(10_000)
     y = (values > np.quantile(values, 0.98)).astype(int)
-    cases = Cases(Examples(Features.of_numbers(X), ClassTarget(y, 2)), merge=True)
-    shares = deal_folds(cases, Features.of_numbers(X), np.random.default_rng(0))[1]
+    examples = Examples(Features.of_numbers(X), ClassTarget(y, 2))
+    cases = Cases(examples, merge=True)
+    shares = deal_folds(cases, examples, np.random.default_rng(0))[1](1)
     assert sum(shares) @ cases.target.labels >= ENOUGH_RARE_ROWS
 
 

@@ -1,6 +1,7 @@
 """`geomml transform`, `predict` and `neighbors`. They read and write a batch at a time."""
 
 import io
+import math
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from geomml._tables.features import Features
 
 Apply = Callable[["Features"], "pl.DataFrame"]
+Frames = Iterator["pl.DataFrame"]
 BATCH_ROWS = 20_000  # between updates of the progress bar
 
 
@@ -52,17 +54,50 @@ def transform(model: str, file: str, output: Path | None, options: ReadOptions) 
     metavar="COVERAGE",
     help="For regression: add bounds that hold this share of true values, such as 0.9.",
 )
+@click.option(
+    "--threshold",
+    type=click.FloatRange(0, 1),
+    metavar="P",
+    help="For two classes: name the rarer wherever its probability is at least P.",
+)
+@click.option(
+    "--top",
+    type=click.FloatRange(0, 1, min_open=True),
+    metavar="SHARE",
+    help="For two classes: name the rarer for this share of the rows, such as 0.05, the likeliest first.",
+)
 def predict(model: str, file: str, output: Path | None, options: ReadOptions, **extras: Any) -> None:
     """Predict each row's class or value.
 
     A class comes with a confidence: its chance or, under a fixed -k, the share of the neighbours that agree.
     """
+    choice = {name: value for name in ("threshold", "top") if (value := extras.pop(name)) is not None}
+    if len(choice) > 1:
+        raise click.UsageError("--threshold and --top each say which rows to flag. Give one of them.")
+    if any(map(math.isnan, choice.values())):
+        raise click.UsageError(f"--{next(iter(choice))} takes a number from 0 to 1.")
     outputs = _outputs(model, file, output)
+    if choice and outputs.table.model.store.target.n_classes != 2:
+        has = "predicts a number" if outputs.table.is_regression else f"has {len(outputs.table.classes):,}"
+        way = "--interval 0.9" if outputs.table.is_regression else "--probabilities"
+        raise ValueError(f"--{next(iter(choice))} is for two classes, but this model {has}. Use {way}.")
     if extras["probabilities"] and outputs.table.is_regression:
         raise ValueError("This model predicts a number, so it has no --probabilities. Use --interval 0.9.")
     if extras["interval"] is not None and not outputs.table.is_regression:
         raise ValueError("This model predicts classes, so it has no --interval. Use --probabilities.")
-    _run(outputs, partial(outputs.predictions, **extras), file, output, options)
+    if not choice:
+        _run(outputs, partial(outputs.predictions, **extras), file, output, options)
+        return
+
+    def with_flags(frames: Frames) -> Frames:
+        import polars as pl
+
+        # The likeliest rows are known only once all have been scored.
+        for frame in [pl.concat(frames)] if "top" in choice else frames:
+            yield outputs.with_flags(frame, extras["probabilities"], **choice)
+
+    predictions = partial(outputs.predictions, probabilities=True, novelty=extras["novelty"], interval=None)
+    _run(outputs, predictions, file, output, options, with_flags)
 
 
 @_model_command
@@ -83,7 +118,14 @@ def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
     return Outputs(open_model(model))
 
 
-def _run(outputs: "Outputs", apply: Apply, file: str, output: Path | None, options: ReadOptions) -> None:
+def _run(
+    outputs: "Outputs",
+    apply: Apply,
+    file: str,
+    output: Path | None,
+    options: ReadOptions,
+    finish: Callable[[Frames], Frames] = iter,
+) -> None:
     from geomml._core.arrays import row_blocks
     from geomml._tables.new_rows import NewRows
     from geomml._tables.write import write_csv, write_file
@@ -91,7 +133,7 @@ def _run(outputs: "Outputs", apply: Apply, file: str, output: Path | None, optio
     model = outputs.table
     rows, done = NewRows(file, model.schema, options), 0
 
-    def frames() -> "Iterator[pl.DataFrame]":
+    def frames() -> Frames:
         nonlocal done
         for features, ids in rows:
             for block in row_blocks(len(ids), max(model.schema.width, 200), 200 * BATCH_ROWS):
@@ -104,10 +146,10 @@ def _run(outputs: "Outputs", apply: Apply, file: str, output: Path | None, optio
     with progress_bar(hidden=at_terminal) as progress:
         if output is None:
             with errors_naming("standard output"):
-                written = write_csv(frames(), _Screen() if at_terminal else sys.stdout.buffer)
+                written = write_csv(finish(frames()), _Screen() if at_terminal else sys.stdout.buffer)
                 sys.stdout.flush()
         else:
-            written = write_file(frames(), output)
+            written = write_file(finish(frames()), output)
     notices([*rows.notices(), *written])
     notices(outputs.unlike_rows.notices(), "Warning")
     if output is not None:

@@ -71,7 +71,7 @@ def _arguments(values: dict[str, Any]) -> str:
 @click.command()
 @click.argument("file", required=False)
 @click.option("--dataset", metavar="NAME", help="iris, wine, breast_cancer, digits, diabetes or voice.")
-@click.option("--methods", metavar="A,B", help=f"From {flags.METHOD_NAMES}; or all.  [default: the first six]")
+@click.option("--methods", metavar="A,B", help=f"From {flags.METHOD_NAMES}; or all.  [default: the first seven]")
 @flags.k_flag
 @flags.scoring_flag
 @click.option("--test", metavar="FILE", help="Train on all of the table, and score this file's rows.")
@@ -114,6 +114,7 @@ def compare(
     names = flags.method_names(methods, "--methods")
     flags.check_outputs([report, save], [file, options.labels, settings["test"]])
     table = _built_in(str(dataset), data_dir) if file is None else read_and_announce([file], options)
+    names = _default_methods(table) if methods is None else names
     comparison = run_comparison(table, names, **settings)
     origin = Origin(file, dataset, options, table.schema.label)
     next_command = _next_command(comparison, origin, save)
@@ -148,6 +149,8 @@ def run_comparison(table: "Table", names: list[str], **settings: Any) -> "Compar
 
 def show(comparison: "Comparison", next_command: str = "") -> None:
     say(comparison.verdict, bold=True)
+    for sentence in comparison.details:
+        say(sentence)
     for table in comparison.text_tables.tables():
         say()
         say(table.title)
@@ -160,6 +163,12 @@ def show(comparison: "Comparison", next_command: str = "") -> None:
 
 def predict_line(model: Path) -> str:
     return command_line("geomml", "predict", str(model), "NEW_ROWS.csv", "-o", "predictions.csv")
+
+
+def _default_methods(table: "Table") -> list[str]:
+    from geomml._workflow.methods import defaults_for
+
+    return defaults_for(table)
 
 
 def _next_command(comparison: "Comparison", origin: Origin, saved: Path | None) -> str:

@@ -47,6 +47,7 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
         raise click.UsageError("--stream learns from classes only. For regression, leave it out.")
     from geomml._tables.audit import audit
     from geomml._workflow.fitting import FitSettings, fit_table
+    from geomml._workflow.methods import defaults_for
 
     shared = {name: given[name] for name in ("seed", "n_components", "scoring")}
     settings = FitSettings(None if k == "auto" else k, metric_only=metric_only, **shared)
@@ -55,7 +56,7 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
         return
     table = read_and_announce(paths, options)
     if len(names) > 1:
-        comparison = run_comparison(table, names, **given)
+        comparison = run_comparison(table, [name for name in defaults_for(table) if name in names], **given)
         with progress_bar(f"fitting {comparison.recommended}"):
             model = comparison.fit_model(metric_only=metric_only)
         save_and_announce(model, output)
@@ -69,12 +70,14 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
 
 
 def _candidates(method: str, stream: bool, n_components: int | None, metric_only: bool) -> list[str]:
-    from geomml._workflow.methods import DEFAULTS, METHODS
+    from geomml._workflow.methods import BOOSTED, DEFAULTS, METHODS
 
     if method.lower() == "auto":
         names = ["gmml"] if stream else list(DEFAULTS)
         # Without its rows, a model is used through Euclidean distance between its outputs.
-        names = [name for name in names if METHODS[name].distance == "euclidean" or not metric_only]
+        names = [
+            name for name in names if not metric_only or (METHODS[name].distance == "euclidean" and name != BOOSTED)
+        ]
     elif len(names := flags.method_names(method, "--method")) > 1:
         raise click.BadParameter("Name one method, or auto.", param_hint="--method")
     if stream and names[0] not in ("gmml", "local-gmml"):

@@ -15,7 +15,9 @@ from geomml._tables.options import CLASSES, REGRESSION, ReadOptions
 Command = Callable[..., None]
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
-METHOD_NAMES = "euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml, lmnn, itml, sdml, mmc, nca, lfda, mlkr"
+METHOD_NAMES = (
+    "euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml, boosted-gmml, lmnn, itml, sdml, mmc, nca, lfda, mlkr"
+)
 
 
 class _AutoOrCount(click.ParamType):

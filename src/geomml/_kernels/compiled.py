@@ -5,7 +5,7 @@ from importlib import import_module
 
 import numpy as np
 
-from geomml._kernels.interface import HEAD, ClassSums, Effort, Floats, Ints, Queries, References
+from geomml._kernels.interface import HEAD, ClassSums, Effort, Floats, Ints, Queries, References, Splits
 
 _native = import_module("geomml._kernels._native")
 CACHE_LINE = 64
@@ -88,6 +88,11 @@ class CompiledKernels:
             self._path, rows, targets.shape[1], targets, len(anchors), anchors, others, push, rounding, loss, forces
         )
         return float(loss[0]), forces
+
+    def tree_credits(self, rows: Floats, splits: Splits, n_outputs: int) -> Ints:
+        sums = np.empty((len(rows), n_outputs), np.int32)
+        _native.tree_credits(self._path, rows, *splits.leaves.shape, splits, n_outputs, sums)
+        return sums
 
 
 def _rounded_up(count: int, step: int) -> int:

@@ -44,6 +44,19 @@ class Queries(NamedTuple):
     among: Mask | None = None  # whether each reference may be found
 
 
+class Splits(NamedTuple):
+    """Trees by splits, in the order in which they were made. Every row starts a tree in leaf 0.
+
+    Split s acts on the rows of one leaf, and moves those above its threshold to the new leaf s + 1.
+    """
+
+    leaves: Ints  # int32, as the other whole numbers are. After a tree's last split it is -1.
+    columns: Ints
+    thresholds: Floats  # float32, to which a row's values are rounded
+    outputs: Ints
+    credits: Ints  # two for each split: for a row that stays, and for one that moves
+
+
 class Effort(NamedTuple):
     screened: float  # cells
     measured: float  # rows

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from geomml._kernels import twin_search
-from geomml._kernels.interface import EUCLIDEAN, ClassSums, Floats, Ints
+from geomml._kernels.interface import EUCLIDEAN, ClassSums, Floats, Ints, Splits
 
 PIECE_CELLS = 1 << 17
 FAINTEST = -40  # lower exponents give 0, which keeps slow subnormal numbers out of later sums
@@ -123,6 +123,23 @@ class NumpyKernels:
             forces -= difference.T @ to_impostors
         to_targets *= (1 - push + push * pressure.T).reshape(-1, 1)
         return (1 - push) * float(lengths.sum()) + push * hinge, push * forces + pull.T @ to_targets
+
+    def tree_credits(self, rows: Floats, splits: Splits, n_outputs: int) -> Ints:
+        """For each row and output, the sum of the credits of the splits that the row reaches.
+
+        They are whole numbers, so that the sum does not depend on its order.
+        """
+        sums = np.zeros((len(rows), n_outputs))
+        for piece in _pieces(len(rows), len(splits.leaves)):
+            values = rows[piece].astype(np.float32)
+            leaves = np.zeros((len(values), len(splits.leaves)), np.int32)
+            for step, parents in enumerate(splits.leaves.T):
+                row, tree = (leaves == parents).nonzero()
+                moves = values[row, splits.columns[tree, step]] > splits.thresholds[tree, step]
+                cells, credits = row * n_outputs + splits.outputs[tree, step], splits.credits[tree, step, 1 * moves]
+                sums[piece] += np.bincount(cells, credits, len(values) * n_outputs).reshape(-1, n_outputs)
+                leaves[row[moves], tree[moves]] = step + 1
+        return sums.astype(np.int32)
 
 
 def _pieces(count: int, width: int) -> list[slice]:

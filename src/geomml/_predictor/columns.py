@@ -25,13 +25,13 @@ def encoded(
         return recipe.fitted[0], recipe.fitted[0](features)
     if schema is None:
         return None, features.numeric
-    if recipe.ranks is None and _are_embeddings(features) and not recipe.keeps_numbers:
+    if recipe.ranks is None and are_embeddings(features) and not recipe.keeps_numbers:
         steps = [fit_embeddings, *steps[1:]]
     if not schema.has_effects:
         return fit_encoder(TrainingRows(features, schema, cases.row_weights_in_rows), steps)
     if fold_of_row is None:
         cases = merged_cases(examples)
-        fold_of_row = deal_folds(cases, features, np.random.default_rng(0))[0]
+        fold_of_row = deal_folds(cases, examples, np.random.default_rng(0))[0]
     # Equal rows become one point, so none of their labels may reach it.
     fold_of_point = np.full(len(cases.first_row), -1)
     np.maximum.at(fold_of_point, cases.point_of_row, fold_of_row)
@@ -57,7 +57,7 @@ def ranked(
     if recipe.is_plain:
         return [], rows, np.float64
     dtype, rows = np.float32 if rows.size > FLOAT64_CELLS else np.float64, rows[cases.live_rows]
-    if recipe.ranks is False or (recipe.ranks is None and _are_embeddings(features)):
+    if recipe.ranks is False or (recipe.ranks is None and are_embeddings(features)):
         return [], rows, dtype if dtype is np.float64 or _suit_float32(rows) else np.float64
     ranks = RankMap.of(rows, None if encoder is None else encoder.n_ranked)
     return [ranks], ranks.apply(rows, dtype), dtype
@@ -70,7 +70,7 @@ def _suit_float32(rows: Floats) -> bool:
     return bool((np.abs(middle) <= 1000 * spreads).all() and 1e-12 < size < 1e12)
 
 
-def _are_embeddings(features: Features) -> bool:
+def are_embeddings(features: Features) -> bool:
     """Whether the rows are long vectors of length 1, whose columns share one scale already."""
     numeric = features.numeric
     if numeric.shape[1] < 32 or features.n_columns > numeric.shape[1] or np.isnan(numeric.min()):

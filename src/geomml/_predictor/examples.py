@@ -30,11 +30,12 @@ class Recipe:
     learner: Any = None  # unfitted, or None for a plain distance
     distance: str = "euclidean"
     ranks: bool | None = False  # None ranks the columns unless the rows are embeddings
-    rule: str = "auto"  # "vote" or "kernel" settle the choice. "plain" is a plain vote, with nothing left out.
+    rule: str = "auto"  # a rule's name settles the choice. "plain" is a plain vote, with nothing left out.
     n_neighbors: int | None = None  # None leaves the size of the vote to the left-out rows
     fold_settings: dict[str, Any] = field(default_factory=dict)  # parameters of the learner that save time in a fold
     fitted: tuple[Encoder, Any] | None = None  # the encoder and the learner, where a stream has fitted them already
     keeps_numbers: bool = False  # numeric columns are not standardised
+    trees: bool | None = False  # whether the metric is the boosted one; None leaves that to the left-out rows
     least_rows: int = 1  # that must share a word or a day for the model to keep it
 
     @property
@@ -45,10 +46,10 @@ class Recipe:
     def is_plain(self) -> bool:
         return self.rule == "plain"
 
-    def with_default_learner(self, target: Target, n_components: int | None = None) -> Self:
+    def with_default_learner(self, target: Target, n_components: int | None = None, trees: bool | None = False) -> Self:
         settings = {"standardize": False, "n_components": n_components, "random_state": int(self.rng.integers(2**31))}
         learner = LocalGMML().set_params(**settings, **target.default_learner_settings)
-        return replace(self, learner=learner, fold_settings={"n_rounds": learner.n_rounds - 1})
+        return replace(self, learner=learner, fold_settings={"n_rounds": learner.n_rounds - 1}, trees=trees)
 
 
 @dataclass(frozen=True)
@@ -60,6 +61,7 @@ class Examples:
     groups: Ints | None = None  # rows of one group are left out together
     sample_weight: Floats | None = None  # whole numbers stand for copies of a row
     class_weight: Floats | None = None  # of each row's class
+    times: Ints | None = None  # each row's rank in time, where new rows will be later still
     # Fitted columns, by the folds that they were fitted on, since `compare` gives every method the same examples.
     encodings: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -68,9 +70,16 @@ class Examples:
         """Where the table has times and no groups, each stretch of time is a group."""
         target = ClassTarget(table.codes, len(table.classes)) if table.classes else ValueTarget(table.labels)
         groups = None if table.groups is None else table.groups[rows]
-        if groups is None and table.times is not None:
-            groups = equal_bins(table.times[rows], TIME_STRETCHES)
-        return cls(table.features[rows], target[rows], table.schema, table.ids[rows], groups)
+        times = None if table.times is None else table.times[rows]
+        if groups is None and times is not None:
+            groups = equal_bins(times, TIME_STRETCHES)
+        return cls(table.features[rows], target[rows], table.schema, table.ids[rows], groups, times=times)
+
+    def with_target(self, target: Target) -> Self:
+        """The same rows, which go on sharing their fitted columns."""
+        examples = replace(self, target=target)
+        object.__setattr__(examples, "encodings", self.encodings)
+        return examples
 
 
 class Cases:
@@ -103,5 +112,6 @@ class Cases:
         live, self.point_of_case = np.unique(self.point_of_row[chosen], return_inverse=True)
         self.live_rows = self.first_row[live]  # one for each point that has weight
         self.target, self.groups = examples.target[chosen], None if examples.groups is None else examples.groups[chosen]
+        self.times = None if examples.times is None else examples.times[chosen]
         sizes_of_classes = sums_by(codes := self.target.outcomes[0], None)
         self.is_rare_event = (codes != sizes_of_classes.argmax()) & (sizes_of_classes.max() > COMMON * len(codes))

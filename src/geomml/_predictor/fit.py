@@ -1,82 +1,51 @@
 """The one fit: table, columns, metric, cases, rule, calibration."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.threads import blas_for
-from geomml._predictor.columns import encoded, ranked, with_cross_fitted
 from geomml._predictor.examples import Cases, Examples, Recipe
-from geomml._predictor.folds import deal_folds, merged_cases
-from geomml._predictor.metric import fit_in_fold, fit_learner, stages_of, trend_stages, within_width
+from geomml._predictor.metric_choice import choose_metric
 from geomml._predictor.model import Model
 from geomml._predictor.novelty import Novelty
-from geomml._predictor.rule_choice import Fold, choose_rule
-from geomml._predictor.space import Space, UnitLength
+from geomml._predictor.space import Space
 from geomml._predictor.store import Store
-from geomml._tables.features import Features
+from geomml._predictor.training import Training
 
 
 class Fit(NamedTuple):
     model: Model
-    learner: Any  # fitted, or None for a plain distance
+    learner: Any  # the linear one, fitted; or None for a plain distance
     vote_size: int  # of the best vote, also where another rule beat it
 
 
 def fit_model(examples: Examples, recipe: Recipe) -> Fit:
     """Every model is fitted here: by the estimators, the command, `compare`, `audit` and a stream."""
-    # The table: merge equal rows, and deal the folds that the columns, the metric and the rule all use.
-    cases = Cases(examples, merge=False) if recipe.is_plain else merged_cases(examples)
-    fold_of_row, left_out_shares = (None, []) if recipe.is_plain else deal_folds(cases, examples.features, recipe.rng)
-
-    # The columns.
-    encoder, rows = encoded(examples, recipe, cases, fold_of_row)
-    examples, recipe = with_cross_fitted(examples, encoder, rows), within_width(recipe, encoder)
-    ranks, rows, dtype = ranked(examples.features, encoder, rows, recipe, cases)
-
-    def metric_of(kept: Floats, fit: Callable[[Floats, Any, Floats], Any]) -> tuple[Any, Space]:
-        """The learner and its map of the ranked rows, given the share of each case that is kept."""
-        matrix, target, weights = _teaching(cases, rows, kept)
-        trend = trend_stages(recipe, encoder, matrix, target, weights)
-        learner = fit(trend[0].apply(matrix) if trend else matrix, target, weights)
-        stages = [*trend, *stages_of(learner), *[UnitLength()] * (recipe.distance == "cosine")]
-        return learner, Space(None, stages, recipe.distance)
+    # The table and its columns.
+    training = Training.of(examples, recipe)
+    examples, recipe, cases = training.examples, training.recipe, training.cases
 
     # NumPy's and SciPy's BLAS take turns here, and their two pools of threads would fight.
-    with blas_for(min(len(examples.features), rows.shape[1])):
-        # The metric: on all rows, and again without each fold's.
-        groups = cases.groups if recipe.is_plain and cases.target.n_classes else None
-        learner, metric = metric_of(np.ones(len(cases.weights)), partial(fit_learner, recipe, groups=groups))
-        refit = partial(fit_in_fold, recipe, learner)
-        folds = [Fold.of(cases, metric_of(1 - out, refit)[1], rows, dtype, out) for out in left_out_shares]
-        choice = choose_rule(folds, cases, recipe)
-        del folds
+    with blas_for(min(len(examples.features), training.rows.shape[1])):
+        # The metric, and the rule that suits it.
+        metric = choose_metric(training)
+        space = training.whole(metric.space)
 
         # The cases.
-        space = Space(encoder, [*ranks, *metric.stages], recipe.distance)
         if len(cases.live_rows) == len(cases.first_row):
-            points = metric(Features.of_numbers(rows), dtype)
+            points = training.points(metric.space)
         else:
-            points = space(examples.features[cases.first_row], dtype)
-        rows = np.empty(0)  # the points take their place in memory
+            points = space(examples.features[cases.first_row], training.dtype, cross_fitted=True)
+        del training  # the points take the rows' place in memory
         store = _store_of(examples, cases, points, space, recipe)
 
         # The rule and its calibration.
-        rule, calibration = choice.fitted_on(store)
-        novelty = Novelty.of(store, choice.left_out_spacing).with_ranges_of(examples.features.numeric)
+        rule, calibration = metric.choice.fitted_on(store)
+        novelty = Novelty.of(store, metric.choice.left_out_spacing).with_ranges_of(examples.features.numeric)
     # Copies, without the matrices that fitting has cached.
-    return Fit(Model(space, replace(store), replace(rule), calibration, novelty), learner, choice.vote_size)
-
-
-def _teaching(cases: Cases, rows: Floats, kept: Floats) -> tuple[Floats, Any, Floats]:
-    """The rows, target and weights that a learner gets, given the share of each case that is kept."""
-    (used,) = kept.nonzero()
-    is_whole = len(used) == len(rows) == len(kept)
-    return rows if is_whole else rows[cases.point_of_case[used]], cases.target[used], (cases.weights * kept)[used]
+    model = Model(space, replace(store), replace(rule), calibration, novelty)
+    return Fit(model, metric.learner, metric.choice.vote_size)
 
 
 def _store_of(examples: Examples, cases: Cases, points: Floats, space: Space, recipe: Recipe) -> Store:

@@ -13,8 +13,8 @@ from geomml._predictor.rules.base import Rule
 from geomml._predictor.space import Space
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Answers, Calibration, Target
+from geomml._predictor.targets.intervals import Intervals
 from geomml._predictor.targets.small_classes import capped_weights
-from geomml._predictor.targets.values import Intervals
 from geomml._tables.features import Features
 
 NEAR_COPY = 0.1  # an added row repeats a stored one within this share of the median spacing
@@ -31,7 +31,7 @@ class Model:
     novelty: Novelty
 
     def queries(self, features: Features) -> Floats:
-        return self.space(self.store.recognised(features))
+        return self.space(self.store.recognised(features), cross_fitted=True)
 
     def answers(self, queries: Floats, scoring: str = "accuracy", *, with_chances: bool = False) -> Answers:
         return self.calibration.answers(self.rule, self.store, queries, scoring, with_chances)
@@ -74,7 +74,8 @@ class Model:
         """
         old, features = self.store, self.store.recognised(features)
         codes = np.arange(old.target.n_classes) if codes is None else codes
-        target, points = old.target.extended(labels, codes), self.space(features, old.points.dtype.type)
+        target = old.target.extended(labels, codes)
+        points = self.space(features, old.points.dtype.type, cross_fitted=True)
         first, point_of_row = distinct_rows(points) if self.rule.merges_equal_rows else [np.arange(len(points))] * 2
         points, copies = points[first], np.concatenate([old.copies, np.ones(len(features))])
         repeats = old.search.nearest(points, 1)[1][:, 0] <= NEAR_COPY * np.median(self.novelty.spacings)

@@ -1,7 +1,7 @@
 """Choose a rule and its size, and calibrate it, by its scores on left-out rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -10,14 +10,13 @@ import numpy as np
 from geomml._core.arrays import Floats, sums_by
 from geomml._predictor.examples import Cases, Recipe
 from geomml._predictor.novelty import spacings_of
+from geomml._predictor.rules.adjusted import AdjustedCases
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.rules.cells import ROUGH, SMOOTH
 from geomml._predictor.rules.kernel import HEAVY_RIDGE, SMALL_CELL_ROWS, KernelRule, KernelTrial, Setting
 from geomml._predictor.rules.vote import SIZES, PlainVote, Vote, vote_scores
-from geomml._predictor.space import Space
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Calibration, Target
-from geomml._tables.features import Features
 
 # Two kernels are tried first, and then those that the better of them leads to.
 FIRST_KERNELS = {
@@ -25,6 +24,7 @@ FIRST_KERNELS = {
     (ROUGH, 0.6): ((ROUGH, 3.0), (SMOOTH, 0.1)),
 }
 TRIAL_ROWS = 2000  # past this many, a sample ranks the settings, and the best alone is solved in cells
+SIZING_ROWS = 500  # that size a vote which is only reported
 MOST_COEFFICIENTS = 1 << 25  # rows times classes, past which the kernel rule is not tried unless it is asked for
 
 
@@ -38,11 +38,11 @@ class Fold:
     weights: Floats
 
     @classmethod
-    def of(cls, cases: Cases, space: Space, rows: Floats, dtype: type, out: Floats) -> Self:
+    def of(cls, cases: Cases, points: Floats, distance: str, out: Floats) -> Self:
         """`out` is the share of each case that is left out."""
-        points, kept = space(Features.of_numbers(rows), dtype), 1 - out
+        kept = 1 - out
         weights, copies = cases.weights * kept, cases.copies * kept / cases.common_factor
-        store = Store(points, cases.point_of_case, cases.target, weights, copies, space.searched_distance)
+        store = Store(points, cases.point_of_case, cases.target, weights, copies, distance)
         return cls(store, points[cases.point_of_case[out > 0]], cases.target[out > 0], (cases.weights * out)[out > 0])
 
 
@@ -55,15 +55,24 @@ class LeftOut:
         self.weights = np.concatenate([fold.weights for fold in folds])
         self.weights /= self.weights.sum()
         self.mean_outcome = sums_by(columns, cases.weights * amounts, cases.target.n_classes) / cases.weights.sum()
+        self.are_latest = cases.times is not None and len(folds) == 1
+
+    @cached_property
+    def outcomes(self) -> Floats:
+        columns, amounts = self.target.outcomes
+        return (columns[:, None] == np.arange(self.target.n_classes or 1)) * np.reshape(amounts, (-1, 1))
 
     @cached_property
     def spreads(self) -> Floats:
         return np.concatenate([fold.store.spreads(fold.queries) for fold in self.folds])
 
-    def judged(self, scores: Floats) -> tuple[Floats, Calibration]:
+    def judged(self, scores: Floats, are_probabilities: bool = False) -> tuple[Floats, Calibration]:
         """Each row's loss, times its weight, and the calibration of these scores."""
-        losses, calibration = self.target.calibrated(scores, self)
+        losses, calibration = self.target.calibrated(scores, self, are_probabilities)
         return losses * self.weights, calibration
+
+    def expected(self, scores: Floats, calibration: Calibration) -> Floats:
+        return calibration.of_scores(scores, self.mean_outcome)
 
     def spacing(self) -> float | None:
         """Their median spacing as a share of the mean distance, or None unless it clearly exceeds the kept rows'."""
@@ -82,7 +91,8 @@ class Choice:
     calibration: Calibration | None  # None for a plain vote
     vote_size: int
     left_out_spacing: float | None = None
-    small_fold: Store | None = None  # the kept rows of one fold, if they are few enough to solve again
+    small_fold: Store | None = None  # the kept rows of one fold, if the rule can cheaply tell what it gains from more
+    scores: Floats = field(default_factory=lambda: np.empty((0, 1)))  # of the left-out rows, calibrated
 
     def fitted_on(self, store: Store) -> tuple[Any, Calibration]:
         rule: Rule = self.fit_rule(store)
@@ -99,32 +109,61 @@ def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
         kernel = partial(KernelRule.of, setting=next(iter(FIRST_KERNELS)))
         return replace(vote, fit_rule=kernel) if recipe.rule == "kernel" else vote
     left_out = LeftOut(folds, cases)
-    votes = np.concatenate([vote_scores(fold.store, fold.queries, sizes) for fold in folds], axis=1)
-    best = int((left_out.target.squared_errors(votes) @ left_out.weights).argmin())
-    vote_losses, calibration = left_out.judged(votes[best])
+    size, votes = _best_vote(left_out, sizes)
+    vote_losses, calibration = left_out.judged(votes)
     small_fold = folds[0].store if n_points <= 2 * SMALL_CELL_ROWS else None
-    vote = Choice(lambda _: Vote(sizes[best]), calibration, sizes[best], left_out.spacing(), small_fold)
+    expected = left_out.expected(votes, calibration)
+    vote = Choice(lambda _: Vote(size), calibration, size, left_out.spacing(), small_fold, expected)
     is_too_large = recipe.rule == "auto" and n_points * cases.target.n_classes > MOST_COEFFICIENTS
     if recipe.rule == "vote" or recipe.distance == "chebyshev" or is_too_large:
         return vote
 
-    setting, (losses, calibration) = _best_kernel(left_out)
+    setting, (losses, calibration, scores) = _best_kernel(left_out)
     # The kernel rule is the better on most tables, so a vote must win by more than chance would give it.
     # Where events are rare, a few rows make all of that lead, and the vote cannot rank the rows far from them.
     lead, margin = losses - vote_losses, 3 if cases.is_rare_event.any() else 1
     if recipe.rule == "auto" and lead.sum() > margin * np.linalg.norm(lead - lead.sum() * left_out.weights):
         return vote
-    return replace(vote, fit_rule=partial(KernelRule.of, setting=setting), calibration=calibration)
+    expected = left_out.expected(scores, calibration)
+    return replace(vote, fit_rule=partial(KernelRule.of, setting=setting), calibration=calibration, scores=expected)
 
 
-def _best_kernel(left_out: LeftOut) -> tuple[Setting, tuple[Floats, Calibration]]:
-    folds, verdicts = left_out.folds, dict[Setting, tuple[Floats, Calibration]]()
+def choose_adjusted(left_out: LeftOut, untuned: AdjustedCases, recipe: Recipe, cases: Cases) -> Choice:
+    rule, scores = untuned.tuned(left_out)
+    first = LeftOut([_first_queries(left_out.folds[0])], cases)
+    size = recipe.n_neighbors or _best_vote(first, SIZES)[0]
+    return Choice(lambda _: rule, left_out.judged(scores, True)[1], size, first.spacing(), first.folds[0].store, scores)
+
+
+def rough_scores(left_out: LeftOut) -> Floats:
+    """A cheap stand-in for the chosen rule's scores: the mean of a vote's, and a kernel rule's on a sample."""
+    trials = [KernelTrial(_sampled(fold.store), fold.queries, TRIAL_ROWS) for fold in left_out.folds]
+    kernels = np.concatenate([trial.scores(list(FIRST_KERNELS)) for trial in trials], axis=1)
+    best = (left_out.target.squared_errors(kernels) @ left_out.weights).argmin()
+    scores = (kernels[best] + _best_vote(left_out, SIZES[2:-1])[1]) / 2
+    return left_out.expected(scores, left_out.judged(scores)[1])
+
+
+def _first_queries(fold: Fold) -> Fold:
+    some = slice(None, None, -(-len(fold.queries) // SIZING_ROWS))
+    return Fold(fold.store, fold.queries[some], fold.target[some], fold.weights[some])
+
+
+def _best_vote(left_out: LeftOut, sizes: Sequence[int]) -> tuple[int, Floats]:
+    votes = np.concatenate([vote_scores(fold.store, fold.queries, sizes) for fold in left_out.folds], axis=1)
+    best = int((left_out.target.squared_errors(votes) @ left_out.weights).argmin())
+    return sizes[best], votes[best]
+
+
+def _best_kernel(left_out: LeftOut) -> tuple[Setting, tuple[Floats, Calibration, Floats]]:
+    """The setting, with its losses, calibration and scores."""
+    folds, verdicts = left_out.folds, dict[Setting, tuple[Floats, Calibration, Floats]]()
     is_large = len(folds[0].store.live) > TRIAL_ROWS
     trials = [KernelTrial(_sampled(fold.store) if is_large else fold.store, fold.queries, TRIAL_ROWS) for fold in folds]
 
     def best_after(settings: list[Setting]) -> Setting:
         scores = np.concatenate([trial.scores(settings) for trial in trials], axis=1)
-        verdicts.update(zip(settings, map(left_out.judged, scores), strict=True))
+        verdicts.update(zip(settings, ((*left_out.judged(each), each) for each in scores), strict=True))
         return min(verdicts, key=lambda setting: float(verdicts[setting][0].sum()))
 
     following = FIRST_KERNELS[best_after(list(FIRST_KERNELS))]

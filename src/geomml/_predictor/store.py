@@ -147,6 +147,10 @@ class Store:
         return np.sqrt(self.outcomes[found, 0].var(axis=1) + self._variances[found].mean(axis=1))
 
     @cached_property
+    def has_no_negatives(self) -> bool:
+        return bool(self.target.labels[self.weights > 0].min() >= 0)
+
+    @cached_property
     def date_ranges(self) -> list[tuple[float, float]]:
         """Each column's first and last date, or NaN."""
         return [
@@ -166,8 +170,9 @@ class Store:
 
     @cached_property
     def _variances(self) -> Floats:
-        means = sums_by(self.point_of_row, self._row_shares * self.target.labels)
-        return self._by_point(self._row_shares * (self.target.labels - means[self.point_of_row]) ** 2)
+        values = self.target.outcomes[1]
+        means = sums_by(self.point_of_row, self._row_shares * values)
+        return self._by_point(self._row_shares * (values - means[self.point_of_row]) ** 2)
 
     @cached_property
     def _row_shares(self) -> Floats:

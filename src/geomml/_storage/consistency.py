@@ -48,7 +48,10 @@ def _record_agrees(tag: str, it: Any) -> bool:
             ]
             return set(others) == {len(it.numeric)}
         case "intervals":
-            return it.errors.shape == it.shares.shape
+            has_pairs = it.sides.shape == it.drift.shape == (2,)
+            return has_pairs and it.errors.shape == it.shares.shape and it.knots.shape == it.heights.shape
+        case "forest":
+            return _forest_agrees(it)
         case "calibration":
             return it.coefficients.shape == (3,)
         case "space" if it.distance not in DISTANCES:
@@ -57,7 +60,8 @@ def _record_agrees(tag: str, it: Any) -> bool:
             by_row = [it.target.labels, it.weights, it.copies, *(x for x in (it.ids, it.originals) if x is not None)]
             return set(map(len, by_row)) == {len(it)} and _are_below(np.r_[it.point_of_row, it.repeats], len(it.points))
         case "model":
-            return _are_below(getattr(it.rule, "members", []), len(it.store.live)) and len(it.novelty.spacings) > 0
+            members = getattr(getattr(it.rule, "linear", it.rule), "members", [])
+            return _are_below(members, len(it.store.live)) and len(it.novelty.spacings) > 0
         case "kernel_rule":
             has_cells = len(it.means) == len(it.centres) == len(it.members)
             return has_cells and it.coefficients.shape == it.members.shape + it.means.shape[1:]
@@ -66,6 +70,15 @@ def _record_agrees(tag: str, it: Any) -> bool:
         case "table_model":
             return _table_agrees(it)
     return True
+
+
+def _forest_agrees(forest: Any) -> bool:
+    leaves, columns, thresholds, outputs, credits = forest.splits
+    has_shapes = leaves.shape == columns.shape == thresholds.shape == outputs.shape == credits.shape[:2]
+    has_models = forest.slopes.shape == (len(forest.starts) - 1, forest.n_trends, len(forest.owners))
+    is_within = _are_below(columns, len(forest.owners)) and _are_below(outputs, forest.n_contributions)
+    knows_rows = forest.keys.shape == forest.folds.shape and _are_below(forest.folds, len(forest.bases))
+    return has_shapes and has_models and is_within and knows_rows and forest.starts[-1] == len(leaves)
 
 
 def _encodes(encoder: Any, schema: Any) -> bool:
@@ -80,7 +93,8 @@ def _table_agrees(table: Any) -> bool:
     row, maps = table.schema.blank_row(), [each for each in table.space.stages if hasattr(each, "n_inputs")]
     if not _encodes(table.space.encoder, table.schema) or table.space(row).ndim != 2:
         return False
-    if maps and getattr(table.estimator, "n_features_in_", maps[-1].n_inputs) != maps[-1].n_inputs:
+    is_linear = maps and table.space.shares is None
+    if is_linear and getattr(table.estimator, "n_features_in_", maps[-1].n_inputs) != maps[-1].n_inputs:
         return False
     return tag_of(table.fitted) != "model" or _holds(table.fitted, table.schema, len(table.classes), table.scoring)
 
@@ -98,13 +112,15 @@ def _holds(model: Any, schema: Any, n_classes: int, scoring: str) -> bool:
 
 def _estimator_agrees(estimator: Any) -> bool:
     metric, model, reading = (vars(estimator).get(ESTIMATOR_STATE[key]) for key in ("metric", "predictor", "reading"))
-    if model is None:
+    space = vars(estimator).get(ESTIMATOR_STATE["space"]) if model is None else model.space
+    if space is None:
         return metric is None or len(metric.variance) == estimator.n_features_in_
     n_classes, zeros = len(getattr(estimator, "classes_", ())), np.zeros((1, estimator.n_features_in_))
     if tag_of(reading) == "schema":
-        return _encodes(model.space.encoder, reading) and _holds(model, reading, n_classes, "accuracy")
+        is_read = _encodes(space.encoder, reading) and space(reading.blank_row()).ndim == 2
+        return is_read and (model is None or _holds(model, reading, n_classes, "accuracy"))
     row = class_at("features").of_numbers(zeros) if reading is None else reading.features(zeros)
-    return _answers(model, row, n_classes, "accuracy")
+    return space(row).ndim == 2 if model is None else _answers(model, row, n_classes, "accuracy")
 
 
 def _answers(model: Any, row: Any, n_classes: int, scoring: str) -> bool:

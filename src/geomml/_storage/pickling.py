@@ -31,7 +31,7 @@ class PicklesAsEstimator:
         return (blank, (tag,), self.__getstate__()) if tag else super().__reduce_ex__(protocol)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(ESTIMATOR_STATE[key] in vars(self) for key in ("metric", "predictor", "encoding"))
+        return any(ESTIMATOR_STATE[key] in vars(self) for key in ("metric", "predictor", "space", "encoding"))
 
     def __getstate__(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name not in UNSTORED_STATE}

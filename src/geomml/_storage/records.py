@@ -34,6 +34,7 @@ RECORDS = {
     "text_sketch": "_columns.text:TextSketch",
     "sparse_columns": "_predictor.estimators.tables:SparseColumns",
     "rank_map": "_columns.ranks:RankMap",
+    "forest": "_trees.forest:Forest",
     "table_model": "_predictor.table.table_model:TableModel",
     "model": "_predictor.model:Model",
     "space": "_predictor.space:Space",
@@ -46,13 +47,16 @@ RECORDS = {
     "vote": "_predictor.rules.vote:Vote",
     "plain_vote": "_predictor.rules.vote:PlainVote",
     "kernel_rule": "_predictor.rules.kernel:KernelRule",
+    "adjusted_cases": "_predictor.rules.adjusted:AdjustedCases",
+    "blend": "_predictor.rules.blend:Blend",
     "calibration": "_predictor.targets.classes:Probabilities",
     "vote_shares": "_predictor.targets.classes:VoteShares",
-    "intervals": "_predictor.targets.values:Intervals",
+    "intervals": "_predictor.targets.intervals:Intervals",
 }
 
 # An estimator's parameters and fitted attributes are public, so they are stored under their own names.
 TOP_LEVEL_ESTIMATORS = {
+    "BoostedGMML": "_predictor.estimators.boosted_gmml:BoostedGMML",
     "GMML": "_estimators.learners.gmml:GMML",
     "GMMLCV": "_estimators.learners.gmml_cv:GMMLCV",
     "ITML": "_estimators.learners.itml:ITML",
@@ -82,6 +86,7 @@ ESTIMATOR_STATE = {
     "stream": "_stream",
     "pending": "_pending",
     "predictor": "_model",
+    "space": "_space",
     "encoding": "_encoding",
     "reading": "_reading",
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from geomml._tables.columns.dates import written
 from geomml._tables.columns.schema import Schema
 from geomml._tables.columns.wild import leave_out_wild
 from geomml._tables.features import MISSING, UNSEEN, Features
@@ -21,6 +22,7 @@ class Oddities:
     wild: list[str] = field(default_factory=list)
     gaps: dict[str, int] = field(default_factory=dict)  # among numbers and categories, by column
     unusable: dict[str, tuple[int, str]] = field(default_factory=dict)  # new categories, bad dates: a count, an example
+    n_later: int = 0  # rows past the model's last time
 
     def noted(self, features: Features, rows: Any, cell: Callable[[str, int], str]) -> Features:
         """The features without their wild values. `rows` are their numbers, and `cell` gives a column's text in one."""
@@ -37,6 +39,8 @@ class Oddities:
         for name, seconds in zip(schema.dates, features.dates, strict=True):
             checked = np.isnan(seconds).nonzero()[0][:MOST_CHECKED_DATES].tolist()
             self._note_unusable(name, [row for row in checked if schema.text_cell(cell(name, row))], cell)
+        if schema.last_time is not None and (times := schema.times_of(features)) is not None:
+            self.n_later += int(np.count_nonzero(times > schema.last_time))
         return replace(features, wild=(np.isnan(features.numeric) & ~gaps).sum(axis=1)) if wild else features
 
     def notices(self, filled: bool, routine: bool) -> list[str]:
@@ -52,6 +56,12 @@ class Oddities:
                     f"{counted(count, 'row')} with a category of {quoted(name)} unseen in training, such as "
                     f"{quoted(example)}: treated as missing."
                 )
+        if filled and self.n_later and schema.time is not None and schema.last_time is not None:
+            last = written(schema.last_time) if schema.time in schema.dates else f"{schema.last_time:.12g}"
+            told.append(
+                f"{counted(self.n_later, 'row lies', 'rows lie')} past the training dates: {quoted(schema.time)} ends "
+                f"at {last}. Later rows are predicted as the latest were, so refit as new labels come in."
+            )
         if not (filled and self.gaps):
             return told
         new = [name for name in self.gaps if name not in schema.with_gaps]

@@ -17,7 +17,7 @@ from geomml._predictor.targets.scoring import checked_scoring
 from geomml._tables.features import MISSING, UNSEEN
 from geomml._tables.options import UNLABELLED
 from geomml._tables.table import Table
-from geomml._workflow.methods import METHODS
+from geomml._workflow.methods import BOOSTED, METHODS
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ def fit_table(table: Table, method: str, settings: FitSettings) -> TableModel:
     schema, n_rows, k = table.schema, len(table.codes), settings.k
     if schema.task == UNLABELLED:
         raise ValueError(f"A model needs labels, but {table.name} was read without them.")
+    if method == BOOSTED and settings.metric_only:
+        raise ValueError(
+            f"The trees of {BOOSTED} split between training values and would give some away, so it cannot be "
+            "saved with --metric-only. Use local-gmml."
+        )
     schema.check_outputs(settings.n_components)
     if k and k > n_rows:
         raise ValueError(f"k={k} is more than the table's {n_rows} rows. Use a smaller k.")
@@ -52,6 +57,7 @@ def fit_table(table: Table, method: str, settings: FitSettings) -> TableModel:
     recipe = METHODS[method].recipe(examples.target, k, settings.seed, settings.n_components)
     fit = fit_model(examples, replace(recipe, least_rows=least))
     fitted = _without_rows(fit, table) if settings.metric_only else fit.model
+    schema = schema if settings.metric_only else schema.with_last_time(table.features)
     return TableModel(method, table.classes, fit.learner, schema, fitted, fit.vote_size, scoring, n_rows)
 
 

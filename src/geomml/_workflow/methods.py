@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 
-from geomml import GMML, GMMLCV, ITML, LFDA, LMNN, MLKR, MMC, SDML, LocalGMML
+from geomml import GMML, GMMLCV, ITML, LFDA, LMNN, MLKR, MMC, SDML, BoostedGMML, LocalGMML
 from geomml._estimators.learner import MetricLearner
 from geomml._estimators.learners.nca import NCA
 from geomml._predictor.examples import Recipe
+from geomml._predictor.metric_choice import PROBED_POINTS, suits_trees
 from geomml._predictor.targets.base import Target
 from geomml._tables.options import CLASSES, REGRESSION
+from geomml._tables.table import Table
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,9 @@ class NamedMethod:
 
         That rule's learner gets ranked columns. A plain distance never does, so that it stays what its name says.
         """
+        if self.learner is BoostedGMML or isinstance(self.learner, BoostedGMML):
+            recipe = Recipe(np.random.default_rng(seed), ranks=None, rule="plain" if k else "auto", n_neighbors=k)
+            return recipe.with_default_learner(target, n_components or self.learner.n_components, trees=True)
         recipe = Recipe(np.random.default_rng(seed), self.new_learner(seed, n_components), self.distance)
         if self.task not in (None, CLASSES if target.n_classes else REGRESSION):
             raise ValueError(f"This method is for {self.task} only. Name another, or use --task {self.task}.")
@@ -59,6 +64,8 @@ class NamedMethod:
         return isinstance(self.learner, type | MetricLearner)
 
 
+FEW_CLASSES = 5
+BOOSTED = "boosted-gmml"
 METHODS = {
     "euclidean": NamedMethod("plain straight-line distance"),
     "manhattan": NamedMethod("the sum of the columns' differences", distance="manhattan"),
@@ -74,8 +81,16 @@ METHODS = {
     "lfda": NamedMethod("a learned distance that keeps each class's clusters apart", LFDA),
     "mlkr": NamedMethod("a distance learned for kernel regression", MLKR, task=REGRESSION),
     "nca": NamedMethod("scikit-learn's Neighbourhood Components Analysis", NCA),
+    BOOSTED: NamedMethod("a distance learned from what boosted trees find in each column", BoostedGMML),
 }
-DEFAULTS = ("euclidean", "manhattan", "chebyshev", "gmml", "gmml-cv", "local-gmml")
+DEFAULTS = ("euclidean", "manhattan", "chebyshev", "gmml", "gmml-cv", "local-gmml", BOOSTED)
+
+
+def defaults_for(table: Table) -> list[str]:
+    # Each class takes trees of its own, which on a small table would cost far more than all the other methods.
+    is_costly = len(table.classes) > FEW_CLASSES and len(table.codes) <= PROBED_POINTS
+    is_suited = suits_trees(table.features, len(table.classes), table.schema.width) and not is_costly
+    return [name for name in DEFAULTS if is_suited or name != BOOSTED]
 
 
 def checked_methods(methods: str | Iterable[str] | None) -> list[str]:

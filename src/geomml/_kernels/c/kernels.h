@@ -114,6 +114,13 @@ typedef struct {
     double push, rounding;
 } Margins;
 
+/* Each array is trees by splits, and `credits` has two numbers for each. */
+typedef struct {
+    Size n_trees, per_tree;
+    const int32_t *leaves, *columns, *outputs, *credits;
+    const float *thresholds;
+} Splits;
+
 /* A kernel that returns false has run out of memory. */
 typedef struct {
     const char *name;
@@ -130,6 +137,7 @@ typedef struct {
     void (*soft_votes)(const double *distances, Size count, Size k, double softness, double near_copy, float *shares,
                        double *log_odds);
     bool (*margin_loss)(Rows, const Margins *, double *loss, double *forces);
+    bool (*tree_credits)(Rows, const Splits *, Size n_outputs, int32_t *credits);
 } Path;
 
 extern const Path portable_path, avx2_path, avx512_path;

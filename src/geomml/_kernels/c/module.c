@@ -34,12 +34,12 @@ static Py_buffer *view_of(Call *call, PyObject *object, int flags) {
     return call->failed ? NULL : view;
 }
 
-/* 'f', 'd', or 'q' for 64-bit integers; none of them if the values are misaligned or byte-swapped. */
+/* 'f', 'd', or 'i' and 'q' for 32- and 64-bit integers; none of them if the values are misaligned or byte-swapped. */
 static char type_of(const Py_buffer *view) {
     const char *format = view->format;
     format += *format == '=' || *format == (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? '<' : '>');
     if (strlen(format) != 1 || (view->len && (uintptr_t)view->buf % view->itemsize)) return 0;
-    return *format == 'l' && view->itemsize == 8 ? 'q' : *format;
+    return *format != 'l' ? *format : view->itemsize == 8 ? 'q' : 'i';
 }
 
 static void *array(Call *call, PyObject *object, char type, Size count, int flags) {
@@ -302,6 +302,35 @@ static PyObject *margin_loss(PyObject *module, PyObject *arguments) {
     return ended(&call);
 }
 
+static const int32_t *small_numbers_below(Call *call, PyObject *object, Size count, Size bound) {
+    const int32_t *numbers = input(call, object, 'i', count);
+    uint32_t highest = 0;
+    for (Size i = 0; numbers && i < count; i++) highest = (uint32_t)numbers[i] > highest ? (uint32_t)numbers[i] : highest;
+    require(call, highest < bound && bound <= INT32_MAX, "An index is out of range.");
+    return numbers;
+}
+
+static PyObject *tree_credits(PyObject *module, PyObject *arguments) {
+    int place;
+    PyObject *matrix, *leaves, *columns, *thresholds, *outputs, *credits, *result;
+    Py_ssize_t n_trees, per_tree, n_outputs;
+    if (!PyArg_ParseTuple(arguments, "iOnn(OOOOO)nO", &place, &matrix, &n_trees, &per_tree, &leaves, &columns,
+                          &thresholds, &outputs, &credits, &n_outputs, &result))
+        return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const Rows rows = rows_of(&call, matrix);
+    const Size count = n_trees * per_tree;
+    Splits splits = {.n_trees = n_trees, .per_tree = per_tree, .leaves = input(&call, leaves, 'i', count)};
+    splits.columns = small_numbers_below(&call, columns, count, rows.width);
+    splits.thresholds = input(&call, thresholds, 'f', count);
+    splits.outputs = small_numbers_below(&call, outputs, count, n_outputs);
+    splits.credits = input(&call, credits, 'i', 2 * count);
+    int32_t *sums = output(&call, result, 'i', rows.count * n_outputs);
+    UNLOCKED(call, path->tree_credits(rows, &splits, n_outputs, sums));
+    return ended(&call);
+}
+
 static PyObject *address(PyObject *module, PyObject *object) {
     Py_buffer view;
     if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) < 0) return NULL;
@@ -322,6 +351,7 @@ static PyMethodDef functions[] = {
     {"graph_sums", graph_sums, METH_VARARGS, NULL},
     {"soft_votes", soft_votes, METH_VARARGS, NULL},
     {"margin_loss", margin_loss, METH_VARARGS, NULL},
+    {"tree_credits", tree_credits, METH_VARARGS, NULL},
     {"address", address, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -32,7 +32,8 @@ FOLD(total_of_ints, Ints, int32_t, a + b)
 #include "class_sums.h"
 #include "graph.h"
 #include "margins.h"
+#include "trees.h"
 #include "votes.h"
 
 const Path PATH = {PATH_NAME, LANES,   PATH_BYTES, project,    arrange,    pack,       nest,
-                   search,    lengths, class_sums, graph_sums, soft_votes, margin_loss};
+                   search,    lengths, class_sums, graph_sums, soft_votes, margin_loss, tree_credits};

@@ -12,19 +12,19 @@ from geomml._core.arrays import Floats, Ints, squared_norms
 from geomml._core.matrices.linear_map import LinearMap
 from geomml._core.parameters import check_choice, check_count, check_flag, checked_generator
 from geomml._core.runtime.notices import warn
-from geomml._core.stats.folds import group_codes
-from geomml._estimators.checks import checked_weights
 from geomml._estimators.estimator import fitting_afresh
 from geomml._kernels.interface import DISTANCES
+from geomml._predictor.estimators.boosted_gmml import BoostedGMML
 from geomml._predictor.estimators.inputs import TakesTables
-from geomml._predictor.examples import Examples, Recipe
+from geomml._predictor.examples import Recipe
 from geomml._predictor.fit import fit_model
 from geomml._predictor.model import Model
 from geomml._predictor.space import Space, Transformer
 from geomml._predictor.targets.base import Target
 from geomml._tables.features import Features
 
-RULES = ("auto", "vote", "kernel")
+RULES = ("auto", "vote", "kernel", "adjusted")
+TREES = {"auto": None, "local-gmml": False, "boosted-gmml": True}
 
 
 class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
@@ -35,7 +35,6 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
     n_neighbors: int | str = "auto"
     ranks: bool | str = "auto"
     random_state: Any = 0
-    _target: ClassVar[Any]
     _extend: ClassVar[Any]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None) -> Self:
@@ -44,21 +43,14 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         Rows that share a value of `groups`, such as one patient's, are left out together when the rule is judged.
         """
         with fitting_afresh(self):
-            table = self._read_table(X)
-            features = self._checked(X, reset=True) if table is None else table.features
-            weights = checked_weights(sample_weight, len(features))
-            target, class_weight = self._target(y, np.ones(len(features)) if weights is None else weights)
-            groups = None if groups is None else group_codes(groups, len(features))
-            features, schema = self._settled(table, features, target)
-            is_numbers = schema is not None and schema.feature_names == schema.numeric and not schema.units
-            recipe = replace(self._recipe(target), keeps_numbers=is_numbers)
-            examples = Examples(features, target, schema, None, groups, weights, class_weight)
+            examples, keeps_numbers = self._examples(X, y, sample_weight, groups)
+            recipe = replace(self._recipe(examples.target), keeps_numbers=keeps_numbers)
             self._model, learner, self.n_neighbors_ = fit_model(examples, recipe)
-            is_weighted = weights is not None or class_weight is not None
+            is_weighted = examples.sample_weight is not None or examples.class_weight is not None
             if is_weighted and learner is not None and not has_fit_parameter(learner, "sample_weight"):
                 warn(f"{type(learner).__name__} takes no weights, so they reach the rule but not the metric.")
             self.metric_, self.rule_ = recipe.distance if learner is None else learner, self._model.rule.name
-            self.feature_importances_ = self._importances(features, learner)
+            self.feature_importances_ = self._importances(examples.features, learner)
         return self
 
     def transform(self, X: Any) -> Floats:
@@ -69,7 +61,7 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         """Fit, and give the training rows' own points, in which text and large categories are cross-fitted."""
         model = self.fit(X, y, sample_weight, groups=groups)._model
         own = model.store.originals
-        return model.space(self._checked(X, reset=False) if own is None else own)
+        return model.space(self._checked(X, reset=False) if own is None else own, cross_fitted=True)
 
     def kneighbors(self, X: Any = None, n_neighbors: int = 5) -> tuple[Floats, Ints]:
         """Distances to the nearest training rows, and their numbers. With no X, each training row's nearest others."""
@@ -126,11 +118,20 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         ranks = (False if distance == "cosine" else None) if _is_auto(self.ranks) else check_flag("ranks", self.ranks)
         k = None if _is_auto(self.n_neighbors) else check_count("n_neighbors", self.n_neighbors)
         recipe = Recipe(checked_generator(self.random_state), distance=distance, ranks=ranks, rule=rule, n_neighbors=k)
-        if isinstance(metric, str) and metric in ("auto", "local-gmml", distance):
-            return recipe if metric == distance else recipe.with_default_learner(target)
+        if isinstance(metric, str) and metric in TREES:
+            # What asks for a vote, a kernel or unranked columns speaks of the linear metric.
+            is_linear = rule in ("vote", "kernel") or k is not None or ranks is False
+            trees = (rule == "adjusted" or (False if is_linear else None)) if metric == "auto" else TREES[metric]
+            recipe = recipe.with_default_learner(target, trees=trees)
+        elif isinstance(metric, BoostedGMML):
+            recipe = recipe.with_default_learner(target, metric.n_components, trees=True)
+        if rule == "adjusted" and not recipe.trees:
+            raise ValueError("rule='adjusted' needs the trees' trend. Use it with metric='boosted-gmml' or 'auto'.")
+        if recipe.learner is not None or (isinstance(metric, str) and metric == distance):
+            return recipe
         if isinstance(metric, str | type) or not (hasattr(metric, "fit") and hasattr(metric, "transform")):
             raise ValueError(
-                f"metric must be 'auto', 'local-gmml', one of {', '.join(map(repr, DISTANCES))}, or a learner such as "
+                f"metric must be one of {', '.join(map(repr, (*TREES, *DISTANCES)))}, or a learner such as "
                 f"geomml.GMML(), got {metric!r}."
             )
         return replace(recipe, learner=metric)

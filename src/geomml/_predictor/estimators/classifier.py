@@ -23,10 +23,12 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
 
     Parameters
     ----------
-    metric : "auto", "local-gmml", "euclidean", "manhattan", "chebyshev", "cosine" or a learner, default="auto"
-        "auto" is `LocalGMML`. A learner is cloned, and fitted on the ranked columns.
-    rule : {"auto", "vote", "kernel"}, default="auto"
-        A weighted vote, or kernel ridge regression. "auto" takes the one that does better on left-out rows.
+    metric : "auto", "local-gmml", "boosted-gmml", a plain distance's name or a learner, default="auto"
+        "auto" takes `LocalGMML`, `BoostedGMML` or a blend, whichever does best on left-out rows. It stays with
+        `LocalGMML` where `rule`, `n_neighbors` or `ranks=False` asks for that route. The plain distances are
+        "euclidean", "manhattan", "chebyshev" and "cosine". A learner is cloned, and fitted on the ranked columns.
+    rule : {"auto", "vote", "kernel", "adjusted"}, default="auto"
+        A weighted vote, kernel ridge regression, or adjusted cases, which need the boosted metric.
     n_neighbors : int or "auto", default="auto"
         Rows that vote. Rows tied at the last place all do.
     class_weight : dict, "balanced" or None, default=None
@@ -40,9 +42,10 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
     ----------
     classes_ : array of shape (n_classes,)
     metric_ : the fitted learner, or the distance's name
-    rule_ : "vote" or "kernel"
+        Under the boosted metric it is the `LocalGMML` that was tried beside it, and `transform` gives the map in use.
+    rule_ : "vote", "kernel", "adjusted" or "blend"
     n_neighbors_ : int
-        The best size of vote, also where the kernel rule beat it.
+        The best size of vote, also where another rule beat it.
     feature_importances_ : array of shape (n_features,)
 
     Notes

@@ -10,10 +10,14 @@ from sklearn.utils import Tags
 
 from geomml._core.arrays import Floats
 from geomml._core.runtime.memory import check_fits
+from geomml._core.stats.folds import group_codes
+from geomml._estimators.checks import checked_values, checked_weights, flattened_column
 from geomml._estimators.estimator import Estimator
 from geomml._estimators.inputs import check_finite, check_squarable, checked_rows
+from geomml._predictor.examples import Examples
 from geomml._predictor.space import Space
 from geomml._predictor.targets.base import Target
+from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
 
 MOST_DENSE_COLUMNS = 1000  # a sparse matrix with no more is made dense
@@ -31,6 +35,21 @@ class TakesTables(Estimator):
     def _takes_as_given(self) -> bool:
         """Whether the user asked for numbers to be taken as they are."""
         raise NotImplementedError
+
+    def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
+        """The checked labels, and any weight of each row's class."""
+        raise NotImplementedError
+
+    def _examples(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> tuple[Examples, bool]:
+        """What `fit` was given, checked; and whether X is a frame of plain numbers, to be taken as its array is."""
+        table = self._read_table(X)
+        features = self._checked(X, reset=True) if table is None else table.features
+        weights = checked_weights(sample_weight, len(features))
+        target, class_weight = self._target(y, np.ones(len(features)) if weights is None else weights)
+        groups = None if groups is None else group_codes(groups, len(features))
+        features, schema = self._settled(table, features, target)
+        is_numbers = schema is not None and schema.feature_names == schema.numeric and not schema.units
+        return Examples(features, target, schema, None, groups, weights, class_weight), is_numbers
 
     def _read_table(self, X: Any) -> Any:
         """X as the command would read it, or None where it is to be taken as an array."""
@@ -76,6 +95,13 @@ class TakesTables(Estimator):
         if hasattr(reading, "columns"):
             return _tables().by_given_column(shares, reading)
         return reading.by_column(shares, features.texts[0], space.encoder.steps[-1])
+
+
+def value_target(y: Any, weights: Floats) -> ValueTarget:
+    values = checked_values(flattened_column(y), len(weights))
+    if weights.sum() < 2 and np.count_nonzero(weights) < 2:
+        raise ValueError("X has 1 sample with weight, but at least 2 rows are needed.")
+    return ValueTarget(values)
 
 
 def _tables() -> Any:

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 from sklearn.base import RegressorMixin
 
 from geomml._core.arrays import Floats
 from geomml._estimators.checks import checked_values, flattened_column
 from geomml._predictor.estimators.base import MetricPredictor
+from geomml._predictor.estimators.inputs import value_target
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
 
@@ -29,7 +29,8 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
 
     Notes
     -----
-    Far from all training rows, a prediction does not follow a trend: it tends to a mean. `novelty` tells such rows.
+    Where no training value is negative, no prediction or bound is. Far from all training rows, a prediction is not
+    extrapolated with care, and `novelty` tells such rows.
 
     Examples
     --------
@@ -49,15 +50,12 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Lower and upper bounds, of shape (n_rows, 2), that hold about this share of new rows' values.
 
-        They are sized on left-out rows, and are wider where the nearby cases disagree.
+        They are sized on left-out rows, and are wider where errors were larger or the nearby cases disagree.
         """
         return self._fitted.intervals(self._queries(X), coverage)
 
     def _target(self, y: Any, weights: Floats) -> tuple[ValueTarget, None]:
-        values = checked_values(flattened_column(y), len(weights))
-        if weights.sum() < 2 and np.count_nonzero(weights) < 2:
-            raise ValueError("X has 1 sample with weight, but at least 2 rows are needed.")
-        return ValueTarget(values), None
+        return value_target(y, weights), None
 
     def _extend(self, features: Features, y: Any) -> None:
         self._model = self._model.added(features, checked_values(flattened_column(y), len(features)))

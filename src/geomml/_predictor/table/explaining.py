@@ -11,11 +11,12 @@ from geomml._core.matrices.linear_map import LinearMap
 from geomml._predictor.model import Model
 from geomml._predictor.rules.vote import PlainVote
 from geomml._predictor.table.explanation_text import Explanations
-from geomml._predictor.targets.values import Intervals
+from geomml._predictor.targets.intervals import Intervals
 from geomml._tables.columns.dates import written
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import MISSING, Features
 from geomml._tables.new_rows import NewRows
+from geomml._trees.forest import Forest
 
 if TYPE_CHECKING:
     from geomml._predictor.table.table_model import TableModel
@@ -33,7 +34,7 @@ class Explainer:
         n_rows = len(self._model.store)
         self._k, count = min(k, n_rows), min(TYPICAL_ROWS, max(TYPICAL_CELLS // table.schema.width, 20))
         typical = self._originals(np.random.default_rng(0).permutation(n_rows)[:count])
-        self._typical = None if typical is None else self._model.space.by_stage(typical)
+        self._typical = None if typical is None else self._model.space.by_stage(typical, cross_fitted=True)
         self._class_labels = table.schema.typed_labels(table.classes).tolist() if table.classes else []
 
     def of_rows(self, rows: NewRows, is_wanted: Callable[[Ints], Any]) -> tuple[Explanations, int]:
@@ -48,7 +49,7 @@ class Explainer:
     def _entries(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> list[dict[str, Any]]:
         """One plain dict a row, as docs/models.md describes."""
         model, k, features = self._model, self._k, self._model.store.recognised(features)
-        queries = model.space(features)
+        queries = model.space(features, cross_fitted=True)
         unlike, novelty = model.unlike(features, queries), model.novelty_scores(features, queries)
         found, distances = model.nearest(queries, k)
         originals, answers = self._originals(found.ravel()), self._answers(queries)
@@ -103,8 +104,8 @@ class Explainer:
         ]
         near, far = {}, {}
         if originals is not None and self._typical is not None:
-            own = space.by_stage(row)
-            parts = self._parts(own, space.by_stage(originals))
+            own = space.by_stage(row, cross_fitted=True)
+            parts = self._parts(own, space.by_stage(originals, cross_fitted=True))
             for case, part in zip(cases, parts, strict=True):
                 case["far"] = self._leading(part)
             near = self._leading(self._parts(own, self._typical).mean(axis=0) - parts.mean(axis=0))
@@ -131,6 +132,8 @@ class Explainer:
         for stage, before, after in reversed(list(zip(space.stages, steps, steps[1:], strict=False))):
             if isinstance(stage, LinearMap):
                 slopes = stage.followed_by(slopes).components
+            elif isinstance(stage, Forest):
+                slopes = stage.pulled_back(slopes, before, after)
             else:
                 slopes = slopes * np.divide(after, before, out=np.zeros(before.shape), where=before != 0)
         assert space.encoder is not None
@@ -167,13 +170,14 @@ def recovered_rows(model: Model, rows: Ints) -> Features | None:
         return None
     is_indicator = indicators == np.arange(indicators.max() + 1)[:, None]
     for before, stage in reversed(list(zip([None, *stages], stages, strict=False))):
-        if isinstance(stage, RankMap):
-            encoded = stage.inverted(encoded)
+        if isinstance(stage, RankMap | Forest):
+            encoded = stage.inverted(encoded) if isinstance(stage, RankMap) else encoded[:, -len(stage.owners) :]
             continue
         if not isinstance(stage, LinearMap) or stage.n_inputs > MOST_RECOVERED_COLUMNS:
             return None
         # A map need not keep what all rows share: a constant is 0, and a column's unranked indicators add up to 1.
         constants = unit == 0 if before is None else [len(each) == 1 for each in getattr(before, "knots", ())]
+        constants = ~stage.matrix().any(axis=0) if isinstance(before, Forest) else constants  # dropped contributions
         sums = is_indicator if before is None else np.empty((0, stage.n_inputs))
         if (encoded := _solved(stage.matrix(), encoded, np.flatnonzero(constants), sums)) is None:
             return None

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
+from geomml._predictor.targets.flags import flagged, rarer_of_two
 from geomml._tables.features import Features
 from geomml._tables.options import counted
 
@@ -60,15 +61,28 @@ class Outputs:
         if interval is not None:
             columns["lower"], columns["upper"] = model.intervals(queries, interval).T
         if answers.chances is not None:
-            columns.update(zip((f"probability_{name}" for name in self.table.classes), answers.chances.T, strict=True))
+            columns.update(zip(self._probability_names, answers.chances.T, strict=True))
         self.unlike_rows.note(model.unlike(features, queries))
         columns["novelty"] = model.novelty_scores(features, queries) if novelty else None
         return pl.DataFrame({name: values for name, values in columns.items() if values is not None})
+
+    def with_flags(self, frame: pl.DataFrame, probabilities: bool, **choice: Any) -> pl.DataFrame:
+        """Predictions with their probabilities, changed to name the rarer of two classes as `flagged` chooses."""
+        rare, names = rarer_of_two(self.table.model.store.target.labels), self._probability_names
+        chances = frame.select(names).to_numpy()
+        codes = np.where(flagged(chances[:, rare], **choice), rare, 1 - rare)
+        confidence = pl.Series(chances[np.arange(len(codes)), codes])
+        frame = frame.with_columns(prediction=_shown(codes, self._class_names), confidence=confidence)
+        return frame if probabilities else frame.drop(names)
 
     def neighbors(self, features: Features, k: int) -> pl.DataFrame:
         model = self.table.model
         found, distances = model.nearest(model.queries(features), k)
         return neighbor_frame(found, distances, self._ids, model.store.target.labels, self._class_names)
+
+    @property
+    def _probability_names(self) -> list[str]:
+        return [f"probability_{name}" for name in self.table.classes]
 
     # As enums, so that a .npy file knows the longest text before its first row is written.
     @cached_property

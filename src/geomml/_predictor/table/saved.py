@@ -40,6 +40,8 @@ def as_table_model(saved: Any) -> TableModel:
     schema, encoder, steps = _columns_of(saved)
     space = Space(encoder, [stage for step in steps for stage in _stages_of(step)], "euclidean")
     estimator = steps[0] if len(steps) == 1 else None
+    if estimator is not None and (own := _space_of(estimator)) is not None:
+        space = replace(space, shares=own.shares)
     if not steps or (model := _model_of(steps[-1])) is None:
         return TableModel(method, [], estimator, schema, space, 0, "accuracy", 0)
     classes, label_type = class_names(getattr(steps[-1], "classes_", np.empty(0)))
@@ -62,11 +64,9 @@ def with_rows(saved: Any, table: Table) -> Any:
     if isinstance(saved, TableModel):
         return saved.with_rows(table)
     _, encoder, (*before, predictor) = _columns_of(saved)
-    features, space = (
-        table.features,
-        Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean"),
-    )
+    features = table.features
     if encoder is not predictor._model.space.encoder:
+        space = Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean")
         features = Features.of_numbers(space(features))
     predictor._extend(features, table.schema.typed(table.labels, table.classes))
     return saved
@@ -84,7 +84,7 @@ def _columns_of(saved: Any) -> tuple[Schema, Encoder, list[Any]]:
     if hasattr(first, "encoding"):
         return first.encoding().schema, first.encoding().encoder, others
     if isinstance(schema := _reading_of(first), Schema):
-        return schema, first._model.space.encoder, [first, *others]
+        return schema, _space_of(first).encoder, [first, *others]
     if schema is not None:
         raise ValueError("This model was fitted on a wide sparse matrix, which no table can give. Use it from Python.")
     width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
@@ -94,8 +94,8 @@ def _columns_of(saved: Any) -> tuple[Schema, Encoder, list[Any]]:
 
 
 def _stages_of(step: Any) -> list[Stage]:
-    if (model := _model_of(step)) is not None:
-        return model.space.stages
+    if (space := _space_of(step)) is not None:
+        return space.stages
     if not hasattr(step, "get_metric"):
         return [Transformer(step)]
     return [step.get_metric().linear_map, *[UnitLength()] * bool(getattr(step, "normalize", False))]
@@ -107,3 +107,9 @@ def _reading_of(estimator: Any) -> Any:
 
 def _model_of(estimator: Any) -> Model | None:
     return vars(estimator).get(ESTIMATOR_STATE["predictor"])
+
+
+def _space_of(estimator: Any) -> Any:
+    """That of a predictor or a `BoostedGMML`, or None."""
+    model = _model_of(estimator)
+    return vars(estimator).get(ESTIMATOR_STATE["space"]) if model is None else model.space

@@ -116,7 +116,13 @@ class TableModel(PicklesAsRecord):
         ids = _joined_ids(self.row_ids, table.ids, self.training_rows)
         model = self.model.added(table.features, table.labels, ids=ids)
         schema, n_rows = replace(self.schema, label_type=table.schema.label_type), self.training_rows + len(table.ids)
-        return replace(self, classes=table.classes, schema=schema, fitted=model, training_rows=n_rows)
+        return replace(
+            self,
+            classes=table.classes,
+            schema=schema.with_last_time(table.features),
+            fitted=model,
+            training_rows=n_rows,
+        )
 
     def describe(self) -> dict[str, Any]:
         """What `geomml inspect MODEL --json` prints under "model"."""

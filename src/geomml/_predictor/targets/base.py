@@ -36,6 +36,10 @@ class Calibration(ABC):
     def answers(self, rule: "Rule", store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
         """The predictions that serve the score named `scoring` best."""
 
+    def of_scores(self, scores: Floats, shares: Floats) -> Floats:
+        """The expected outcomes, given a rule's scores and the mean outcome."""
+        return scores
+
     def for_all_rows(self, rule: "Rule", fold: "Store", store: "Store") -> Self:
         """Allow for the final rule having more rows to draw on than it had in a fold."""
         return self
@@ -61,6 +65,10 @@ class Target(ABC):
     def outcomes(self) -> tuple[Ints, Any]:
         """The position of each row's outcome that is not zero, and its amount."""
 
+    def tamed(self, is_live: np.ndarray) -> Self:
+        """The target, made safe against wild labels among the rows that have weight."""
+        return self
+
     @abstractmethod
     def strata(self, n_folds: int) -> Ints:
         """Sets of like rows, each of which is to be spread over the folds."""
@@ -74,8 +82,11 @@ class Target(ABC):
         """Of each candidate's scores on each row, up to a shift and a scale that all candidates share."""
 
     @abstractmethod
-    def calibrated(self, scores: Floats, left_out: "LeftOut") -> tuple[Floats, Calibration]:
-        """Fit a calibration to these rows' scores, and return each row's loss with it."""
+    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> tuple[Floats, Calibration]:
+        """Fit a calibration to these rows' scores, and return each row's loss with it.
+
+        Scores of classes that are probabilities already need only a slight correction.
+        """
 
     @abstractmethod
     def uncalibrated(self) -> Calibration:

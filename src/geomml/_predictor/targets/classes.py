@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 
 LOG_LOSS_WEIGHT = 0.25
 FLOOR = 0.03  # keeps the logarithm of a score of zero in range
-_START: Floats = np.array([2.0, 0.5, 0.0])
-_PULL = np.array([0.02, 0.3, 0.5])
+# For shares of a vote or a kernel, and then for probabilities: the floor, where the coefficients start, and how
+# strongly they are drawn there.
+_FOR_SHARES = FLOOR, np.array([2.0, 0.5, 0.0]), np.array([0.02, 0.3, 0.5])
+_FOR_PROBABILITIES = 1e-5, np.array([1e-3, 1.0, 0.0]), np.array([20.0, 100.0, 100.0])
 _LEAST = np.array([1e-3, 0, -100])  # so that a higher score always gives a higher chance
 
 
@@ -47,9 +49,9 @@ class ClassTarget(Target):
     def squared_errors(self, scores: Floats) -> Floats:
         return np.einsum("sij,sij->si", scores, scores) - 2 * scores[:, np.arange(len(self.labels)), self.labels]
 
-    def calibrated(self, scores: Floats, left_out: "LeftOut") -> tuple[Floats, Calibration]:
+    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> tuple[Floats, Calibration]:
         # The loss is taken after calibration, since scores that are shrunk too far may still rank the classes best.
-        fitted = Probabilities.of(scores, self.labels, left_out.weights, left_out.mean_outcome)
+        fitted = Probabilities.of(scores, self.labels, left_out.weights, left_out.mean_outcome, are_probabilities)
         chances = fitted.of_scores(scores, left_out.mean_outcome)
         # The logarithm judges the unlikely classes, and the square the choice among the likely ones.
         log_loss = -np.log(chances[np.arange(len(scores)), self.labels] + 1e-12)
@@ -83,32 +85,34 @@ class Probabilities(Calibration):
     All classes share the three coefficients, so they hold for a class that is added later.
     """
 
-    coefficients: Floats = field(default_factory=lambda: _START)
+    coefficients: Floats = field(default_factory=lambda: _FOR_SHARES[1])
+    floor: float = FLOOR
 
     @classmethod
-    def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats) -> Self:
+    def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats, are_probabilities: bool = False) -> Self:
         """Newton's method, on targets softened as Platt's are, so that no run of right answers gives certainty."""
-        terms, count = _terms(scores, shares), weights.sum() ** 2 / (weights @ weights)
+        floor, start, pull = _FOR_PROBABILITIES if are_probabilities else _FOR_SHARES
+        terms, count = _terms(scores, shares, floor), weights.sum() ** 2 / (weights @ weights)
         weights, doubt = np.maximum(weights * count / weights.sum(), 1e-300), 0.5 / (count + 1)
         wanted = ((1 - doubt) * terms[:, np.arange(len(codes)), codes] + doubt * terms @ shares) @ weights
 
         def loss_and_chances(at: Floats) -> tuple[float, Floats]:
             chances, normaliser = _softmax(np.tensordot(at, terms, 1))
-            return float(weights @ normaliser - at @ wanted + _PULL @ (at - _START) ** 2 / 2), chances
+            return float(weights @ normaliser - at @ wanted + pull @ (at - start) ** 2 / 2), chances
 
-        at, (loss, chances) = _START, loss_and_chances(_START)
+        at, (loss, chances) = start, loss_and_chances(start)
         for _ in range(50):
             weighted = terms * (chances * weights[:, None])
             means = weighted.sum(axis=2)
-            curvature = weighted.reshape(3, -1) @ terms.reshape(3, -1).T - (means / weights) @ means.T + np.diag(_PULL)
-            gradient = means.sum(axis=1) - wanted + _PULL * (at - _START)
+            curvature = weighted.reshape(3, -1) @ terms.reshape(3, -1).T - (means / weights) @ means.T + np.diag(pull)
+            gradient = means.sum(axis=1) - wanted + pull * (at - start)
             step = _bounded_step(curvature, gradient, at - _LEAST)
             if step @ gradient < 0.01:
                 break
             while (trial := loss_and_chances(at - step))[0] > loss:
                 step /= 2
             at, (loss, chances) = at - step, trial
-        return cls(at)
+        return cls(at, floor)
 
     def answers(self, rule: "Rule", store: "Store", queries: Floats, scoring: str, with_chances: bool) -> Answers:
         small, parts = store.small_classes, []
@@ -124,7 +128,7 @@ class Probabilities(Calibration):
         on_score, on_logarithm, on_share = self.coefficients.tolist()
         priors = np.where(shares > 0, on_share * np.log(np.maximum(shares, 1e-300)), -np.inf)
         priors += (1 + on_share) * np.log(lifts)
-        return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + FLOOR) + priors)[0]
+        return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + self.floor) + priors)[0]
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
@@ -135,9 +139,9 @@ def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
     return room - nnls(root, root @ room - np.linalg.solve(root.T, gradient))[0]
 
 
-def _terms(scores: Floats, shares: Floats) -> Floats:
+def _terms(scores: Floats, shares: Floats, floor: float) -> Floats:
     log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)
-    return np.stack([scores, np.log(np.maximum(scores, 0) + FLOOR), log_shares])
+    return np.stack([scores, np.log(np.maximum(scores, 0) + floor), log_shares])
 
 
 def _softmax(logits: Floats) -> tuple[Floats, Floats]:

@@ -75,6 +75,21 @@ class Schema:
     units: dict[str, str] = field(default_factory=dict)  # of the numeric columns, and the label, that had one
     optional: list[str] = field(default_factory=list)  # features that a new table may lack
     with_gaps: list[str] = field(default_factory=list)  # features in which a gap is nothing new
+    time: str | None = None  # the column that --time named
+    last_time: float | None = None  # among a model's rows
+
+    def times_of(self, features: Features) -> np.ndarray | None:
+        """The values of the time column, if that is a feature of numbers or dates."""
+        if self.time in self.dates:
+            return features.dates[list(self.dates).index(self.time)]
+        return features.numeric[:, self.numeric.index(self.time)] if self.time in self.numeric else None
+
+    def with_last_time(self, features: Features) -> "Schema":
+        """For a model that holds these rows too."""
+        if (times := self.times_of(features)) is None:
+            return self
+        last = np.fmax.reduce(times, initial=-np.inf if self.last_time is None else self.last_time)
+        return replace(self, last_time=float(last))
 
     @property
     def feature_names(self) -> list[str]:

@@ -221,6 +221,7 @@ class Surveyor:
             units={names[i]: unit for i, unit in found.units.items()},
             optional=[names[i] for i in found.optional],
             with_gaps=[names[i] for i in found.used if profiles[i].present < n_rows],
+            time=None if self.time is None else names[self.time],
         )
         group, time = (None if position is None else names[position] for position in (self.group, self.time))
         return Survey(schema, decimals, shown, sizes, n_rows, group, time, [(p.low, p.high) for p in numeric.values()])

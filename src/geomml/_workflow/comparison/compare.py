@@ -23,7 +23,7 @@ from geomml._workflow.comparison.leaks import leak_warnings
 from geomml._workflow.comparison.result import Comparison
 from geomml._workflow.comparison.scores import NEED_CHANCES
 from geomml._workflow.comparison.splits import splits_of
-from geomml._workflow.methods import resolved_methods
+from geomml._workflow.methods import defaults_for, resolved_methods
 
 MOST_ROWS = 20_000
 SEARCH_WORK = 4e10  # rows² × columns, which one method's neighbour searches cost
@@ -55,8 +55,9 @@ def compare(
     X, y : an array or data frame and its labels, or a table from `read_table` and no y
         NaN is a missing value. A data frame's text columns are read as the command reads them.
     methods : names and estimators, or "all"
-        By default euclidean, manhattan, chebyshev, gmml, gmml-cv and local-gmml. An unfitted transformer is
-        scored as a metric, and a classifier or regressor as it is. (name, estimator) names one.
+        By default euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml and boosted-gmml. The last is left out
+        for embeddings, wide tables and many classes. An unfitted transformer is scored as a metric, and a
+        classifier or regressor as it is. (name, estimator) names one.
     k : "auto" or int
         "auto" scores each distance with the rule that `MetricClassifier` picks. A number is a plain vote.
     folds, seed : int
@@ -91,7 +92,7 @@ def compare(
         raise ValueError("cv and test each say which rows are tested. Give one of them.")
     table = _table_of(X, y, task)
     table = table if groups is None else replace(table, groups=group_codes(groups, len(table.codes)))
-    chosen = resolved_methods(methods, table.schema.task)
+    chosen = resolved_methods(defaults_for(table) if methods is None else methods, table.schema.task)
     table.schema.check_outputs(n_components)
     scoring, notices = checked_scoring(scoring, table.class_sizes, size)
     if scoring in NEED_CHANCES and len(table.classes) > MOST_CLASSES_WITH_CHANCES:

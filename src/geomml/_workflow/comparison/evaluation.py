@@ -52,7 +52,7 @@ class FoldRows:
         """Both as matrices, with the columns that the methods get, for a predictor that is not geomml's."""
         cases, recipe = merged_cases(self.train), Recipe(np.random.default_rng(self.seed))
         with silenced():
-            encoder, rows = encoded(self.train, recipe, cases, deal_folds(cases, self.train.features, recipe.rng)[0])
+            encoder, rows = encoded(self.train, recipe, cases, deal_folds(cases, self.train, recipe.rng)[0])
         assert encoder is not None
         return rows, encoder(self.test)
 

@@ -4,14 +4,15 @@ from dataclasses import asdict, replace
 from html import escape
 from typing import Any
 
+from geomml._core.runtime.notices import warn
 from geomml._core.text import aligned
 from geomml._predictor.table.table_model import TableModel
 from geomml._tables.table import Table
 from geomml._workflow.comparison.diagnostics import Diagnostics
 from geomml._workflow.comparison.text_tables import TextTables
-from geomml._workflow.comparison.verdict import MethodResult, verdict
+from geomml._workflow.comparison.verdict import MethodResult, recommend, verdict
 from geomml._workflow.fitting import fit_table
-from geomml._workflow.methods import METHODS, checked_methods
+from geomml._workflow.methods import BOOSTED, METHODS, checked_methods
 
 
 class Comparison:
@@ -24,7 +25,9 @@ class Comparison:
     recommended : str, or None if no method finished
         The simplest method that the best does not clearly beat.
     verdict : str
-        It says so when a baseline wins, or when nothing beats guessing.
+        One sentence. It says so when a baseline wins, or when nothing beats guessing.
+    details : list of str
+        The sentences that back the verdict, with their intervals.
     warnings : list of str
         Reasons to read the figures with care.
 
@@ -43,7 +46,8 @@ class Comparison:
         self.baselines = [judge.result(trial, euclidean) for trial in diagnostics.baselines.values()]
         self.text_tables = TextTables(diagnostics, self.methods)
         self.recommended = None if diagnostics.chosen is None else diagnostics.chosen.name
-        self.verdict = verdict(trials, diagnostics.chosen, euclidean, list(diagnostics.baselines.values()), judge)
+        baselines = list(diagnostics.baselines.values())
+        self.verdict, *self.details = verdict(trials, diagnostics.chosen, euclidean, baselines, judge)
 
     def __getitem__(self, name: str) -> MethodResult:
         return {result.name: result for result in (*self.baselines, *self.methods)}[name]
@@ -72,6 +76,7 @@ class Comparison:
             "classes": [asdict(each) for each in diagnostics.by_class],
             "recommended": self.recommended,
             "verdict": self.verdict,
+            "details": list(self.details),
             "warnings": list(self.warnings),
         }
 
@@ -79,6 +84,10 @@ class Comparison:
         """Fit the recommended method, or the one named, on all rows. `geomml.save` takes the result."""
         if (name := method or self.recommended) is None:
             raise ValueError("No method finished, so there is no model to fit.")
+        others = [trial for trial in self.diagnostics.asked_for if trial.name != BOOSTED]
+        if metric_only and name == BOOSTED != method and (linear := recommend(others, self.diagnostics.judge)):
+            warn(f"{BOOSTED} cannot be saved without its rows, so the model is {linear.name}, the best of the rest.")
+            name = linear.name
         if name in self.diagnostics.trials and name not in METHODS:
             raise ValueError(
                 f"{name} is your own estimator. Fit it yourself, after geomml.TableEncoder() in a Pipeline."
@@ -89,7 +98,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         tables = ["\n".join([each.title, *aligned([each.headings, *each.rows])]) for each in self.text_tables.tables()]
-        return "\n\n".join([self.verdict, *tables, *self.text_tables.notes(), *self.warnings])
+        return "\n\n".join(
+            ["\n".join([self.verdict, *self.details]), *tables, *self.text_tables.notes(), *self.warnings]
+        )
 
     def _repr_html_(self) -> str:
         def row(cells: tuple[str, ...], tag: str) -> str:
@@ -102,5 +113,5 @@ class Comparison:
         )
         notes = "".join(f"<li>{escape(note)}</li>" for note in (*self.text_tables.notes(), *self.warnings))
         # The class keeps MathJax away from dollar signs in column names.
-        content = f"<p><b>{escape(self.verdict)}</b></p>{tables}<ul>{notes}</ul>"
+        content = f"<p><b>{escape(self.verdict)}</b> {escape(' '.join(self.details))}</p>{tables}<ul>{notes}</ul>"
         return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

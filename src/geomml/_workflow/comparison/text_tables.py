@@ -8,6 +8,7 @@ from geomml._core.text import shortened
 from geomml._workflow.comparison.baselines import BASELINES
 from geomml._workflow.comparison.diagnostics import Diagnostics
 from geomml._workflow.comparison.evaluation import Trial
+from geomml._workflow.comparison.flagging import choices
 from geomml._workflow.comparison.scores import SHARES, TITLES, shown
 from geomml._workflow.comparison.verdict import MethodResult
 
@@ -97,6 +98,23 @@ class TextTables:
         headings = ("method", TITLES[name], "±", "gain", "rule", "fit time")
         chosen = names.index(diagnostics.judged.name) if diagnostics.chosen else None
         return TextTable(title, headings, list(map(cells, self.methods)), chosen)
+
+    def by_share_flagged(self) -> TextTable:
+        """It has rows only for two classes."""
+        judge, chances = self.diagnostics.judge, self.diagnostics.judged.answers.chances
+        headings = ("--top", "--threshold", "caught", "missed", "false alarms")
+        if judge.rare is None or chances is None or not (total := int((judge.truth == judge.rare).sum())):
+            return TextTable("", headings, [])
+        rows: list[tuple[str, ...]] = [
+            (f"{share:g}", f"{threshold:.3g}", *(f"{count:,}" for count in (caught, total - caught, false_alarms)))
+            for share, threshold, caught, false_alarms in choices(chances[:, judge.rare], judge.truth == judge.rare)
+        ]
+        name = shortened(self.diagnostics.table.classes[judge.rare], 28)
+        title = (
+            f"{total:,} of the {len(chances):,} rows are “{name}”. "
+            "geomml predict flags a share of the rows with --top, or those above a probability with --threshold."
+        )
+        return TextTable(title, headings, rows)
 
     def notes(self) -> list[str]:
         trials = [*self.diagnostics.asked_for, *self.diagnostics.baselines.values()]

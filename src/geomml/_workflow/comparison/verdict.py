@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geomml._core.arrays import equal_bins
+from geomml._predictor.targets.flags import rarer_of_two
 from geomml._workflow.comparison.baselines import BASELINES
 from geomml._workflow.comparison.evaluation import Trial
 from geomml._workflow.comparison.scores import PHRASES, SHARES, Score, score_of, shown
@@ -46,8 +47,7 @@ class Judge:
         if table.groups is None and splits.kind == "time" and table.times is not None:
             # Errors come in runs, so a stretch of time is one observation.
             self._clusters = equal_bins(table.times[tested], 20)
-        sizes = np.bincount(table.codes, minlength=2)
-        self.rare = int(sizes[1] <= sizes[0]) if len(table.classes) == 2 else None
+        self.rare = rarer_of_two(table.codes) if len(table.classes) == 2 else None
         self._known: dict[tuple[int, str], Score] = {}
 
     def score(self, trial: Trial, name: str | None = None) -> Score:
@@ -97,9 +97,12 @@ def recommend(trials: list[Trial], judge: Judge) -> Trial | None:
     return next(each for each in finished if not judge.beats(judge.best(finished), each)) if finished else None
 
 
-def verdict(trials: list[Trial], chosen: Trial | None, euclidean: Trial, baselines: list[Trial], judge: Judge) -> str:
+def verdict(
+    trials: list[Trial], chosen: Trial | None, euclidean: Trial, baselines: list[Trial], judge: Judge
+) -> list[str]:
+    """One short sentence, and then those that back it."""
     if chosen is None:
-        return "No method finished, so none is recommended."
+        return ["No method finished, so none is recommended."]
     finished, rivals = ([each for each in some if each.error is None] for some in (trials, baselines))
     advice = _among_methods(finished, chosen, euclidean, judge)
     if not rivals:
@@ -107,44 +110,54 @@ def verdict(trials: list[Trial], chosen: Trial | None, euclidean: Trial, baselin
     constant, best = rivals[0], judge.best(rivals)
     guessing = f"always the same guess {_figure(constant, judge, briefly=True)}"
     if not any(judge.beats(each, constant) for each in (chosen, best)):
-        return (
-            f"Nothing clearly beats guessing: {guessing}, and {chosen.name} {_figure(chosen, judge)}. "
-            "These columns may say little of the label, or the rows may be too few to tell."
-        )
+        return [
+            "Nothing clearly beats guessing.",
+            f"{_opening(guessing)}, and {chosen.name} {_figure(chosen, judge)}.",
+            "These columns may say little of the label, or the rows may be too few to tell.",
+        ]
     rival = f"{BASELINES[best.name]} {_figure(best, judge, briefly=True)}"
     if best is constant:
-        return f"{advice} It beats every baseline: {guessing}."
+        return [*advice, f"It beats every baseline: {guessing}."]
     if judge.beats(best, chosen):
-        return (
-            f"{BASELINES[best.name].capitalize()} wins here: it {_figure(best, judge)}, clearly ahead of {chosen.name} "
-            f"({_lead(best, chosen, judge)}), and {guessing}. Among the distances: {advice[0].lower()}{advice[1:]}"
-        )
+        return [
+            f"{_opening(BASELINES[best.name])} wins here: it {_figure(best, judge)}.",
+            f"It is clearly ahead of {chosen.name} ({_lead(best, chosen, judge)}), and {guessing}.",
+            f"Among the distances: {advice[0][0].lower()}{advice[0][1:]}",
+            *advice[1:],
+        ]
     if judge.beats(chosen, best):
-        return f"{advice} It clearly beats every baseline: {rival}, and {guessing}."
+        return [*advice, f"It clearly beats every baseline: {rival}, and {guessing}."]
     side = "ahead" if judge.lead(best, chosen)[0] > 0 else "behind"
     level = "is level" if judge.lead(best, chosen)[0] == 0 else f"is {side}, but not clearly"
-    return f"{advice} The best baseline {level}: {rival}, and {guessing}."
+    return [*advice, f"The best baseline {level}: {rival}, and {guessing}."]
 
 
-def _among_methods(finished: list[Trial], chosen: Trial, euclidean: Trial, judge: Judge) -> str:
+def _among_methods(finished: list[Trial], chosen: Trial, euclidean: Trial, judge: Judge) -> list[str]:
     best, figure = judge.best(finished), _figure(chosen, judge)
     if chosen is euclidean:
         if len(finished) == 1:
-            return f"Plain Euclidean distance {figure}. No other method has a result."
+            return [f"Plain Euclidean distance {figure}.", "No other method has a result."]
         rival = judge.best([each for each in finished if each is not chosen])
-        return (
-            f"Use euclidean: plain distance {figure}, and the best other method, {rival.name}, does not clearly "
-            f"beat it ({_lead(rival, chosen, judge)})."
-        )
+        return [
+            f"Use euclidean: plain distance {figure}.",
+            f"The best other method, {rival.name}, does not clearly beat it ({_lead(rival, chosen, judge)}).",
+        ]
     is_clear = judge.beats(chosen, euclidean)
-    gain = f"{'a' if is_clear else 'no'} clear gain over plain Euclidean distance ({_lead(chosen, euclidean, judge)})"
-    sentence = f"Use {chosen.name}: it {figure}, {gain}."
+    gain = f"{'a' if is_clear else 'no'} clear gain over plain distance"
+    sentences = [
+        f"Use {chosen.name}: it {figure}, {gain}.",
+        f"Its lead over Euclidean distance is {_lead(chosen, euclidean, judge)}.",
+    ]
     if judge.lead(best, chosen)[0] > 0:
         top = shown(judge.scoring, judge.score(best).value)
-        sentence += f" It is the simplest method that the best, {best.name} at {top}, does not clearly beat."
+        sentences.append(f"It is the simplest method that the best, {best.name} at {top}, does not clearly beat.")
         if not is_clear and any(each is euclidean for each in finished):
-            sentence += f" {best.name} does clearly beat Euclidean distance ({_lead(best, euclidean, judge)})."
-    return sentence
+            sentences.append(f"{best.name} does clearly beat Euclidean distance ({_lead(best, euclidean, judge)}).")
+    return sentences
+
+
+def _opening(words: str) -> str:
+    return words[0].upper() + words[1:]
 
 
 def _figure(trial: Trial, judge: Judge, briefly: bool = False) -> str:

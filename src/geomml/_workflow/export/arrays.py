@@ -20,6 +20,7 @@ from geomml._tables.columns.schema import Schema
 from geomml._tables.features import UNSEEN
 from geomml._tables.options import listed
 from geomml._tables.values import MISSING_TEXT
+from geomml._trees.forest import Forest
 
 MOST_ONNX_BYTES = 2_000_000_000  # protobuf's limit, less some room
 _CASES = str, str.lower, str.upper, str.title, str.capitalize
@@ -81,7 +82,11 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
                 check_fits(32 * stage.n_inputs**2, f"A map of {stage.n_inputs:,} columns", "Fit with --components.")
             matrix = to_host(stage.matrix()).astype(np.float64)
             arrays["components"] = matrix @ arrays["components"] if "components" in arrays else matrix
-        elif isinstance(stage, RankMap) and not (arrays["unit_length"] or len(arrays["knots"])):
+        elif isinstance(stage, Forest) and not (arrays["unit_length"] or "components" in arrays):
+            arrays |= stage.export()
+        elif isinstance(stage, RankMap) and not (
+            arrays["unit_length"] or len(arrays["knots"]) or "tree_unit" in arrays
+        ):
             arrays |= {"before_ranks": arrays.pop("components")} if "components" in arrays else {}
             arrays |= {"knots": _padded(stage.knots), "ranks": _padded(stage.values)}
         elif isinstance(stage, UnitLength):

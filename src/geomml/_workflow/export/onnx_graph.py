@@ -49,6 +49,8 @@ def onnx_bytes(e: Arrays, schema: Schema) -> bytes:
         rows, width = g("MatMul", rows, e["before_ranks"].T), len(e["before_ranks"])
     if len(e["knots"]):
         rows = _interpolated(g, rows, e["knots"], e["ranks"])
+    if "tree_unit" in e:
+        rows = _tree_outputs(g, e, rows)
     if "components" in e:
         rows, width = g("MatMul", rows, e["components"].T), len(e["components"])
     if e["unit_length"]:
@@ -142,6 +144,24 @@ def _calendar(g: _Graph, e: Arrays, dates: str) -> str:
     held = g("Where", g("Greater", t, e["date_high"]), e["date_high"], held)
     scaled = g("Mul", g("Sub", g("Where", period > 0, cycle, held), e["date_mean"]), e["date_unit"])
     return g("Where", g("IsNaN", t), 0.0, scaled)
+
+
+def _tree_outputs(g: _Graph, e: Arrays, rows: str) -> str:
+    """Each round applies one split of every tree."""
+    contributions, values = g("MatMul", rows, e["tree_slopes"]), g("Cast", rows, to=TensorProto.FLOAT)
+    leaves = g("Identity", np.zeros(len(e["tree_leaves"]), np.int32))
+    for step in range(int((e["tree_leaves"] >= 0).sum(axis=1).max(initial=0))):
+        tested = g("Gather", values, e["tree_columns"][:, step].astype(np.int64), axis=1)
+        reached = g("Equal", leaves, e["tree_leaves"][:, step])
+        moves = g("And", reached, g("Greater", tested, e["tree_thresholds"][:, step]))
+        stay, move = e["tree_unit"] * e["tree_credits"][:, step].T
+        credits = g("Where", moves, move, g("Where", reached, stay, 0.0))
+        outputs = g("Expand", e["tree_outputs"][:, step].astype(np.int64), g("Shape", credits))
+        contributions = g("ScatterElements", contributions, outputs, credits, axis=1, reduction="add")
+        leaves = g("Where", moves, np.int32(step + 1), leaves)
+    n_trends = len(e["tree_bases"])
+    summing = np.repeat(np.eye(n_trends), e["tree_slopes"].shape[1] // n_trends, axis=0)
+    return g("Concat", g("Add", g("MatMul", contributions, summing), e["tree_bases"]), contributions, rows, axis=1)
 
 
 def _interpolated(g: _Graph, rows: str, knots: np.ndarray, ranks: np.ndarray) -> str:

@@ -52,8 +52,24 @@ def transform(exported: Any, table: Any) -> np.ndarray:
     Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
     for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):
         Z[:, j] = np.interp(Z[:, j], knots, ranks)
+    Z = _tree_outputs(e, Z) if "tree_unit" in e else Z
     Z = Z @ e["components"].T if "components" in e else Z
     return Z / np.maximum(np.linalg.norm(Z, axis=1, keepdims=True), 1e-300) if e["unit_length"] else Z
+
+
+def _tree_outputs(e: dict[str, np.ndarray], Z: np.ndarray) -> np.ndarray:
+    """The trends, what each column contributes to them, and Z. A split moves the rows above it to a new leaf."""
+    values, contributions = np.array(Z.T, np.float32, order="C"), np.array((Z @ e["tree_slopes"]).T, order="C")
+    parts = (e[f"tree_{name}"] for name in ("leaves", "columns", "thresholds", "outputs", "credits"))
+    for tree in zip(*parts, strict=True):
+        leaves = np.zeros(len(Z), np.int8)
+        for new_leaf, (leaf, column, threshold, output, credits) in enumerate(zip(*tree, strict=True), 1):
+            (rows,) = (leaves == leaf).nonzero()
+            moves = values[column, rows] > threshold
+            contributions[output, rows] += e["tree_unit"] * np.where(moves, credits[1], credits[0])
+            leaves[rows[moves]] = new_leaf
+    trends = e["tree_bases"] + contributions.reshape(len(e["tree_bases"]), -1, len(Z)).sum(axis=1).T
+    return np.hstack([trends, contributions.T, Z])
 
 
 def _text_outputs(e: dict[str, np.ndarray], j: int, texts: list[str]) -> np.ndarray:

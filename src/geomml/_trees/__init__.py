@@ -1,0 +1,1 @@
+"""Boosted trees: grown by LightGBM, and then held and evaluated as plain arrays."""

@@ -1,0 +1,167 @@
+"""Grow boosted trees with LightGBM, and read them into arrays. Nothing else in geomml imports it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.deadline import check_deadline
+from geomml._core.runtime.threads import share_out
+from geomml._kernels.interface import Splits
+from geomml._trees.forest import Forest
+from geomml._trees.losses import expected, linear_trend, n_trends_for
+
+LEAVES = 16
+# The rate grows with the rounds: noisy labels stop while it is low, and clear ones need not crawl.
+FIRST_RATE, LAST_RATE, DOUBLING_ROUNDS = 0.08, 0.3, 60
+MOST_TREES, CHECK_ROUNDS, PATIENCE = 1000, 5, 20
+# To count as a gain: this share of the loss, and for each tree of a round this share of the constant guess's.
+LEAST_GAIN, LEAST_GAIN_A_TREE = 3e-4, 1e-4
+# Models that start from more or less of a linear fit err differently, so their mean is better than any of them.
+LINEAR_SHARES, LINEAR_RIDGE = (0.5, 0.0, 1.0, 0.0, 1.0), 30.0
+SETTINGS = {
+    "num_leaves": LEAVES,
+    "feature_fraction_bynode": 0.5,
+    "lambda_l2": 5,
+    "min_data_in_leaf": 10,
+    # Models are shared among Python's threads instead, since OpenMP's hang in a forked worker.
+    "num_threads": 1,
+    "force_col_wise": True,
+    "feature_pre_filter": False,
+    "use_missing": False,
+    "metric": "None",
+    "verbose": -1,
+}
+
+
+class NoLightGBM(ValueError):
+    pass
+
+
+def load_lightgbm() -> Any:
+    try:
+        return import_module("lightgbm")
+    except (ImportError, OSError) as error:
+        raise NoLightGBM(
+            f"LightGBM, which grows the trees, could not be loaded: {str(error).partition(chr(10))[0]}. "
+            "Install lightgbm, and on macOS libomp as well."
+        ) from error
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What trees learn from: standardised values, or the codes of classes."""
+
+    rows: Floats
+    labels: np.ndarray
+    n_classes: int
+    weights: Floats  # with a mean of 1
+    owners: Ints  # of the columns
+    seed: int
+
+
+@dataclass(frozen=True)
+class _Grown:
+    bases: Floats
+    slopes: Floats
+    text: str  # LightGBM's listing of the trees
+
+
+def grow_forest(lesson: Lesson, left_out: Sequence[np.ndarray], keys: Ints, folds: Ints, haste: float = 1) -> Forest:
+    """One model for each mask in `left_out`, stopped early on those rows. `haste` multiplies the learning rate."""
+    lightgbm, n_classes = load_lightgbm(), lesson.n_classes
+    objective = {"objective": "multiclass" if n_classes > 2 else "binary" if n_classes else "l2"}
+    # With few rows, trying every bin would take most of the time.
+    settings = SETTINGS | objective | {"num_class": n_trends_for(n_classes), "seed": lesson.seed}
+    settings["max_bin"] = int(np.clip(len(lesson.rows) / 50, 63, 255))
+    weights = None if (lesson.weights == 1).all() else lesson.weights
+    binned = lightgbm.Dataset(lesson.rows.astype(np.float32), lesson.labels, weight=weights, params=settings)
+    binned.construct()
+    parts = [[binned.subset(np.flatnonzero(mask)).construct() for mask in (~out, out)] for out in left_out]
+
+    def grow(numbers: Sequence[int]) -> list[_Grown]:
+        return [_grown(lesson, left_out[i], parts[i], settings, i, haste) for i in numbers]
+
+    models = [model for run in share_out(grow, range(len(left_out))) for model in run]
+    return _forest_of(models, lesson.owners, keys, folds)
+
+
+def _grown(lesson: Lesson, out: np.ndarray, parts: list[Any], settings: dict[str, Any], i: int, haste: float) -> _Grown:
+    bases, slopes = _start(lesson, ~out, LINEAR_SHARES[i % len(LINEAR_SHARES)])
+    starts, labels, weights = bases + lesson.rows @ slopes.T, lesson.labels[out], lesson.weights[out]
+    for part, mask in zip(parts, (~out, out), strict=True):
+        part.set_init_score(starts[mask].ravel("F"))
+    booster = load_lightgbm().Booster(settings | {"seed": (lesson.seed + i) % 2**31}, parts[0])
+    booster.add_valid(parts[1], "left out")
+
+    def loss_of(predicted: Floats, _: Any = None) -> tuple[str, float, bool]:
+        if not lesson.n_classes:
+            return "loss", float(weights @ (predicted.ravel() - labels) ** 2), False
+        right = np.abs(1 - labels - predicted) if predicted.ndim == 1 else predicted[np.arange(len(labels)), labels]
+        return "loss", float(-weights @ np.log(right + 1e-15)), False
+
+    least, best = loss_of(expected(starts[out], lesson.n_classes))[1], 0
+    guess = expected(np.broadcast_to(_start(lesson, ~out, 0)[0], starts[out].shape), lesson.n_classes)
+    slightest = LEAST_GAIN_A_TREE * len(bases) * loss_of(guess)[1]
+    for done in range(0, MOST_TREES // len(bases), CHECK_ROUNDS):
+        booster.reset_parameter({"learning_rate": min(haste * FIRST_RATE * (1 + done / DOUBLING_ROUNDS), LAST_RATE)})
+        for _ in range(CHECK_ROUNDS):
+            check_deadline()
+            booster.update()
+        if (loss := booster.eval_valid(loss_of)[0][2]) < least - max(LEAST_GAIN * least, slightest):
+            least, best = loss, booster.current_iteration()
+        elif done + CHECK_ROUNDS - best >= PATIENCE / haste:
+            break
+    return _Grown(bases, slopes, booster.model_to_string(num_iteration=best) if best else "")
+
+
+def _start(lesson: Lesson, kept: np.ndarray, share: float) -> tuple[Floats, Floats]:
+    """The bases and slopes that lie this share of the way from the best constant to a linear fit."""
+    rows, weights = lesson.rows[kept], lesson.weights[kept]
+    given = rows - (centre := weights @ rows / weights.sum()), lesson.labels[kept], lesson.n_classes, weights
+    constant, _ = linear_trend(*given, np.inf)
+    bases, slopes = linear_trend(*given, LINEAR_RIDGE if share else np.inf)
+    return constant + share * (bases - constant - slopes @ centre), share * slopes
+
+
+def _forest_of(models: list[_Grown], owners: Ints, keys: Ints, folds: Ints) -> Forest:
+    n_trends, trees = len(models[0].bases), [_read_trees(model.text) for model in models]
+    leaves, columns, thresholds, changes, roots = (np.concatenate(each) for each in zip(*trees, strict=True))
+    starts, trend_of_tree = np.cumsum([0, *(len(each[0]) for each in trees)]), np.arange(len(roots)) % n_trends
+    models_trend = np.repeat(np.arange(len(models)), np.diff(starts)) * n_trends + trend_of_tree
+    bases = np.array([model.bases for model in models])
+    bases += sums_by(models_trend, roots, bases.size).reshape(bases.shape)
+    # No sum of credits can then overflow.
+    unit = float(np.abs(changes).max(axis=2, initial=0).sum()) / 2**30 or 1.0
+    outputs, credits = trend_of_tree[:, None] * (owners.max() + 1) + owners[columns], np.rint(changes / unit)
+    whole: Any = [each.astype(np.int32) for each in (leaves, columns, outputs, credits)]
+    splits = Splits(whole[0], whole[1], thresholds, whole[2], whole[3])
+    return Forest(owners, bases, np.array([model.slopes for model in models]), starts, (*splits,), unit, keys, folds)
+
+
+def _read_trees(text: str) -> tuple[Ints, Ints, Floats, Floats, Floats]:
+    """For each split, its leaf, column, threshold and two changes of value; and each tree's value at its root."""
+
+    def field(name: str, kind: type, size: int = LEAVES - 1) -> Any:
+        lines = [line.split() for line in re.findall(f"\n{name}=(.*)", text)]
+        return np.array([line + ["0"] * (size - len(line)) for line in lines], kind).reshape(len(lines), size)
+
+    is_split = np.arange(1, LEAVES) < field("num_leaves", int, 1)
+    # LightGBM numbers leaf l as the child ~l, which indexes these values from the end.
+    values = np.hstack([field("internal_value", float), field("leaf_value", float, LEAVES)[:, ::-1]])
+    children, trees = np.dstack([field("left_child", int), field("right_child", int)]), np.arange(len(values))
+    changes = (values[trees[:, None, None], children] - values[:, : LEAVES - 1, None]) * is_split[:, :, None]
+    # The rows that stay keep their leaf's number, so a split acts on the leaf that its left children lead to.
+    leftmost = np.where(is_split, children[:, :, 0], -1)
+    for step in reversed(range(LEAVES - 1)):
+        child = leftmost[:, step]
+        leftmost[:, step] = np.where(child < 0, child, leftmost[trees, np.maximum(child, 0)])
+    exact = field("threshold", float)
+    thresholds = exact.astype(np.float32)
+    thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
+    roots = np.where(is_split[:, 0], values[:, 0], values[:, -1])
+    return np.where(is_split, ~leftmost, -1), field("split_feature", int), thresholds, changes, roots
