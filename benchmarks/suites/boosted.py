@@ -16,7 +16,7 @@ from benchmarks.measure import CACHE, Figure, best_times, in_fresh_process, peak
 from benchmarks.suites.raw_tables import ours, real_paths, rivals, score, score_of, split_of, timed
 from benchmarks.suites.release import LAST_RELEASE, speed_up
 
-PRIOR_ROWS = 3  # of the classes' shares, beside the ten, since log loss cannot judge a share of zero
+PRIOR_ROWS = 2  # of the classes' shares, beside the ten, since log loss cannot judge a share of zero
 
 
 def _ten_nearest(boosted: bool, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> np.ndarray:

@@ -13,7 +13,6 @@ from scipy.special import expit
 import geomml
 from geomml import BoostedGMML, LocalGMML, MetricClassifier, MetricRegressor
 from geomml._predictor import metric_choice
-from geomml._predictor.rules.adjusted import CASES
 from tests.storage.models import manifest_of
 from tests.support import thresholds
 
@@ -87,7 +86,7 @@ def test_adjusted_cases_against_a_loop(target):
     curvatures = own * (1 - own) if target == "two" else np.ones(700)
     for query, found in zip(queries, rule.scores(store, queries)[:, -1], strict=True):
         distances = np.linalg.norm(store.points[store.point_of_row] - query, axis=1)
-        weights = np.exp(-distances / rule.reach) * (distances <= np.sort(distances)[CASES - 1])
+        weights = np.exp(-distances / rule.reach) * (distances <= np.sort(distances)[rule.n_cases - 1])
         step = weights @ (LABELS[target][:700] - own) / (rule.doubt + weights @ curvatures)
         assert found == pytest.approx(link(rule.base + rule.unit * query[0] + 0.7 * step))
 

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 from scipy.linalg import block_diag
+from sklearn.base import clone
 
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
 from geomml._core.matrices.linear_map import DenseMap
 from geomml._core.runtime.notices import silenced
 from geomml._core.stats.folds import dealt
-from geomml._estimators.learners.local_gmml import LocalGMML
 from geomml._predictor.metric import fit_learner
 from geomml._predictor.rules.adjusted import AdjustedCases
 from geomml._predictor.space import Space
@@ -20,16 +20,15 @@ from geomml._trees.forest import Forest, row_keys
 from geomml._trees.growing import Lesson, grow_forest
 from geomml._trees.losses import expected
 
-N_MODELS = 5
-MORE_MODELS, MIDDLING_POINTS = 8, range(2001, 12_000)  # where they gain most for their time
+# By the rows past which it holds: more models gain most on a table of middling size, and cost most on a large one.
+N_MODELS = {100_000: 3, 12_000: 5, 2000: 8, 0: 5}
 LEAST_POINTS = 50  # with fewer, a fold could not tell when to stop, and no trees are grown
 MOST_CLASSES = 10  # each takes a tree a round, so more are pooled into this many
 MOST_OWNERS = 200  # with contributions of their own; the columns of a wider table share them
-# Beside a column's contribution: the weights of its ranks, and of the trend.
-RANK_WEIGHT, TREND_WEIGHT = 1.0, 0.1
+RANK_WEIGHT = 1.0  # of a column's ranks, beside its contribution
+VALUE_TREND_WEIGHT, CLASS_TREND_WEIGHT = 1.0, 0.1  # beside all other outputs
 FAINT = 0.02  # of the strongest output. Fainter contributions are dropped, and fainter ranks are not learned from.
 MOST_TAUGHT_ROWS, MOST_TAUGHT_COLUMNS = 30_000, 400
-POWER = 0.65
 PROBE_HASTE = 3
 
 
@@ -62,11 +61,11 @@ class BoostedMetric:
             return cls(forest, matrix, None, shares)
         # Faint ranks stay, so that rows which differ never coincide.
         is_faint = ~is_strong & (np.arange(len(scales)) >= len(scales) - width)
-        trend_scale = TREND_WEIGHT / (_spread(trends) or 1)
+        trend_scale = (CLASS_TREND_WEIGHT if lesson.n_classes else VALUE_TREND_WEIGHT) / (_spread(trends) or 1)
         learned /= _spread(outputs @ learned.T) or 1
         matrix = block_diag(trend_scale * np.eye(forest.n_trends), np.vstack([learned, np.diag(scales)[is_faint]]))
-        is_whole = lesson.n_classes == cases.target.n_classes
-        return cls(forest, matrix, AdjustedCases(base, unit / trend_scale) if is_whole else None, shares)
+        rule = AdjustedCases.untuned(base, unit / trend_scale, len(keys))
+        return cls(forest, matrix, rule if lesson.n_classes == cases.target.n_classes else None, shares)
 
     @property
     def space(self) -> Space:
@@ -110,7 +109,7 @@ def _folds(training: Training, lesson: Lesson) -> tuple[Ints, Ints]:
     groups = training.cases.groups
     units = np.arange(len(keys)) if groups is None or not np.ptp(groups[first]) else groups[first]
     _, leaders, members = np.unique(units, return_index=True, return_inverse=True)
-    count = MORE_MODELS if len(keys) in MIDDLING_POINTS else N_MODELS
+    count = next(count for least, count in N_MODELS.items() if len(keys) > least)
     strata, draws = training.cases.target[first[leaders]].strata(count), np.random.default_rng(lesson.seed)
     return keys, dealt(strata, draws.random(len(leaders)), count)[members][order].astype(np.int8)
 
@@ -138,8 +137,7 @@ def _scales(forest: Forest, outputs: Floats, weights: Floats) -> tuple[Floats, n
 
 def _learned(training: Training, rows: Floats, target: Target, weights: Floats, n_components: int | None) -> Floats:
     count = n_components and min(n_components, rows.shape[1])
-    seed = training.recipe.learner.random_state
-    learner = LocalGMML(power=POWER, standardize=False, n_components=count, random_state=seed)
+    learner = clone(training.recipe.learner).set_params(n_components=count)
     with silenced():
         fitted = fit_learner(replace(training.recipe, learner=learner), rows, target, weights)
     return np.eye(rows.shape[1])[:count] if fitted is None else np.asarray(fitted.components_, float)

@@ -8,7 +8,7 @@ import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.stats.distinct import distinct_rows, repeated_rows
-from geomml._predictor.novelty import Novelty, spacings_of, within_dates
+from geomml._predictor.novelty import Novelty, is_noticeable, spacings_of, within_dates
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.space import Space
 from geomml._predictor.store import Store
@@ -89,9 +89,10 @@ class Model:
             ids,
             None if old.originals is None else Features.stacked([old.originals, features]),
             np.concatenate([old.repeats, len(old.points) + np.flatnonzero(repeats | repeated_rows(points))]),
-        )
+        ).recognising_as(old)
         novelty = self.novelty if self.novelty.ranges is None else self.novelty.with_ranges_of(features.numeric)
-        novelty = replace(novelty, spacings=np.sort(spacings_of(store, None)))
+        if is_noticeable(len(old.points), len(store.points)):
+            novelty = replace(novelty, spacings=np.sort(spacings_of(store, None)))
         return replace(self, store=store, rule=self.rule.refitted(store), novelty=novelty)
 
 

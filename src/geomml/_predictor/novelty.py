@@ -78,6 +78,11 @@ def within_dates(features: Features, store: Store) -> Features:
     return replace(features, dates=moved)
 
 
+def is_noticeable(before: int, after: int) -> bool:
+    """Whether a store that grew between these sizes should be measured again: a large one only at each hundredth."""
+    return before <= 10 * SPACING_ROWS or int(100 * np.log(before)) != int(100 * np.log(after))
+
+
 def spacings_of(store: Store, queries: Floats | None, most: int = SPACING_ROWS) -> Floats:
     """With no queries, the spacings of up to `most` stored points among the others."""
     search, own = store.distinct_search, int(queries is None)

@@ -51,6 +51,12 @@ class Store:
             return features
         return replace(features, cross_fitted=np.where(np.array(rows)[:, None] >= 0, own[rows], np.nan))
 
+    def recognising_as(self, earlier: "Store") -> Self:
+        """Take over the lookup of a store that this one extends. Added rows have no cross-fitted outputs of their own."""
+        if "_row_by_key" in vars(earlier):
+            vars(self)["_row_by_key"] = earlier._row_by_key
+        return self
+
     def nearest_rows(self, queries: Floats | None, k: int) -> tuple[Ints, Floats]:
         """Row numbers and distances, among all rows. With no queries, each row's nearest others."""
         if k > len(self):

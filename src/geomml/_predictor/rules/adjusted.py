@@ -19,8 +19,9 @@ from geomml._trees.losses import expected, losses, n_trends_for, residuals_and_c
 if TYPE_CHECKING:
     from geomml._predictor.rule_choice import LeftOut
 
-CASES = 48
-REACHES = (0.15, 0.5, 1.5)  # in typical distances to the tenth nearest case
+# By the rows past which it holds. Among many rows the trend leaves little to far cases, and searching costs most.
+CASES = {100_000: 8, 20_000: 16, 0: 48}
+REACHES = (0.15, 0.5, 1.5)  # in typical distances to the tenth nearest case, or the last
 DOUBTS = (0.02, 0.1, 0.5, 3.0)  # in the typical weight of a row's cases
 TRUSTS = (0.03, 0.2, 0.5, 1.0, 1.7)
 CAUTION = 0.5  # standard errors that are taken off a candidate's gain
@@ -46,11 +47,16 @@ class AdjustedCases(Rule):
 
     base: float
     unit: float  # trend = base + unit · coordinate
+    n_cases: int
     reach: float = 1.0
     doubt: float = 1.0
     trust: float = TRUSTS[0]
 
     name = "adjusted"
+
+    @classmethod
+    def untuned(cls, base: float, unit: float, n_rows: int) -> Self:
+        return cls(base, unit, next(count for least, count in CASES.items() if n_rows > least))
 
     def tuned(self, left_out: "LeftOut") -> tuple[Self, Floats]:
         """The rule whose steps lower the left-out rows' loss most, and its scores of those rows."""
@@ -74,7 +80,7 @@ class AdjustedCases(Rule):
     def scores(self, store: Store, queries: Floats) -> Floats:
         newcomers = list(store.target.newcomers)
         n_known, parts = store.target.n_classes - len(newcomers), []
-        for block in row_blocks(len(queries), CASES * n_trends_for(n_known), 1 << 19):
+        for block in row_blocks(len(queries), self.n_cases * n_trends_for(n_known), 1 << 20):
             pulls, evidence = self._cases(store, queries[block]).sums(self.reach)
             trends = self._trends(queries[block], n_known) + self.trust * pulls / (evidence + self.doubt)
             parts.append(expected(trends, n_known))
@@ -88,7 +94,7 @@ class AdjustedCases(Rule):
 
     def influence(self, store: Store, query: Floats) -> tuple[Ints, Floats]:
         """The cases' shares of the correction. The trend is not among them."""
-        (found,), (distances,) = store.search.nearest(query[None], min(CASES, len(store.live)))
+        (found,), (distances,) = store.search.nearest(query[None], min(self.n_cases, len(store.live)))
         weights = store.masses[found] * np.exp((distances[0] - distances) / self.reach)
         return found, weights / weights.sum()
 
@@ -99,7 +105,7 @@ class AdjustedCases(Rule):
         return self.base + self.unit * points[..., : n_trends_for(n_classes)].astype(np.float64)
 
     def _cases(self, store: Store, queries: Floats) -> _Near:
-        found, distances = store.search.nearest(queries, min(CASES, len(store.live)))
+        found, distances = store.search.nearest(queries, min(self.n_cases, len(store.live)))
         outcomes = np.delete(store.outcomes_at(found.ravel()), store.target.newcomers, axis=1).reshape(*found.shape, -1)
         n_known = store.target.n_classes - len(store.target.newcomers)
         trends = self._trends(store.live_points[found, : n_trends_for(n_known)], n_known)

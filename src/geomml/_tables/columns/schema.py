@@ -194,7 +194,8 @@ class Schema:
     def with_dates_and_text(
         self, numeric: np.ndarray, categorical: np.ndarray, cells: Mapping[str, list[Any]]
     ) -> Features:
-        texts = {name: list(map(self.text_cell, column)) for name, column in cells.items()}
+        tidied = {cell: self.text_cell(cell) for cell in set().union(*cells.values())}
+        texts = {name: list(map(tidied.__getitem__, column)) for name, column in cells.items()}
         dates = [seconds_of(texts[name], form) for name, form in self.dates.items()]
         return Features(numeric, categorical, None, dates, [np.array(texts[name], object) for name in self.text])
 

@@ -73,6 +73,8 @@ def column_of(values: Sequence[Any]) -> Column:
         return Column.blank(len(values), _vectors(values))
     if types <= {str, type(None)}:
         return Column(text=_strings(values))
+    if types == {str, float} and all(value != value for value in values if type(value) is float):
+        return Column(text=_strings([value if type(value) is str else None for value in values]))
     floats, texts = np.full(len(values), np.nan), list[str | None]([None] * len(values))
     for row, value in enumerate(values):
         if is_gap(value):
