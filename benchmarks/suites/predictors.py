@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss, roc_auc_score
@@ -21,10 +22,6 @@ from geomml import MetricClassifier, MetricRegressor
 
 
 def _both(y: np.ndarray) -> list[Any]:
-    try:
-        from lightgbm import LGBMClassifier, LGBMRegressor
-    except ImportError:
-        raise Unavailable("Install lightgbm.") from None
     return (
         [MetricRegressor(), LGBMRegressor(verbose=-1)]
         if y.dtype.kind == "f"

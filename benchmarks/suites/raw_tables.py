@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+import lightgbm
 import numpy as np
 import pandas as pd
 from sklearn.decomposition import TruncatedSVD
@@ -81,9 +82,8 @@ def _for_boosting(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple[pd.
 def rivals() -> dict[str, Predict]:
     try:
         import catboost
-        import lightgbm
     except ImportError:
-        raise Unavailable("Install lightgbm and catboost.") from None
+        raise Unavailable("Install catboost.") from None
 
     def light(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> np.ndarray:
         X, new = _for_boosting(X, y, new)

@@ -69,6 +69,8 @@ def test_a_setting_of_the_linear_route_keeps_to_it(settings):
 def test_adjusted_cases_need_trees():
     with pytest.raises(ValueError, match="boosted-gmml"):
         MetricRegressor("local-gmml", rule="adjusted").fit(X, VALUES)
+    with pytest.warns(UserWarning, match="Adjusted cases need"):
+        assert MetricRegressor(rule="adjusted").fit(X[:30], VALUES[:30]).rule_ == "kernel"
 
 
 def test_a_boosted_learner_is_the_boosted_metric():

@@ -47,9 +47,15 @@ def test_one_wild_value_harms_only_its_neighbourhood(metric, wild):
     with pytest.warns(UserWarning, match=re.escape(f"such as {wild:.12g}, lies far")):
         model = MetricRegressor(metric).fit(X[:600], np.r_[wild, y[1:600]])
     assert np.mean(np.abs(model.predict(X[600:]) - y[600:]) > 6) < 0.04
-    with pytest.warns(UserWarning, match="2 of the values"):
+    with pytest.warns(UserWarning, match="1 of the values"):
         model.add(X[600:601], [wild])
     assert np.mean(np.abs(model.predict(X[600:]) - y[600:]) > 6) < 0.08
+
+
+def test_a_wild_value_among_a_few_ratings():
+    with pytest.warns(UserWarning, match="counts it as 9"):
+        model = MetricRegressor("euclidean").fit(X[:200], np.r_[999, np.arange(199) % 5 + 1])
+    assert model.add(X[200:201], [3]).predict(X).max() < 9
 
 
 def test_a_long_tail_is_not_wild():

@@ -22,7 +22,7 @@ from geomml._trees.losses import expected
 
 # By the rows past which it holds: more models gain most on a table of middling size, and cost most on a large one.
 N_MODELS = {100_000: 3, 12_000: 5, 2000: 8, 0: 5}
-LEAST_POINTS = 50  # with fewer, a fold could not tell when to stop, and no trees are grown
+LEAST_GROWN = 50  # rows. With fewer, a fold could not tell when to stop, and no trees are grown
 MOST_CLASSES = 10  # each takes a tree a round, so more are pooled into this many
 MOST_OWNERS = 200  # with contributions of their own; the columns of a wider table share them
 RANK_WEIGHT = 1.0  # of a column's ranks, beside its contribution
@@ -44,7 +44,7 @@ class BoostedMetric:
         cases, count, width = training.cases, training.recipe.learner.n_components, training.rows.shape[1]
         lesson, base, unit = _lesson(training)
         keys, folds = _folds(training, lesson)
-        if len(keys) < LEAST_POINTS or not np.ptp(lesson.labels) or not np.ptp(folds):
+        if len(keys) < LEAST_GROWN or not np.ptp(lesson.labels) or not np.ptp(folds):
             matrix = _learned(training, *training.teaching(), count)
             amounts = (matrix**2).sum(axis=0) * training.rows.var(axis=0) + 1e-300
             return cls(None, matrix, None, amounts / amounts.sum())

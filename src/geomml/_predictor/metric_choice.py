@@ -8,7 +8,7 @@ import numpy as np
 
 from geomml._core.arrays import Floats
 from geomml._core.runtime.notices import warn
-from geomml._predictor.boosted_metric import MOST_CLASSES, BoostedMetric, probe_scores
+from geomml._predictor.boosted_metric import LEAST_GROWN, MOST_CLASSES, BoostedMetric, probe_scores
 from geomml._predictor.columns import are_embeddings
 from geomml._predictor.folds import ENOUGH_ROWS
 from geomml._predictor.metric import fit_in_fold, fit_learner, stages_of, trend_stages
@@ -47,6 +47,11 @@ def choose_metric(training: Training) -> ChosenMetric:
     outs = training.left_out(TUNING_ROWS if is_adjusted else ENOUGH_ROWS)
     folds = [Fold.of(cases, points, "euclidean", out) for out in outs]
     if boosted.rule is None or not is_adjusted or not folds:
+        if recipe.rule == "adjusted":
+            warn(
+                f"Adjusted cases need at least {LEAST_GROWN} distinct rows, at most {MOST_CLASSES} classes and all of "
+                "the metric's outputs, so another rule is used."
+            )
         return ChosenMetric(linear.fitted[0], boosted.space, choose_rule(folds, cases, recipe))
     choice = choose_adjusted(LeftOut(folds, cases), boosted.rule, recipe, cases)
     share = 0.0 if recipe.rule == "adjusted" else _earned_share(linear, choice.scores)

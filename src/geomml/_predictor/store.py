@@ -52,7 +52,7 @@ class Store:
         return replace(features, cross_fitted=np.where(np.array(rows)[:, None] >= 0, own[rows], np.nan))
 
     def recognising_as(self, earlier: "Store") -> Self:
-        """Take over the lookup of a store that this one extends. Added rows have no cross-fitted outputs of their own."""
+        """Take over the lookup of a store that this one extends. Added rows have no cross-fitted outputs to find."""
         if "_row_by_key" in vars(earlier):
             vars(self)["_row_by_key"] = earlier._row_by_key
         return self

@@ -60,6 +60,7 @@ class Explainer:
                 "row": numbers[i],
                 "id": ids[i],
                 **answers[i],
+                "rule": model.rule.name,
                 "novelty": float(novelty[i]),
                 "unlike_training_rows": bool(unlike[i]),
                 "values": _values(self._schema, row, 0),

@@ -40,7 +40,9 @@ class Wording:
             )
         rest = f"; the rest is spread over {counted(entry['other_rows'], 'other row')}" * bool(entry["other_rows"])
         cases = "nearest case accounts" if len(entry["cases"]) == 1 else f"{len(entry['cases'])} nearest cases account"
-        told.append(f"The {cases} for {percent(entry['share'])} of the prediction{rest}.")
+        has_trend = entry.get("rule") in ("adjusted", "blend")
+        whole = "the weight of the cases that correct the trees' trend" if has_trend else "the prediction"
+        told.append(f"The {cases} for {percent(entry['share'])} of {whole}{rest}.")
         if entry["cases"][0]["values"] is None:
             told.append("This model does not hold its cases' own values. A new one from `geomml fit` would.")
         return told

@@ -42,6 +42,7 @@ class TableModel(PicklesAsRecord):
     classes : list of str
     estimator : a fitted geomml estimator, or None for a plain distance
         It is only the last step of `transform`, and does not take raw rows. `geomml export` writes all the steps.
+        For boosted-gmml it is the linear learner that was tried beside the trees.
     """
 
     method: str

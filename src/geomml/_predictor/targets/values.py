@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 N_BINS = 5  # for a learner that needs classes
 MOST_JUDGED_ROWS = 2000  # that size a plain vote's intervals
 WILD_GAP = 10  # times the range of all the other values
-WILD_SHARE, LEAST_ROWS = 0.002, 30
+WILD_SHARE, MOST_WILD_ROWS = 0.002, 0.01  # of the distinct values, and of the rows
+LEAST_ROWS, LEAST_DISTINCT = 30, 5
 
 
 @dataclass(frozen=True)
@@ -39,26 +40,21 @@ class ValueTarget(Target):
 
     def tamed(self, is_live: np.ndarray) -> Self:
         """With bounds, where a few values lie so far from all others that they would sway every prediction."""
-        ordered = np.unique(live := self.labels[is_live])
-        most, bounds = max(3, int(WILD_SHARE * len(ordered))), []
-        if len(ordered) < LEAST_ROWS:
-            return self
-        for sign in (-1, 1):
-            rising = sign * ordered[::sign]
-            tops, bottom = rising[-most - 1 :], rising[most]
-            (gaps,) = (np.diff(tops) / WILD_GAP > tops[:-1] - bottom).nonzero()
-            is_few = len(gaps) and np.mean(sign * live > tops[gaps[0]]) <= max(0.01, most / len(ordered))
-            # As far again as the others reach, so that its neighbours still show that it was large.
-            bounds.append(sign * float(2 * tops[gaps[0]] - bottom if is_few else np.inf))
-        tamed = replace(self, low=bounds[0], high=bounds[1])
-        if len(wild := self.labels[is_live & (tamed.outcomes[1] != self.labels)]):
-            held = np.clip(wild, tamed.low, tamed.high)
+        return self._bounded(is_live)._warning_of(self.labels[is_live])
+
+    def _bounded(self, is_live: np.ndarray) -> Self:
+        live = self.labels[is_live]
+        return replace(self, low=-_highest_tame(-live), high=_highest_tame(live))
+
+    def _warning_of(self, values: Floats) -> Self:
+        held = np.clip(values, self.low, self.high)
+        if len(wild := np.flatnonzero(held != values)):
             warn(
-                f"{len(wild):,} of the values to predict, such as {wild[0]:.12g}, lie{'s' * (len(wild) == 1)} far from "
-                f"all the others, so the model counts it as {held[0]:.6g}. If it is a mistake or marks a gap, "
-                "correct it or leave its row out."
+                f"{len(wild):,} of the values to predict, such as {values[wild[0]]:.12g}, lie{'s' * (len(wild) == 1)} "
+                f"far from all the others, so the model counts it as {held[wild[0]]:.6g}. If it is a mistake or marks "
+                "a gap, correct it or leave its row out."
             )
-        return tamed
+        return self
 
     def strata(self, n_folds: int) -> Ints:
         return np.argsort(np.argsort(self.labels, kind="stable")) // n_folds
@@ -92,5 +88,18 @@ class ValueTarget(Target):
         return Intervals.of(nearby[:, :k].mean(axis=1), values[rows], nearby[:, :10].std(axis=1), np.ones(len(rows)))
 
     def extended(self, labels: Floats, codes: Ints) -> Self:
-        both = np.concatenate([self.labels, labels])
-        return replace(self, labels=both, low=-np.inf, high=np.inf).tamed(np.ones(len(both), bool))
+        both = replace(self, labels=np.concatenate([self.labels, labels]))
+        return both._bounded(np.ones(len(both.labels), bool))._warning_of(labels)
+
+
+def _highest_tame(values: Floats) -> float:
+    """Infinite unless a few values lie above a wide gap. Then it is one more range above the others."""
+    distinct = np.unique(values)
+    if len(values) < LEAST_ROWS or len(distinct) < LEAST_DISTINCT:
+        return np.inf
+    most = min(max(3, int(WILD_SHARE * len(distinct))), len(distinct) - LEAST_DISTINCT + 1)
+    # The lowest values may be wild too.
+    tops, bottom = distinct[-most - 1 :], distinct[most if len(distinct) >= LEAST_ROWS else 0]
+    (gaps,) = (np.diff(tops) / WILD_GAP > tops[:-1] - bottom).nonzero()
+    is_few = len(gaps) and np.count_nonzero(values > tops[gaps[0]]) <= max(3, MOST_WILD_ROWS * len(values))
+    return float(2 * tops[gaps[0]] - bottom) if is_few else np.inf
