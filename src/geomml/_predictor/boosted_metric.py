@@ -21,8 +21,8 @@ from geomml._trees.growing import Lesson, grow_forest
 from geomml._trees.losses import expected
 
 # By the rows past which it holds: more models gain most on a table of middling size, and cost most on a large one.
-N_MODELS = {100_000: 3, 12_000: 5, 2000: 8, 0: 5}
-LEAST_GROWN = 50  # rows. With fewer, a fold could not tell when to stop, and no trees are grown
+N_MODELS = {100_000: 4, 12_000: 5, 2000: 8, 0: 5}
+LEAST_GROWN = 50  # rows. With fewer, a fold could not tell when to stop, and no trees are grown.
 MOST_CLASSES = 10  # each takes a tree a round, so more are pooled into this many
 MOST_OWNERS = 200  # with contributions of their own; the columns of a wider table share them
 RANK_WEIGHT = 1.0  # of a column's ranks, beside its contribution

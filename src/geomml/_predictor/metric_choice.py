@@ -26,6 +26,7 @@ MANY_POINTS = 6000  # past this many, the linear metric's kernel rule is costly,
 TUNING_ROWS = 4000  # left out for adjusted cases, which cost little to score
 # The least share that each side must earn in a blend, or be left out.
 LEAST_BOOSTED, LEAST_LINEAR, LEAST_COSTLY_LINEAR, LEAST_ROUGH_LINEAR = 0.25, 0.2, 0.5, 0.3
+ROUGH_GAIN, ROUGH_GAIN_OF_GUESS = 0.1, 0.001  # as shares of the trees' error and of a constant guess's: either will do
 CLEAR_LEAD = 1.0  # standard errors by which the hasty model must earn the larger share
 LINEAR_SPREAD = 0.3  # of a blend's linear coordinates, beside the boosted ones
 
@@ -135,10 +136,21 @@ def _trees_may_help(linear: _Linear) -> bool:
 def _earned_share(linear: _Linear, boosted: Floats) -> float:
     """The linear metric's share of a blend, or 0 where that is too small to be worth its cost."""
     is_costly = len(linear.training.rows) > MANY_POINTS
-    if is_costly and _linear_share(linear.left_out, boosted, rough_scores(linear.left_out))[0] < LEAST_ROUGH_LINEAR:
+    if is_costly and not _is_promising(linear.left_out, boosted, rough_scores(linear.left_out)):
         return 0.0
     share = _linear_share(linear.left_out, boosted, linear.chosen.choice.scores)[0]
     return share if share >= (LEAST_COSTLY_LINEAR if is_costly else LEAST_LINEAR) else 0.0
+
+
+def _is_promising(left_out: LeftOut, boosted: Floats, rough: Floats) -> bool:
+    """Whether a stand-in for the linear metric's rule earns a fair share, and lowers the error enough to matter."""
+    share, outcomes = min(_linear_share(left_out, boosted, rough)[0], 1), left_out.outcomes
+    unit, boosted = np.ptp(outcomes) or 1, boosted[: len(rough)]
+    guessed, alone, together = (
+        left_out.weights @ (((scores - outcomes) / unit) ** 2).sum(axis=1)
+        for scores in (left_out.mean_outcome, boosted, blended(boosted, rough, share))
+    )
+    return share >= LEAST_ROUGH_LINEAR and alone - together >= min(ROUGH_GAIN * alone, ROUGH_GAIN_OF_GUESS * guessed)
 
 
 def _linear_share(left_out: LeftOut, boosted: Floats, linear: Floats) -> tuple[float, float]:

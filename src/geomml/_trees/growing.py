@@ -30,7 +30,7 @@ SETTINGS = {
     "min_data_in_leaf": 10,
     # Models are shared among Python's threads instead, since OpenMP's hang in a forked worker.
     "num_threads": 1,
-    "force_col_wise": True,
+    "force_row_wise": True,
     "feature_pre_filter": False,
     "use_missing": False,
     "metric": "None",
@@ -146,22 +146,30 @@ def _forest_of(models: list[_Grown], owners: Ints, keys: Ints, folds: Ints) -> F
 def _read_trees(text: str) -> tuple[Ints, Ints, Floats, Floats, Floats]:
     """For each split, its leaf, column, threshold and two changes of value; and each tree's value at its root."""
 
-    def field(name: str, kind: type, size: int = LEAVES - 1) -> Any:
-        lines = [line.split() for line in re.findall(f"\n{name}=(.*)", text)]
-        return np.array([line + ["0"] * (size - len(line)) for line in lines], kind).reshape(len(lines), size)
+    def listed(name: str, kind: type) -> Any:
+        return np.fromstring(" ".join(re.findall(f"\n{name}=(.+)", text)), kind, sep=" ")
 
-    is_split = np.arange(1, LEAVES) < field("num_leaves", int, 1)
+    def field(name: str, kind: type, is_listed: np.ndarray) -> Any:
+        padded = np.zeros(is_listed.shape, kind)
+        padded[is_listed] = listed(name, kind)
+        return padded
+
+    is_leaf = np.arange(LEAVES) < listed("num_leaves", int)[:, None]
+    is_split = is_leaf[:, 1:]
     # LightGBM numbers leaf l as the child ~l, which indexes these values from the end.
-    values = np.hstack([field("internal_value", float), field("leaf_value", float, LEAVES)[:, ::-1]])
-    children, trees = np.dstack([field("left_child", int), field("right_child", int)]), np.arange(len(values))
+    values = np.hstack([field("internal_value", float, is_split), field("leaf_value", float, is_leaf)[:, ::-1]])
+    children, trees = (
+        np.dstack([field("left_child", int, is_split), field("right_child", int, is_split)]),
+        np.arange(len(values)),
+    )
     changes = (values[trees[:, None, None], children] - values[:, : LEAVES - 1, None]) * is_split[:, :, None]
     # The rows that stay keep their leaf's number, so a split acts on the leaf that its left children lead to.
     leftmost = np.where(is_split, children[:, :, 0], -1)
     for step in reversed(range(LEAVES - 1)):
         child = leftmost[:, step]
         leftmost[:, step] = np.where(child < 0, child, leftmost[trees, np.maximum(child, 0)])
-    exact = field("threshold", float)
+    exact = field("threshold", float, is_split)
     thresholds = exact.astype(np.float32)
     thresholds = np.where(thresholds > exact, np.nextafter(thresholds, np.float32(-np.inf)), thresholds)
     roots = np.where(is_split[:, 0], values[:, 0], values[:, -1])
-    return np.where(is_split, ~leftmost, -1), field("split_feature", int), thresholds, changes, roots
+    return np.where(is_split, ~leftmost, -1), field("split_feature", int, is_split), thresholds, changes, roots

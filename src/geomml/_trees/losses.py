@@ -15,22 +15,23 @@ def expected(trends: Floats, n_classes: int) -> Floats:
     """The value, or each class's probability, along the last axis."""
     if not n_classes:
         return trends
-    logits = np.concatenate([np.zeros_like(trends), trends], axis=-1) if n_classes == 2 else trends
-    odds = np.exp(logits - logits.max(axis=-1, keepdims=True))
+    if n_classes == 2:
+        return 1 / (1 + np.exp(np.minimum(np.concatenate([trends, -trends], axis=-1), 700)))
+    odds = np.exp(trends - trends.max(axis=-1, keepdims=True))
     return odds / odds.sum(axis=-1, keepdims=True)
 
 
 def losses(trends: Floats, outcomes: Floats, n_classes: int) -> Floats:
     """Each row's squared error or log loss."""
     terms = -outcomes * np.log(expected(trends, n_classes) + 1e-15) if n_classes else (outcomes - trends) ** 2
-    return terms.sum(axis=-1)
+    return terms @ np.ones(terms.shape[-1])
 
 
 def residuals_and_curvatures(trends: Floats, outcomes: Floats, n_classes: int) -> tuple[Floats, Floats]:
     """The loss's downward slope in each trend, and its second derivative. Outcomes are values or shares of classes."""
     if not n_classes:
         return outcomes - trends, np.ones(trends.shape)
-    chances, totals = expected(trends, n_classes)[..., n_classes == 2 :], outcomes.sum(axis=-1, keepdims=True)
+    chances, totals = expected(trends, n_classes)[..., n_classes == 2 :], outcomes @ np.ones((n_classes, 1))
     return outcomes[..., n_classes == 2 :] - totals * chances, totals * chances * (1 - chances)
 
 
