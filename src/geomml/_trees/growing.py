@@ -150,7 +150,7 @@ def _read_trees(text: str) -> tuple[Ints, Ints, Floats, Floats, Floats]:
         return np.fromstring(" ".join(re.findall(f"\n{name}=(.+)", text)), kind, sep=" ")
 
     def field(name: str, kind: type, is_listed: np.ndarray) -> Any:
-        padded = np.zeros(is_listed.shape, kind)
+        padded: Any = np.zeros(is_listed.shape, kind)
         padded[is_listed] = listed(name, kind)
         return padded
 
