@@ -30,10 +30,12 @@ def on_tables(name: str, data: Path) -> Pieces:
     return [partial(getattr(geomml, name)().fit, *fold[:2]) for fold in firsts]
 
 
-def predictor_on_tables(folder: Path) -> Pieces:
+def predictor_on_tables(folder: Path, metric: str = "auto") -> Pieces:
+    """A release without trees knows the linear metric only as its default."""
+    metric = metric if hasattr(geomml, "BoostedGMML") else "auto"
     firsts = (next(folds(X, y))[:2] for X, y in folder_tables(folder).values())
     kinds = {"f": geomml.MetricRegressor, "i": geomml.MetricClassifier}
-    return [partial(kinds[y.dtype.kind]().fit, X, y) for X, y in firsts]
+    return [partial(kinds[y.dtype.kind](metric).fit, X, y) for X, y in firsts]
 
 
 def predictor_on(split_of: Callable[[Path], tuple], data: Path) -> Pieces:
@@ -139,6 +141,7 @@ JOBS = {
     "compare-baselines": partial(compare, baselines=True),
     "compare-churn": compare_churn,
     "predictor-tables": predictor_on_tables,
+    "linear-tables": partial(predictor_on_tables, metric="local-gmml"),
     "compare-hotel": compare_hotel,
     "predictor-letter": partial(predictor_on, lambda data: load_table(data, "letter", 16_000)),
     "predictor-fashion": partial(predictor_on, lambda _: fashion_split()),

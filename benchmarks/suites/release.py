@@ -17,6 +17,7 @@ from benchmarks.protocol import table_names
 
 FIRST_RELEASE, LAST_RELEASE = "580efb8", "31e8910"
 BLAS_SPIN_SECONDS = 0.1  # for which one side's idle threads would slow the other
+LONG_SECONDS = 30  # over which the machine's slow spells even out, so that no more turns are taken
 ROOT = Path(__file__).resolve().parents[2]
 
 
@@ -41,6 +42,7 @@ def predictors(data: Path) -> Iterator[Figure]:
     for folder in ("data", "mixed", "regression"):
         what = f"a predictor's fit on `{folder}`, geometric mean"
         yield from speed_up(what, "predictor-tables", data.parent / folder, "≥ 0.4", LAST_RELEASE)
+        yield from speed_up("the same with `local-gmml`", "linear-tables", data.parent / folder, "≥ 0.95", LAST_RELEASE)
     yield from speed_up("`predict` of one telco record", "one-row", data, "≥ 0.95", LAST_RELEASE)
     yield from speed_up("`MetricClassifier.predict` of one digit", "one-array-row", data, "≥ 0.95", LAST_RELEASE)
 
@@ -57,7 +59,7 @@ def speed_up(what: str, job: str, data: Path, target: str, release: str = FIRST_
 def _ratio(old: subprocess.Popen, new: subprocess.Popen, piece: int) -> float:
     """The two take turns, so that a slow spell of the machine hits them alike. Quick pieces get more turns."""
     turns = []
-    while len(turns) < 3 or np.sum(turns) < 0.8:
+    while (len(turns) < 3 or np.sum(turns) < 0.8) and np.sum(turns) < LONG_SECONDS:
         turns.append([_seconds(worker, piece) for worker in (old, new)])
     return float(np.median([before / now for before, now in turns]))
 

@@ -114,8 +114,7 @@ def compare(
     names = flags.method_names(methods, "--methods")
     flags.check_outputs([report, save], [file, options.labels, settings["test"]])
     table = _built_in(str(dataset), data_dir) if file is None else read_and_announce([file], options)
-    names = _default_methods(table) if methods is None else names
-    comparison = run_comparison(table, names, **settings)
+    comparison = run_comparison(table, None if methods is None else names, **settings)
     origin = Origin(file, dataset, options, table.schema.label)
     next_command = _next_command(comparison, origin, save)
     # Files come first, so that a reader who closes the pipe early does not lose them.
@@ -124,7 +123,7 @@ def compare(
 
         repeated = {name: settings[name] for name in REPEATED if settings[name] is not None}
         repeated |= {} if settings["baselines"] else {"baselines": False}
-        page = render_page(comparison, *origin.repeat_lines(names, repeated), next_command)
+        page = render_page(comparison, *origin.repeat_lines([*comparison.diagnostics.methods], repeated), next_command)
         with atomic_write(report) as output:
             output.write(page.encode())
         notice(str(report), "Wrote")
@@ -138,7 +137,7 @@ def compare(
         fail("No method finished.")
 
 
-def run_comparison(table: "Table", names: list[str], **settings: Any) -> "Comparison":
+def run_comparison(table: "Table", names: list[str] | None, **settings: Any) -> "Comparison":
     from geomml._workflow.comparison.compare import compare as compare_methods
 
     with progress_bar() as progress:
@@ -163,12 +162,6 @@ def show(comparison: "Comparison", next_command: str = "") -> None:
 
 def predict_line(model: Path) -> str:
     return command_line("geomml", "predict", str(model), "NEW_ROWS.csv", "-o", "predictions.csv")
-
-
-def _default_methods(table: "Table") -> list[str]:
-    from geomml._workflow.methods import defaults_for
-
-    return defaults_for(table)
 
 
 def _next_command(comparison: "Comparison", origin: Origin, saved: Path | None) -> str:

@@ -150,3 +150,11 @@ def equal_bins(values: np.ndarray, count: int) -> Ints:
 def sums_by(codes: Ints, weights: Any, size: int = 0) -> Floats:
     """The total weight of each code, or its count if `weights` is None."""
     return np.bincount(codes, weights, size).astype(np.float64, copy=False)
+
+
+def softmax(logits: Floats) -> tuple[Floats, Floats]:
+    """The chances along the last axis, and the logarithm of what they were divided by."""
+    top = logits.max(axis=-1, keepdims=True)
+    chances = np.exp(logits - top)
+    total = chances.sum(axis=-1, keepdims=True)
+    return chances / total, (top + np.log(total))[..., 0]

@@ -43,13 +43,13 @@ class BoostedMetric:
     def of(cls, training: Training) -> Self:
         cases, count, width = training.cases, training.recipe.learner.n_components, training.rows.shape[1]
         lesson, base, unit = _lesson(training)
-        keys, folds = _folds(training, lesson)
+        keys, first, key_of_case = np.unique(_keys_of(lesson.rows), return_index=True, return_inverse=True)
+        folds = _folds(training, first, lesson.seed)
         if len(keys) < LEAST_GROWN or not np.ptp(lesson.labels) or not np.ptp(folds):
             matrix = _learned(training, *training.teaching(), count)
             amounts = (matrix**2).sum(axis=0) * training.rows.var(axis=0) + 1e-300
             return cls(None, matrix, None, amounts / amounts.sum())
-        fold_of_case = folds[keys.searchsorted(_keys_of(lesson.rows))]
-        forest = grow_forest(lesson, [fold_of_case == fold for fold in range(folds.max() + 1)], keys, folds)
+        forest = grow_forest(lesson, [folds[key_of_case] == fold for fold in range(folds.max() + 1)], keys, folds)
 
         taught = np.sort(np.random.default_rng(lesson.seed).permutation(len(lesson.rows))[:MOST_TAUGHT_ROWS])
         trends, outputs = np.split(forest.cross_fitted(lesson.rows[taught]), [forest.n_trends], axis=1)
@@ -102,16 +102,15 @@ def _lesson(training: Training) -> tuple[Lesson, float, float]:
     return Lesson(rows, labels, n_classes, weights, owners, training.recipe.learner.random_state), base, unit
 
 
-def _folds(training: Training, lesson: Lesson) -> tuple[Ints, Ints]:
-    """The keys of the distinct rows, and their folds. A group's rows share one, unless the groups are too few."""
-    keys, first = np.unique(_keys_of(lesson.rows), return_index=True)
+def _folds(training: Training, first: Ints, seed: int) -> Ints:
+    """For the distinct rows, given by their first cases. A group's rows share a fold, unless the groups are too few."""
     first, order = np.sort(first), np.argsort(np.argsort(first))
     groups = training.cases.groups
-    units = np.arange(len(keys)) if groups is None or not np.ptp(groups[first]) else groups[first]
+    units = np.arange(len(first)) if groups is None or not np.ptp(groups[first]) else groups[first]
     _, leaders, members = np.unique(units, return_index=True, return_inverse=True)
-    count = next(count for least, count in N_MODELS.items() if len(keys) > least)
-    strata, draws = training.cases.target[first[leaders]].strata(count), np.random.default_rng(lesson.seed)
-    return keys, dealt(strata, draws.random(len(leaders)), count)[members][order].astype(np.int8)
+    count = next(count for least, count in N_MODELS.items() if len(first) > least)
+    strata, draws = training.cases.target[first[leaders]].strata(count), np.random.default_rng(seed)
+    return dealt(strata, draws.random(len(leaders)), count)[members][order].astype(np.int8)
 
 
 def _keys_of(rows: Floats) -> Ints:

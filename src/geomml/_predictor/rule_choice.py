@@ -130,7 +130,7 @@ def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
 
 def choose_adjusted(left_out: LeftOut, untuned: AdjustedCases, recipe: Recipe, cases: Cases) -> Choice:
     rule, scores = untuned.tuned(left_out)
-    first = LeftOut([_first_queries(left_out.folds[0])], cases)
+    first = LeftOut([_thinned(left_out.folds[0])], cases)
     size = recipe.n_neighbors or _best_vote(first, SIZES)[0]
     return Choice(lambda _: rule, left_out.judged(scores, True)[1], size, first.spacing(), first.folds[0].store, scores)
 
@@ -144,7 +144,7 @@ def rough_scores(left_out: LeftOut) -> Floats:
     return left_out.expected(scores, left_out.judged(scores)[1])
 
 
-def _first_queries(fold: Fold) -> Fold:
+def _thinned(fold: Fold) -> Fold:
     some = slice(None, None, -(-len(fold.queries) // SIZING_ROWS))
     return Fold(fold.store, fold.queries[some], fold.target[some], fold.weights[some])
 

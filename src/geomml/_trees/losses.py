@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from geomml._core.arrays import Floats
+from geomml._core.arrays import Floats, softmax
 
 NEWTON_STEPS, MOST_LINEAR_CELLS = 4, 1 << 21
 
@@ -17,8 +17,7 @@ def expected(trends: Floats, n_classes: int) -> Floats:
         return trends
     if n_classes == 2:
         return 1 / (1 + np.exp(np.minimum(np.concatenate([trends, -trends], axis=-1), 700)))
-    odds = np.exp(trends - trends.max(axis=-1, keepdims=True))
-    return odds / odds.sum(axis=-1, keepdims=True)
+    return softmax(trends)[0]
 
 
 def losses(trends: Floats, outcomes: Floats, n_classes: int) -> Floats:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._core.arrays import Floats, Ints, row_blocks, softmax
 from geomml._core.stats.labels import by_first_appearance, encode
 from geomml._neighbors.search import vote
 from geomml._predictor.rules.vote import vote_scores
@@ -97,7 +97,7 @@ class Probabilities(Calibration):
         wanted = ((1 - doubt) * terms[:, np.arange(len(codes)), codes] + doubt * terms @ shares) @ weights
 
         def loss_and_chances(at: Floats) -> tuple[float, Floats]:
-            chances, normaliser = _softmax(np.tensordot(at, terms, 1))
+            chances, normaliser = softmax(np.tensordot(at, terms, 1))
             return float(weights @ normaliser - at @ wanted + pull @ (at - start) ** 2 / 2), chances
 
         at, (loss, chances) = start, loss_and_chances(start)
@@ -128,7 +128,7 @@ class Probabilities(Calibration):
         on_score, on_logarithm, on_share = self.coefficients.tolist()
         priors = np.where(shares > 0, on_share * np.log(np.maximum(shares, 1e-300)), -np.inf)
         priors += (1 + on_share) * np.log(lifts)
-        return _softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + self.floor) + priors)[0]
+        return softmax(on_score * scores + on_logarithm * np.log(np.maximum(scores, 0) + self.floor) + priors)[0]
 
 
 def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
@@ -142,11 +142,3 @@ def _bounded_step(curvature: Floats, gradient: Floats, room: Floats) -> Floats:
 def _terms(scores: Floats, shares: Floats, floor: float) -> Floats:
     log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)
     return np.stack([scores, np.log(np.maximum(scores, 0) + floor), log_shares])
-
-
-def _softmax(logits: Floats) -> tuple[Floats, Floats]:
-    """The chances, and the logarithm of what they were divided by."""
-    top = logits.max(axis=1, keepdims=True)
-    chances = np.exp(logits - top)
-    total = chances.sum(axis=1, keepdims=True)
-    return chances / total, (top + np.log(total))[:, 0]
