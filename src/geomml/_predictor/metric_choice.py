@@ -12,7 +12,7 @@ from geomml._predictor.boosted_metric import LEAST_GROWN, MOST_CLASSES, BoostedM
 from geomml._predictor.columns import are_embeddings
 from geomml._predictor.folds import ENOUGH_ROWS
 from geomml._predictor.metric import fit_in_fold, fit_learner, stages_of, trend_stages
-from geomml._predictor.rule_choice import Choice, Fold, LeftOut, choose_adjusted, choose_rule, rough_scores
+from geomml._predictor.rule_choice import Choice, Fold, LeftOut, Verdict, choose_adjusted, choose_rule, rough_scores
 from geomml._predictor.rules.blend import Blend, blended, linear_view
 from geomml._predictor.space import Space, UnitLength
 from geomml._predictor.store import Store
@@ -175,5 +175,7 @@ def _blend(linear: _Linear, boosted: BoostedMetric, left_out: LeftOut, adjusted:
         rule, calibration = replace(other.choice, small_fold=None).fitted_on(linear_view(store, len(matrix)))
         return Blend(adjusted.fit_rule(store), replace(rule), calibration, len(matrix), share)
 
-    choice = replace(adjusted, fit_rule=fit_rule, calibration=left_out.judged(scores, are_probabilities=True)[1])
+    choice = replace(
+        adjusted, fit_rule=fit_rule, calibration=Verdict(left_out, scores, are_probabilities=True).calibration
+    )
     return ChosenMetric(other.learner, boosted.beside(matrix, training, LINEAR_SPREAD).space, choice)

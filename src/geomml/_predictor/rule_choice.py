@@ -66,14 +66,6 @@ class LeftOut:
     def spreads(self) -> Floats:
         return np.concatenate([fold.store.spreads(fold.queries) for fold in self.folds])
 
-    def judged(self, scores: Floats, are_probabilities: bool = False) -> tuple[Floats, Calibration]:
-        """Each row's loss, times its weight, and the calibration of these scores."""
-        losses, calibration = self.target.calibrated(scores, self, are_probabilities)
-        return losses * self.weights, calibration
-
-    def expected(self, scores: Floats, calibration: Calibration) -> Floats:
-        return calibration.of_scores(scores, self.mean_outcome)
-
     def spacing(self) -> float | None:
         """Their median spacing as a share of the mean distance, or None unless it clearly exceeds the kept rows'."""
         wider, shares = [np.zeros(1, bool)], []
@@ -83,6 +75,28 @@ class LeftOut:
             shares.append(spacings / fold.store.mean_distance)
         pooled = np.concatenate(wider)
         return float(np.median(np.concatenate(shares))) if pooled.mean() > 0.5 + 2 / len(pooled) ** 0.5 else None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """A rule's scores on the left-out rows. They are calibrated only if that is asked for."""
+
+    left_out: LeftOut
+    scores: Floats
+    are_probabilities: bool = False
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return self.left_out.target.calibrated(self.scores, self.left_out, self.are_probabilities)
+
+    @cached_property
+    def expected(self) -> Floats:
+        return self.calibration.of_scores(self.scores, self.left_out.mean_outcome)
+
+    @cached_property
+    def losses(self) -> Floats:
+        """Each row's, times its weight."""
+        return self.left_out.target.losses(self) * self.left_out.weights
 
 
 @dataclass(frozen=True)
@@ -110,29 +124,17 @@ def choose_rule(folds: list[Fold], cases: Cases, recipe: Recipe) -> Choice:
         return replace(vote, fit_rule=kernel) if recipe.rule == "kernel" else vote
     left_out = LeftOut(folds, cases)
     size, votes = _best_vote(left_out, sizes)
-    vote_losses, calibration = left_out.judged(votes)
     small_fold = folds[0].store if n_points <= 2 * SMALL_CELL_ROWS else None
-    expected = left_out.expected(votes, calibration)
-    vote = Choice(lambda _: Vote(size), calibration, size, left_out.spacing(), small_fold, expected)
-    is_too_large = recipe.rule == "auto" and n_points * cases.target.n_classes > MOST_COEFFICIENTS
-    if recipe.rule == "vote" or recipe.distance == "chebyshev" or is_too_large:
-        return vote
-
-    setting, (losses, calibration, scores) = _best_kernel(left_out)
-    # The kernel rule is the better on most tables, so a vote must win by more than chance would give it.
-    # Where events are rare, a few rows make all of that lead, and the vote cannot rank the rows far from them.
-    lead, margin = losses - vote_losses, 3 if cases.is_rare_event.any() else 1
-    if recipe.rule == "auto" and lead.sum() > margin * np.linalg.norm(lead - lead.sum() * left_out.weights):
-        return vote
-    expected = left_out.expected(scores, calibration)
-    return replace(vote, fit_rule=partial(KernelRule.of, setting=setting), calibration=calibration, scores=expected)
+    fit_rule, verdict = _vote_or_kernel(size, Verdict(left_out, votes), cases, recipe)
+    return Choice(fit_rule, verdict.calibration, size, left_out.spacing(), small_fold, verdict.expected)
 
 
 def choose_adjusted(left_out: LeftOut, untuned: AdjustedCases, recipe: Recipe, cases: Cases) -> Choice:
     rule, scores = untuned.tuned(left_out)
     first = LeftOut([_thinned(left_out.folds[0])], cases)
     size = recipe.n_neighbors or _best_vote(first, SIZES)[0]
-    return Choice(lambda _: rule, left_out.judged(scores, True)[1], size, first.spacing(), first.folds[0].store, scores)
+    calibration = Verdict(left_out, scores, are_probabilities=True).calibration
+    return Choice(lambda _: rule, calibration, size, first.spacing(), first.folds[0].store, scores)
 
 
 def rough_scores(left_out: LeftOut) -> Floats:
@@ -140,8 +142,20 @@ def rough_scores(left_out: LeftOut) -> Floats:
     trials = [KernelTrial(_sampled(fold.store), fold.queries, TRIAL_ROWS) for fold in left_out.folds]
     kernels = np.concatenate([trial.scores(list(FIRST_KERNELS)) for trial in trials], axis=1)
     best = (left_out.target.squared_errors(kernels) @ left_out.weights).argmin()
-    scores = (kernels[best] + _best_vote(left_out, SIZES[2:-1])[1]) / 2
-    return left_out.expected(scores, left_out.judged(scores)[1])
+    return Verdict(left_out, (kernels[best] + _best_vote(left_out, SIZES[2:-1])[1]) / 2).expected
+
+
+def _vote_or_kernel(size: int, vote: Verdict, cases: Cases, recipe: Recipe) -> tuple[Callable[[Store], Any], Verdict]:
+    is_too_large = recipe.rule == "auto" and len(cases.live_rows) * cases.target.n_classes > MOST_COEFFICIENTS
+    if recipe.rule == "vote" or recipe.distance == "chebyshev" or is_too_large:
+        return lambda _: Vote(size), vote
+    setting, kernel = _best_kernel(vote.left_out)
+    # The kernel rule is the better on most tables, so a vote must win by more than chance would give it.
+    # Where events are rare, a few rows make all of that lead, and the vote cannot rank the rows far from them.
+    lead, margin = kernel.losses - vote.losses, 3 if cases.is_rare_event.any() else 1
+    if recipe.rule == "auto" and lead.sum() > margin * np.linalg.norm(lead - lead.sum() * vote.left_out.weights):
+        return lambda _: Vote(size), vote
+    return partial(KernelRule.of, setting=setting), kernel
 
 
 def _thinned(fold: Fold) -> Fold:
@@ -155,16 +169,15 @@ def _best_vote(left_out: LeftOut, sizes: Sequence[int]) -> tuple[int, Floats]:
     return sizes[best], votes[best]
 
 
-def _best_kernel(left_out: LeftOut) -> tuple[Setting, tuple[Floats, Calibration, Floats]]:
-    """The setting, with its losses, calibration and scores."""
-    folds, verdicts = left_out.folds, dict[Setting, tuple[Floats, Calibration, Floats]]()
+def _best_kernel(left_out: LeftOut) -> tuple[Setting, Verdict]:
+    folds, verdicts = left_out.folds, dict[Setting, Verdict]()
     is_large = len(folds[0].store.live) > TRIAL_ROWS
     trials = [KernelTrial(_sampled(fold.store) if is_large else fold.store, fold.queries, TRIAL_ROWS) for fold in folds]
 
     def best_after(settings: list[Setting]) -> Setting:
         scores = np.concatenate([trial.scores(settings) for trial in trials], axis=1)
-        verdicts.update(zip(settings, ((*left_out.judged(each), each) for each in scores), strict=True))
-        return min(verdicts, key=lambda setting: float(verdicts[setting][0].sum()))
+        verdicts.update(zip(settings, (Verdict(left_out, each) for each in scores), strict=True))
+        return min(verdicts, key=lambda setting: float(verdicts[setting].losses.sum()))
 
     following = FIRST_KERNELS[best_after(list(FIRST_KERNELS))]
     best = best_after([each for each in following if each[0] == ROUGH or folds[0].store.distance == "euclidean"])

@@ -9,7 +9,7 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints
 
 if TYPE_CHECKING:
-    from geomml._predictor.rule_choice import LeftOut
+    from geomml._predictor.rule_choice import LeftOut, Verdict
     from geomml._predictor.rules.base import Rule
     from geomml._predictor.store import Store
 
@@ -82,8 +82,12 @@ class Target(ABC):
         """Of each candidate's scores on each row, up to a shift and a scale that all candidates share."""
 
     @abstractmethod
-    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> tuple[Floats, Calibration]:
-        """Fit a calibration to these rows' scores, and return each row's loss with it.
+    def losses(self, verdict: "Verdict") -> Floats:
+        """Of one candidate's scores on each row, by which rules are compared."""
+
+    @abstractmethod
+    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> Calibration:
+        """Fit a calibration to these rows' scores.
 
         Scores of classes that are probabilities already need only a slight correction.
         """

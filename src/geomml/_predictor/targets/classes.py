@@ -14,7 +14,7 @@ from geomml._predictor.targets.scoring import decided
 from geomml._predictor.targets.small_classes import VOTES
 
 if TYPE_CHECKING:
-    from geomml._predictor.rule_choice import LeftOut
+    from geomml._predictor.rule_choice import LeftOut, Verdict
     from geomml._predictor.rules.base import Rule
     from geomml._predictor.store import Store
 
@@ -49,13 +49,15 @@ class ClassTarget(Target):
     def squared_errors(self, scores: Floats) -> Floats:
         return np.einsum("sij,sij->si", scores, scores) - 2 * scores[:, np.arange(len(self.labels)), self.labels]
 
-    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> tuple[Floats, Calibration]:
+    def losses(self, verdict: "Verdict") -> Floats:
         # The loss is taken after calibration, since scores that are shrunk too far may still rank the classes best.
-        fitted = Probabilities.of(scores, self.labels, left_out.weights, left_out.mean_outcome, are_probabilities)
-        chances = fitted.of_scores(scores, left_out.mean_outcome)
+        chances = verdict.expected
         # The logarithm judges the unlikely classes, and the square the choice among the likely ones.
-        log_loss = -np.log(chances[np.arange(len(scores)), self.labels] + 1e-12)
-        return LOG_LOSS_WEIGHT * log_loss + self.squared_errors(chances[None])[0], fitted
+        log_loss = -np.log(chances[np.arange(len(chances)), self.labels] + 1e-12)
+        return LOG_LOSS_WEIGHT * log_loss + self.squared_errors(chances[None])[0]
+
+    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> Calibration:
+        return Probabilities.of(scores, self.labels, left_out.weights, left_out.mean_outcome, are_probabilities)
 
     def uncalibrated(self) -> Calibration:
         return Probabilities()

@@ -13,7 +13,7 @@ from geomml._predictor.targets.base import Calibration, Target
 from geomml._predictor.targets.intervals import Intervals
 
 if TYPE_CHECKING:
-    from geomml._predictor.rule_choice import LeftOut
+    from geomml._predictor.rule_choice import LeftOut, Verdict
     from geomml._predictor.store import Store
 
 N_BINS = 5  # for a learner that needs classes
@@ -68,11 +68,11 @@ class ValueTarget(Target):
     def squared_errors(self, scores: Floats) -> Floats:
         return ((scores[:, :, 0] - self.outcomes[1]) / (np.ptp(self.outcomes[1]) or 1)) ** 2
 
-    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> tuple[Floats, Calibration]:
-        intervals = Intervals.of(
-            scores[:, 0], self.outcomes[1], left_out.spreads, left_out.weights, left_out.are_latest
-        )
-        return self.squared_errors(scores[None])[0], intervals
+    def losses(self, verdict: "Verdict") -> Floats:
+        return self.squared_errors(verdict.scores[None])[0]
+
+    def calibrated(self, scores: Floats, left_out: "LeftOut", are_probabilities: bool) -> Calibration:
+        return Intervals.of(scores[:, 0], self.outcomes[1], left_out.spreads, left_out.weights, left_out.are_latest)
 
     def uncalibrated(self) -> Calibration:
         return Intervals.of(*np.empty((4, 0)))
