@@ -1,7 +1,8 @@
 """NeighborIndex beside its rivals. Our time includes checking the rows and building the index."""
 
+import os
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +11,7 @@ from types import ModuleType
 import numpy as np
 from scipy.spatial import KDTree
 from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_info
 
 from benchmarks.mapped_rows import large_tables, mapped_flights
 from benchmarks.measure import CACHE, Figure, Unavailable, best_times, on_one_thread_and_all, time_ratio
@@ -33,6 +35,7 @@ def tables_against_rivals(data: Path) -> Iterator[Figure]:
         with single_threaded_blas() as cores:
             return KDTree(rows).query(queries, K, workers=cores)
 
+    _faiss()  # a limit on threads reaches only the libraries that are loaded
     for name, (rows, queries) in large_tables(data).items():
         singles = (part.astype(np.float32) for part in (rows, queries))
         peers = [(partial(_flat, *singles), 1), (partial(tree, rows, queries), 1)]
@@ -127,10 +130,21 @@ def _banking_vectors() -> list[np.ndarray]:
         return [kept["train"], kept["test"]]
 
 
+@cache
 def _faiss() -> ModuleType:
+    """faiss brings an old OpenBLAS, which takes a newer processor for one of 2004 unless it is told NumPy's choice."""
     if not find_spec("faiss"):
         raise Unavailable("Install faiss-cpu.")
-    return import_module("faiss")
+    for kernel in _blas_kernels():
+        os.environ["OPENBLAS_CORETYPE"] = kernel
+    faiss = import_module("faiss")
+    if len(kernels := _blas_kernels()) > 1:
+        raise Unavailable(f"faiss and NumPy run different BLAS kernels: {sorted(kernels)}. Set OPENBLAS_CORETYPE.")
+    return faiss
+
+
+def _blas_kernels() -> set[str]:
+    return {each["architecture"] for each in threadpool_info() if each["internal_api"] == "openblas"}
 
 
 def _flat(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
