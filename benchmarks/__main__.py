@@ -17,6 +17,7 @@ SUITES = [
     "predictors",
     "raw_tables",
     "boosted",
+    "cases",
     "matches",
     "release",
     "peer",

@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from geomml._tables.read import read_table as read_table
     from geomml._workflow.comparison.compare import compare as compare
     from geomml._workflow.comparison.result import Comparison as Comparison
+    from geomml._workflow.fit import fit as fit
 
 __version__ = "0.2.0"
 
@@ -45,6 +46,7 @@ _HOMES = _records.TOP_LEVEL_ESTIMATORS | {
     "Comparison": "_workflow.comparison.result:Comparison",
     "NeighborIndex": "_neighbors.index:NeighborIndex",
     "compare": "_workflow.comparison.compare:compare",
+    "fit": "_workflow.fit:fit",
     "load": "_storage.model_file:load",
     "read_table": "_tables.read:read_table",
     "save": "_storage.model_file:save",

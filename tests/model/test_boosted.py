@@ -46,7 +46,7 @@ def test_explanations_name_the_columns_that_the_trees_use():
     assert entries[0]["cases"][0]["distance"] == pytest.approx(0, abs=1e-9)
     assert [entry["prediction"] for entry in entries] == pytest.approx(model.predict(X[299:330]))
     assert {next(iter(entry["near"])) for entry in entries} <= {"x0", "x1", "x2", "x3"}
-    assert "of the weight of the cases that correct the trees' trend" in str(entries)
+    assert {next(iter(entry["account"]["columns"])) for entry in entries} <= {"x0", "x1", "x2", "x3"}
     assert sum(list(model.describe()["importances"].values())[:4]) > 0.9
 
 

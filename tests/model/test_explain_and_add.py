@@ -70,7 +70,8 @@ def test_a_version_1_model_offers_the_rest(name, folder):
     assert case["values"] is not None or model.describe()["outputs"] < model.schema.width
     if case["values"] is not None:
         assert model.neighbors(case["values"], 1).row(0) == (case["id"], pytest.approx(0, abs=1e-4), case["label"])
-    model.add(new, ["novel"] * len(chances))
+    with pytest.warns(UserWarning, match="already holds 5 ids"):
+        model.add(new, ["novel"] * len(chances))
     geomml.save(model, "m")
     assert set(geomml.load("m").neighbors(new, 1)["label_1"]) == {"novel"}
     assert str(geomml.load("m").explain(new)).count("novel") >= len(chances)
@@ -80,7 +81,7 @@ def test_the_command_prints_gives_json_and_a_page(plants):
     plants.replace({"clay": "<script>x</script>", "fern": "\x1b[31mfern"}).to_csv("t.csv", index=False)
     run("fit t.csv --label kind --method gmml -o m")
     result = run("explain m t.csv --report out.html")
-    assert result.stdout.count("nearest cases account for") == 10
+    assert result.stdout.count("a typical row") == 10
     assert "first 10 of 90" in result.stderr
     page = Path("out.html").read_text("utf-8")
     assert "&lt;script&gt;" in page

@@ -226,7 +226,7 @@ def test_a_pipeline_is_saved_and_the_command_applies_it(output, plants):
     np.testing.assert_allclose(printed("transform m plants.csv").iloc[:, 1:], pipeline.transform(X))
     assert printed("predict m plants.csv")["prediction"].tolist() == pipeline.predict(X).tolist()
     assert "TableEncoder + GMML" in run("inspect m").stdout
-    assert "nearest cases" in run("explain m plants.csv --rows 1").stdout
+    assert "adjusted: fern" in run("explain m plants.csv --rows 1").stdout
     with pytest.raises(ValueError, match="'standardscaler' is a StandardScaler"):
         geomml.save(make_pipeline(StandardScaler(), geomml.GMML()).fit(*blobs()), "n")
     with pytest.raises(ValueError, match="GMML is not fitted"):

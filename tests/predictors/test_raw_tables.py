@@ -134,6 +134,7 @@ def test_a_later_date_alone_is_not_novel(saved):
     assert np.isfinite(saved.predict_proba(later)).all()
 
 
+@pytest.mark.filterwarnings("ignore:These rows differ plainly.*'gift'")  # dropna keeps only the gifts
 def test_a_new_file_may_lack_its_dates_and_text_but_not_its_numbers(saved):
     with pytest.warns(UserWarning, match="lacks 'placed', 'note'"):
         without = saved.predict_proba(NEW.drop(columns=["placed", "note"]).dropna())
@@ -213,7 +214,7 @@ def test_sparse_matrices(folder):
 
 
 def exported(path, rows):
-    arrays, names = np.load(path), {}
+    arrays, names = dict(np.load(path)), {}
     exec(str(arrays["code"]), names)
     return names["transform"](arrays, rows)
 

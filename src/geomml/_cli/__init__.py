@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from geomml import _kernels
-from geomml._cli import adapt, add, apply, audit, compare, explain, export, fit, inspect, study
+from geomml._cli import adapt, apply, audit, change, compare, drift, explain, export, fit, inspect, lookalikes, study
 from geomml._cli.messages import fail, notice
 
 
@@ -70,7 +70,10 @@ def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> N
         apply.predict,
         apply.neighbors,
         explain.explain,
-        add.add,
+        lookalikes.lookalikes,
+        change.add,
+        change.remove,
+        drift.drift,
         audit.audit,
         export.export,
         adapt.adapt,

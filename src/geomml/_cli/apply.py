@@ -1,6 +1,5 @@
 """`geomml transform`, `predict` and `neighbors`. They read and write a batch at a time."""
 
-import io
 import math
 import sys
 from collections.abc import Callable, Iterator
@@ -11,10 +10,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import open_model
+from geomml._cli.files import open_model, write_table
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._core.runtime.atomic import errors_naming
-from geomml._core.text import printable
 from geomml._tables.options import ReadOptions, counted
 
 if TYPE_CHECKING:
@@ -77,6 +74,11 @@ def predict(model: str, file: str, output: Path | None, options: ReadOptions, **
     if any(map(math.isnan, choice.values())):
         raise click.UsageError(f"--{next(iter(choice))} takes a number from 0 to 1.")
     outputs = _outputs(model, file, output)
+    if extras["novelty"] and not (outputs.table.has_label or choice or extras["probabilities"] or extras["interval"]):
+        _run(outputs, outputs.novelty, file, output, options)
+        return
+    if not outputs.table.has_label:
+        raise ValueError("This model has no label, so it predicts nothing. Use --novelty alone, or `geomml neighbors`.")
     if choice and outputs.table.model.store.target.n_classes != 2:
         has = "predicts a number" if outputs.table.is_regression else f"has {len(outputs.table.classes):,}"
         way = "--interval 0.9" if outputs.table.is_regression else "--probabilities"
@@ -102,10 +104,16 @@ def predict(model: str, file: str, output: Path | None, options: ReadOptions, **
 
 @_model_command
 @click.option("-k", type=click.IntRange(1), default=5, show_default=True, help="Neighbours for each row.")
-def neighbors(model: str, file: str, k: int, output: Path | None, options: ReadOptions) -> None:
-    """List each row's nearest training rows."""
+@flags.filter_flags
+def neighbors(model: str, file: str, output: Path | None, options: ReadOptions, **search: Any) -> None:
+    """List each row's nearest training rows. Where too few pass the filters, the last are left empty."""
+    from geomml._predictor.table.filters import CaseFinder
+
     outputs = _outputs(model, file, output)
-    _run(outputs, partial(outputs.neighbors, k=k), file, output, options)
+    finder = CaseFinder(outputs.table, **search)
+    if (finder.is_filtered or finder.shown) and output is not None and output.suffix.lower() == ".npy":
+        raise ValueError("A filter or --show can leave gaps, which a .npy file cannot hold. Write .csv or .parquet.")
+    _run(outputs, partial(outputs.neighbors, finder=finder), file, output, options)
 
 
 def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
@@ -128,7 +136,6 @@ def _run(
 ) -> None:
     from geomml._core.arrays import row_blocks
     from geomml._tables.new_rows import NewRows
-    from geomml._tables.write import write_csv, write_file
 
     model = outputs.table
     rows, done = NewRows(file, model.schema, options), 0
@@ -142,23 +149,10 @@ def _run(
                 done += frame.height
                 progress(f"{done:,} rows", 0, 0)
 
-    at_terminal = output is None and sys.stdout.isatty()
-    with progress_bar(hidden=at_terminal) as progress:
-        if output is None:
-            with errors_naming("standard output"):
-                written = write_csv(finish(frames()), _Screen() if at_terminal else sys.stdout.buffer)
-                sys.stdout.flush()
-        else:
-            written = write_file(finish(frames()), output)
+    with progress_bar(hidden=output is None and sys.stdout.isatty()) as progress:
+        written = write_table(finish(frames()), output)
     notices([*rows.notices(), *written])
-    notices(outputs.unlike_rows.notices(), "Warning")
+    notices(outputs.surprises.notices(), "Warning")
     if output is not None:
         order = " It holds no identifiers; its rows are in the input's order." * (output.suffix.lower() == ".npy")
         notice(f"{output}: {counted(done, 'row')}.{order}", "Wrote")
-
-
-class _Screen(io.BytesIO):
-    """Standard output at a terminal, which would obey control characters in users' text."""
-
-    def write(self, content: bytes) -> int:  # type: ignore[override]
-        return sys.stdout.write(printable(content.decode(), keep="\n"))

@@ -1,16 +1,15 @@
 """`geomml audit`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import read_and_announce
+from geomml._cli.files import check_table_output, read_and_announce
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import shortened
-from geomml._tables.options import UNLABELLED, ReadOptions, counted
+from geomml._tables.options import ReadOptions, counted
 
 if TYPE_CHECKING:
     from geomml._workflow.audit.findings import Findings
@@ -32,15 +31,13 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     Each label is judged by a model that saw neither its row nor that row's duplicates. With no label, it lists
     duplicates and outliers.
     """
-    from geomml._tables.write import output_kind, write_file
+    from geomml._tables.write import write_file
     from geomml._workflow.audit.findings import as_frame, findings_of
 
-    if no_label and (options.label or options.labels or options.task):
-        raise click.UsageError("--no-label does not go with --label, --labels or --task.")
+    options = flags.without_label(options) if no_label else options
     flags.check_outputs([output], [file, options.labels])
-    if output is not None and output_kind(output) == "npy":
-        raise ValueError(f"Findings are a table with text. Write .csv, .tsv or .parquet, not {output.name}.")
-    table = read_and_announce([file], replace(options, task=UNLABELLED) if no_label else options, label_optional=True)
+    check_table_output(output)
+    table = read_and_announce([file], options, label_optional=True)
     with progress_bar() as progress:
         findings = findings_of(table, seed, progress)
     if output is not None:

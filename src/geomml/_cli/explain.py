@@ -4,7 +4,7 @@ import re
 import shutil
 import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from geomml._cli.files import open_model
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json
 from geomml._core.runtime.atomic import atomic_write
 from geomml._tables.options import ReadOptions, counted
+
+if TYPE_CHECKING:
+    from geomml._predictor.table.explanation_text import Explanations
 
 FIRST_ROWS = 10  # for a person, unless --rows is given
 Spans = list[tuple[int, int]]
@@ -42,23 +45,26 @@ def _spans(_: click.Context, __: click.Parameter, text: str | None) -> Spans | N
 )
 @click.option("-k", type=click.IntRange(1), default=5, show_default=True, help="Cases to show for each row.")
 @click.option("--report", type=flags.OUTPUT_FILE, metavar="OUT.html", help="Write a page to read and forward.")
+@flags.filter_flags
 @flags.json_flag
 @flags.reading_flags(roles=False)
 def explain(
-    model: str, file: str, spans: Spans | None, k: int, report: Path | None, as_json: bool, options: ReadOptions
+    model: str, file: str, spans: Spans | None, report: Path | None, as_json: bool, options: ReadOptions, **search: Any
 ) -> None:
-    """Show the training cases behind each prediction, and the columns that make them near or far."""
+    """Show what each column adds to each prediction, and the nearest cases, each adjusted for how it differs."""
     from geomml._predictor.table.explaining import Explainer
     from geomml._tables.new_rows import NewRows
 
     flags.check_outputs([report], [model, file])
     loaded, chosen = open_model(model), spans or [(1, sys.maxsize if as_json else FIRST_ROWS)]
-    explainer, rows = Explainer(loaded, k), NewRows(file, loaded.schema, options)
+    explainer, rows = Explainer(loaded, **search), NewRows(file, loaded.schema, options)
     with progress_bar("explaining"):
         entries, n_rows = explainer.of_rows(rows, lambda row: sum((a <= row) & (row <= b) for a, b in chosen))
     notices(rows.notices())
     if beyond := [last for _, last in spans or () if n_rows < last < sys.maxsize]:
         raise ValueError(f"--rows asks for row {beyond[0]:,}, but {file} has {counted(n_rows, 'data row')}.")
+    if not entries:
+        raise ValueError(f"--rows picks none of the {counted(n_rows, 'data row')} of {file}.")
     if spans is None and len(entries) < n_rows:
         notice(f"These are the first {len(entries)} of {n_rows:,} rows. --rows picks others.")
     if report is not None:
@@ -74,14 +80,12 @@ def explain(
         _show(entries)
 
 
-def _show(entries: list[dict[str, Any]]) -> None:
-    from geomml._predictor.table.explanation_text import Wording
-
+def _show(entries: "Explanations") -> None:
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 120
-    for number, told in enumerate(map(Wording, entries)):
+    for number, told in enumerate(entries._wordings()):
         if number:
             say()
         say(told.title, bold=True)
-        for sentence in filter(None, [told.warning, *told.sentences]):
+        for sentence in filter(None, [told.warning, *told.remarks]):
             say(sentence)
-        click.echo("\n".join(["", *told.lines(width)]))
+        click.echo("\n".join(told.lines(width)))

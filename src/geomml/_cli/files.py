@@ -1,14 +1,20 @@
-"""Read a table, open a model or save one, and say briefly what was found."""
+"""Read or write a table, open a model or save one, and say briefly what was found."""
 
-from collections.abc import Sequence
+import io
+import sys
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geomml._cli.messages import notice, notices
+from geomml._core.runtime.atomic import errors_naming
+from geomml._core.text import printable
 from geomml._tables.options import ReadOptions, counted, listed, quoted
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from geomml._predictor.table.table_model import TableModel
     from geomml._tables.columns.schema import Schema
     from geomml._tables.table import Table
@@ -39,6 +45,33 @@ def announce_size(name: str, schema: "Schema", n_rows: int, n_classes: int, deta
     )
 
 
+def check_table_output(output: Path | None) -> None:
+    """For a result that would mean nothing without its text."""
+    from geomml._tables.write import output_kind
+
+    if output is not None and output_kind(output) == "npy":
+        raise ValueError(f"The result is a table with text. Write .csv, .tsv or .parquet, not {output.name}.")
+
+
+def write_table(frames: Iterable["pl.DataFrame"], output: Path | None) -> list[str]:
+    """To a file, or with none as CSV to standard output. Returns notices."""
+    from geomml._tables.write import write_csv, write_file
+
+    if output is not None:
+        return write_file(frames, output)
+    with errors_naming("standard output"):
+        written = write_csv(frames, _Screen() if sys.stdout.isatty() else sys.stdout.buffer)
+        sys.stdout.flush()
+    return written
+
+
+class _Screen(io.BytesIO):
+    """Standard output at a terminal, which would obey control characters in users' text."""
+
+    def write(self, content: bytes) -> int:  # type: ignore[override]
+        return sys.stdout.write(printable(content.decode(), keep="\n"))
+
+
 def open_model(path: str) -> "TableModel":
     """To apply to rows, and not to save again."""
     from geomml._predictor.table.saved import as_table_model
@@ -57,8 +90,7 @@ def save_and_announce(saved: object, path: Path) -> None:
 
 
 def holdings(model: "TableModel") -> str:
-    about = model.describe()
-    stored, total = about["stored_rows"], about["training_rows"]
+    stored, total = model.stored_rows, model.training_rows
     if stored == 0:
         return "It holds no training rows, so it can only transform."
     which = f"all {total:,}" if stored == total else f"a sample of {stored:,} of the {total:,}"

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     "--method", default="auto", show_default=True, help=f"auto picks by cross-validation; or {flags.METHOD_NAMES}."
 )
 @click.option("--components", "n_components", type=click.IntRange(1), help="Keep this many outputs.")
+@click.option("--no-label", is_flag=True, help="Predict nothing: find neighbours, look-alikes and novel rows.")
+@click.option("--weight", "weights", metavar="COL=2", multiple=True, help="With --no-label: count a column so often.")
 @flags.metric_only_flag
 @click.option("--stream", is_flag=True, help="Fit gmml or local-gmml a batch at a time, on files larger than memory.")
 @flags.k_flag
@@ -40,6 +42,13 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
     rows, unless --metric-only is given.
     """
     metric_only, k = given.pop("metric_only"), given["k"]
+    weights, no_label = given.pop("weights") or None, given.pop("no_label")
+    if weights and not no_label:
+        raise click.UsageError("--weight is for --no-label. With a label, the metric learns each column's weight.")
+    if no_label:
+        if stream or k != "auto" or given["n_components"] or given["scoring"]:
+            raise click.UsageError("--no-label does not go with --stream, -k, --components or --scoring.")
+        method, options = "euclidean" if method.lower() == "auto" else method, flags.without_label(options)
     names = _candidates(method, stream, given["n_components"], metric_only)
     paths = expanded(files)
     flags.check_outputs([output], [*paths, options.labels])
@@ -50,7 +59,7 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
     from geomml._workflow.methods import defaults_for
 
     shared = {name: given[name] for name in ("seed", "n_components", "scoring")}
-    settings = FitSettings(None if k == "auto" else k, metric_only=metric_only, **shared)
+    settings = FitSettings(None if k == "auto" else k, metric_only=metric_only, weights=weights, **shared)
     if stream:
         save_and_announce(_streamed(paths, names[0], options, settings), output)
         return
@@ -62,8 +71,9 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
         save_and_announce(model, output)
         show(comparison, "" if metric_only else predict_line(output))
         return
-    notices(audit(table), "Warning")
-    _announce_score(table.class_sizes, settings)
+    if not no_label:
+        notices(audit(table), "Warning")
+        _announce_score(table.class_sizes, settings)
     with progress_bar(f"fitting {names[0]}"):
         model = fit_table(table, names[0], settings)
     save_and_announce(model, output)

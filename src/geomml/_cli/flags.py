@@ -3,14 +3,14 @@
 import functools
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import click
 
 from geomml._tables.formats.paths import expanded
-from geomml._tables.options import CLASSES, REGRESSION, ReadOptions
+from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, ReadOptions
 
 Command = Callable[..., None]
 
@@ -65,6 +65,7 @@ max_rows_flag = click.option(
 metric_only_flag = click.option(
     "--metric-only", is_flag=True, help="Keep no training rows in the model. It can then only transform."
 )
+ids_flag = click.option("--ids", metavar="A,B", multiple=True, help="The ids of training rows, in place of FILE.")
 data_dir_flag = click.option("--data-dir", metavar="DIR", help="The folder that holds voice.csv.")
 
 _LABEL_FLAGS = [
@@ -97,6 +98,18 @@ _FILE_FLAGS = [
 ]
 
 
+def filter_flags(command: Command) -> Command:
+    """They reach the command under the names that `CaseFinder` takes."""
+    for name, value, text in [
+        ("show", "COLS", "Show each case's values in these columns."),
+        ("within", "COL=5", "Only cases within this amount of the row's value; for dates, in days."),
+        ("earlier", "COL", "Only cases whose date or number is before the row's."),
+        ("same", "COLS", "Only cases that share the row's values in these columns."),
+    ]:
+        command = click.option(f"--{name}", metavar=value, multiple=True, help=text)(command)
+    return command
+
+
 def reading_flags(*, roles: bool, labels: bool = False) -> Callable[[Command], Command]:
     """Adds the flags that override the reader, and hands them to the command as one `options`."""
 
@@ -121,6 +134,17 @@ def method_names(text: str | None, flag: str) -> list[str]:
         return checked_methods(text)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint=flag) from None
+
+
+def without_label(options: ReadOptions) -> ReadOptions:
+    if options.label or options.labels or options.task:
+        raise click.UsageError("--no-label does not go with --label, --labels or --task. --ignore leaves a column out.")
+    return replace(options, task=UNLABELLED)
+
+
+def check_file_or_ids(file: str | None, ids: tuple[str, ...]) -> None:
+    if bool(file) == bool(ids):
+        raise click.UsageError("Give either FILE or --ids.")
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:

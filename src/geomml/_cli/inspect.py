@@ -69,14 +69,15 @@ def _inspect_model(path: str, as_json: bool) -> None:
         if about[key] and (key != "k" or about["rule"] == "vote"):
             _line(str(about[key]), label=key)
     for key in (
-        *["classes"] * (not model.is_regression),
+        *["classes"] * (model.has_label and not model.is_regression),
         "numeric",
         "categorical",
         *filter(about.get, ("dates", "text")),
     ):
         _list(key, about[key])
     leading: list[tuple[str, Any]] = sorted(about["importances"].items(), key=lambda item: -item[1])[:10]
-    _list("relies on", [f"{name} ({share:.0%})" for name, share in leading])
+    if model.has_label:
+        _list("relies on", [f"{name} ({share:.0%})" for name, share in leading])
     _line(holdings(model), label="rows")
 
 

@@ -5,9 +5,9 @@ with weight m gets (the sum of its rows' partial residuals) / (m + λ). Each col
 λ = σ² Σ m / (m + λ) / Σ effect², so one that tells nothing shrinks to zero.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -46,6 +46,10 @@ class Lookup(ColumnStep):
             return self.table[self._row_by_key.get(values.item(), -1), None]
         return self.table[_positions(self.keys, values)]
 
+    def without(self, gone: Features, left: Features) -> Self:
+        (lost,) = np.isin(self.keys, np.setdiff1d(_values(gone, self.owner), _values(left, self.owner))).nonzero()
+        return replace(self, keys=np.delete(self.keys, lost), table=np.delete(self.table, lost, axis=0))
+
     @cached_property
     def _row_by_key(self) -> dict[float, int]:
         return {key: row for row, key in enumerate(self.keys.tolist())}
@@ -68,7 +72,7 @@ def _values(features: Features, owner: int) -> Floats:
 
 def _positions(keys: Floats, values: Floats) -> Ints:
     found = keys.searchsorted(values)
-    return np.where(keys.take(found, mode="clip") == values, found, len(keys))
+    return np.where(np.append(keys, np.nan)[found] == values, found, len(keys))
 
 
 def large_categories(rows: TrainingRows) -> list[int]:

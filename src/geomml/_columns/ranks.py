@@ -57,6 +57,17 @@ class RankMap:
         """The rows that `apply` would map to X."""
         return np.column_stack(list(map(np.interp, X.T, self.values, self.knots)))
 
+    def without(self, gone: Floats, left: Floats) -> Self:
+        """The same map for the rows that are left, with no knot that only those that are gone had.
+
+        Only the first columns need be given.
+        """
+        knots, values = list(self.knots), list(self.values)
+        for j, columns in enumerate(zip(gone.T, left.T, strict=True)):
+            knots[j] = _knots_without(self.knots[j], *map(np.unique, columns))
+            values[j] = np.interp(knots[j], self.knots[j], self.values[j])
+        return type(self)(knots, values)
+
     def _all_columns_at_once(self, X: Floats) -> Floats:
         """What np.interp gives, without the cost of a call for each column."""
         knots, values, slopes = self._padded
@@ -102,6 +113,26 @@ def _column_map(ordered: Floats) -> tuple[Floats, Floats]:
     # Beside a huge value, the knots past it round to the value itself.
     rising = np.append(True, knots[1:] > knots[:-1]) & np.isfinite(knots)
     return knots[rising], values[rising]
+
+
+def _knots_without(knots: Floats, gone: Floats, left: Floats) -> Floats:
+    """A knot at a value that is gone gives way to the values beside it. Each array is rising."""
+    # Rows that were worked back from their points miss their knots by a rounding error.
+    is_lost = _gaps_to(gone, knots) < np.minimum(_gaps_to(left, knots), 1e-5 * np.ptp(np.append(gone, left)))
+    places = left.searchsorted(knots[is_lost])
+    parts = [knots[~is_lost], left.take(places - 1, mode="clip"), left.take(places, mode="clip")]
+    # The knots past a lost end were measured from it, and would give it away.
+    if (places == len(left)).any():
+        parts = [*(each[each <= left[-1]] for each in parts), left[-1] + (left.std() or 1) * _BEYOND]
+    if (places == 0).any():
+        parts = [*(each[each >= left[0]] for each in parts), left[0] - (left.std() or 1) * _BEYOND]
+    return np.unique(np.concatenate(parts))
+
+
+def _gaps_to(values: Floats, points: Floats) -> Floats:
+    """From each point to the nearest of these rising values."""
+    places = values.searchsorted(points)
+    return np.abs(values.take([places - 1, places], mode="clip") - points).min(axis=0)
 
 
 def _robust_spread(ordered: Floats, distinct: Floats) -> float:

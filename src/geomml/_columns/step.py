@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
@@ -35,6 +35,10 @@ class ColumnStep(ABC):
     @abstractmethod
     def export(self) -> dict[str, np.ndarray]:
         """The step as the plain arrays that an exported recipe reads."""
+
+    def without(self, gone: Features, left: Features) -> Self:
+        """The step without the values and words that only the rows that are gone had."""
+        return self
 
     def names(self, schema: "Schema") -> list[str]:
         columns = schema.feature_names

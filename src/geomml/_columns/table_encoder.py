@@ -93,8 +93,7 @@ class TableEncoder(Estimator):
         encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])
         warn(*set_aside_notice(schema, way="numeric=, categorical=, dates= or text="), *table.notices)
         self.__dict__.update(input_attributes(X, schema))
-        self._encoding = encoding
-        self.numeric_, self.categories_, self.set_aside_ = schema.numeric, schema.categorical, schema.set_aside
+        self._keep(encoding)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
@@ -118,6 +117,13 @@ class TableEncoder(Estimator):
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
         return self._encoding
+
+    def _keep(self, encoding: Encoding) -> None:
+        self._encoding, schema = encoding, encoding.schema
+        self.numeric_, self.categories_, self.set_aside_ = schema.numeric, schema.categorical, schema.set_aside
+
+    def _forget(self, gone: Features, left: Features) -> None:
+        self._keep(Encoding(self._encoding.schema.without(gone, left), self._encoding.encoder.without(gone, left)))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -1,9 +1,10 @@
 """Free text and wide sparse matrices: their effects, by ridge regression; or, with no labels, a random sketch."""
 
+import re
 import zlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -18,6 +19,7 @@ MOST_OUTCOMES, MOST_FOLDS = 160, 5
 MOST_TERMS, MOST_COEFFICIENTS = 100_000, 1 << 23
 RIDGE, ITERATIONS = 2.0, 15  # for rows of length 1
 SKETCH_WIDTH, NARROW_SKETCH = 512, 64
+INNER_MARKS = re.compile(r"(?<=\w)[-/_.](?=\w)")
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,12 @@ class TextEffects(ColumnStep):
         assert self.vocabulary is not None
         return self.vocabulary.export(self.owner) | {f"table_{self.owner}": self.coefficients}
 
+    def without(self, gone: Features, left: Features) -> Self:
+        if self.vocabulary is None:
+            return self
+        vocabulary, kept = self.vocabulary.without(gone.texts[self.column], left.texts[self.column])
+        return replace(self, vocabulary=vocabulary, coefficients=self.coefficients[kept])
+
     def _effects(self, text: str) -> Floats:
         assert self.vocabulary is not None
         found, weights = self.vocabulary.weighted(text)
@@ -56,6 +64,7 @@ class TextSketch(ColumnStep):
     """Each term's weight is added to one of `width` outputs, with a sign, as its CRC-32 says. Rows have length 1.
 
     That roughly keeps the distances between TF-IDF vectors. An unknown term weighs as the rarest one does.
+    Marks inside a word are dropped, since one source writes KX-TS108 where another writes KXTS108.
     """
 
     owner: int
@@ -79,10 +88,18 @@ class TextSketch(ColumnStep):
             sums = sums_by(keys // 2 % self.width, weights * (keys % 2 * 2 - 1), self.width)
             return sums / (np.linalg.norm(sums) or 1)
 
-        return _for_each(features.texts[self.column], sketch)
+        return _for_each(_unmarked(features.texts[self.column]), sketch)
 
     def export(self) -> dict[str, np.ndarray]:
         return self.vocabulary.export(self.owner) | {f"sketch_{self.owner}": np.array(self.width)}
+
+    def without(self, gone: Features, left: Features) -> Self:
+        texts = (_unmarked(rows.texts[self.column]) for rows in (gone, left))
+        return replace(self, vocabulary=self.vocabulary.without(*texts)[0])
+
+
+def _unmarked(texts: np.ndarray) -> np.ndarray:
+    return np.array([INNER_MARKS.sub("", text) for text in texts.tolist()], object)
 
 
 def _for_each(texts: np.ndarray, outputs: Callable[[str], Floats]) -> Floats:
@@ -100,7 +117,9 @@ def _texts_of(rows: TrainingRows) -> list[tuple[int, int, Any]]:
 
 def fit_sketches(rows: TrainingRows, width: int = SKETCH_WIDTH) -> Fitted:
     for owner, column, texts in _texts_of(rows):
-        step = TextSketch(owner, column, Vocabulary.of(texts, rows.weights, 2, MOST_TERMS), width)
+        step = TextSketch(
+            owner, column, Vocabulary.of(_unmarked(texts), rows.weights, max(rows.least_rows, 2), MOST_TERMS), width
+        )
         yield step, step.transform(rows.features)
 
 

@@ -68,6 +68,16 @@ class Vocabulary:
         terms = sorted(term for _, term in sorted(common)[:most])
         return cls(terms, 1 + np.log((1 + len(judged)) / (1 + np.array([counts[term] for term in terms]))))
 
+    def without(self, gone: np.ndarray, left: np.ndarray) -> tuple[Self, Ints]:
+        """Without the terms that only the texts that are gone had. Also gives the positions of those that stay."""
+        lost = self.positions.keys() & set(chain.from_iterable(map(terms_of, set(gone))))
+        for text in set(left):
+            if not lost:
+                break
+            lost -= terms_of(text)
+        kept = np.flatnonzero([term not in lost for term in self.terms])
+        return type(self)([self.terms[position] for position in kept], self.rarity[kept]), kept
+
     @cached_property
     def positions(self) -> dict[str, int]:
         return {term: position for position, term in enumerate(self.terms)}

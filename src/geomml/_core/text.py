@@ -1,5 +1,6 @@
 """Users' text, made safe to show."""
 
+import html
 import os
 import re
 import shlex
@@ -12,6 +13,24 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\
 def printable(text: object, keep: str = "") -> str:
     """With each character that a terminal would obey spelled out, except those in `keep`."""
     return _UNPRINTABLE.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], str(text))
+
+
+def escaped(text: object) -> str:
+    return html.escape(printable(text))
+
+
+def html_table(rows: Sequence[Sequence[object]]) -> str:
+    """The first row is the heading."""
+    head, *body = (
+        f"<tr>{''.join(f'<{tag}>{escaped(cell)}</{tag}>' for cell in row)}</tr>"
+        for tag, row in zip(["th", *["td"] * len(rows)], rows, strict=False)
+    )
+    return f"<table><thead>{head}</thead><tbody>{''.join(body)}</tbody></table>"
+
+
+def notebook_html(content: str) -> str:
+    """The classes keep MathJax away from dollar signs in users' text."""
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
 
 
 def command_line(*words: str) -> str:

@@ -8,12 +8,13 @@ from geomml._columns.encoder import Encoder, fit_encoder
 from geomml._columns.numbers import fit_embeddings
 from geomml._columns.ranks import RankMap
 from geomml._columns.step import TrainingRows
-from geomml._core.arrays import Floats, Ints, squared_norms
+from geomml._core.arrays import Floats, Ints, squared_norms, sums_by
 from geomml._predictor.examples import Cases, Examples, Recipe
 from geomml._predictor.folds import deal_folds, merged_cases
 from geomml._tables.features import Features
 
 FLOAT64_CELLS = 1 << 23  # past this many numbers, rows are held in float32
+LEAST_VARIANCE = 0.25  # a column that seldom varies is not stretched until its few other rows lie far from all
 
 
 def encoded(
@@ -27,7 +28,7 @@ def encoded(
         return None, features.numeric
     if recipe.ranks is None and are_embeddings(features) and not recipe.keeps_numbers:
         steps = [fit_embeddings, *steps[1:]]
-    if not schema.has_effects:
+    if not schema.has_effects or recipe.column_weights is not None:
         return fit_encoder(TrainingRows(features, schema, cases.row_weights_in_rows), steps)
     if fold_of_row is None:
         cases = merged_cases(examples)
@@ -51,16 +52,31 @@ def with_cross_fitted(examples: Examples, encoder: Encoder | None, rows: Floats)
 
 
 def ranked(
-    features: Features, encoder: Encoder | None, rows: Floats, recipe: Recipe, cases: Cases
+    examples: Examples, encoder: Encoder | None, rows: Floats, recipe: Recipe, cases: Cases
 ) -> tuple[list[RankMap], Floats, type]:
     """Any ranks, the row of the matrix for each point with weight, and the type to hold points in."""
+    features, dtype = examples.features, np.float32 if rows.size > FLOAT64_CELLS else np.float64
+    if recipe.column_weights is not None:
+        ranks = _weighted_ranks(examples, encoder, rows, recipe.column_weights)
+        return [ranks], ranks.apply(rows, dtype), dtype
     if recipe.is_plain:
         return [], rows, np.float64
-    dtype, rows = np.float32 if rows.size > FLOAT64_CELLS else np.float64, rows[cases.live_rows]
+    rows = rows[cases.live_rows]
     if recipe.ranks is False or (recipe.ranks is None and are_embeddings(features)):
         return [], rows, dtype if dtype is np.float64 or _suit_float32(rows) else np.float64
     ranks = RankMap.of(rows, None if encoder is None else encoder.n_ranked)
     return [ranks], ranks.apply(rows, dtype), dtype
+
+
+def _weighted_ranks(examples: Examples, encoder: Encoder | None, rows: Floats, weights: Floats) -> RankMap:
+    """Ranks under which each of the user's columns has its weight as its variance, however many outputs it has."""
+    assert encoder is not None
+    assert examples.schema is not None
+    ranks = RankMap.of(rows, 0 if are_embeddings(examples.features) else encoder.n_ranked)
+    columns = examples.schema.given_positions[encoder.owners]
+    variances = sums_by(columns, ranks.apply(rows[:: len(rows) // 5000 or 1]).var(axis=0), len(weights))
+    factors = np.sqrt(weights / np.maximum(variances, LEAST_VARIANCE))[columns]
+    return replace(ranks, values=[values * factor for values, factor in zip(ranks.values, factors, strict=True)])
 
 
 def _suit_float32(rows: Floats) -> bool:

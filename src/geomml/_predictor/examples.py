@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from geomml._columns.encoder import STEPS, Encoder, Fitters
+from geomml._columns.encoder import STEPS, STEPS_WITHOUT_LABELS, Encoder, Fitters
 from geomml._columns.numbers import fit_unscaled_numbers
 from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
 from geomml._core.stats.distinct import distinct_rows, merged_labels
@@ -15,6 +15,7 @@ from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.small_classes import capped_weights
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames
 
 if TYPE_CHECKING:
     from geomml._tables.columns.schema import Schema
@@ -37,14 +38,21 @@ class Recipe:
     keeps_numbers: bool = False  # numeric columns are not standardised
     trees: bool | None = False  # whether the metric is the boosted one; None leaves that to the left-out rows
     least_rows: int = 1  # that must share a word or a day for the model to keep it
+    column_weights: Floats | None = None  # for a table with no label: how much each of the user's columns counts
 
     @property
     def steps(self) -> Fitters:
+        if self.column_weights is not None:
+            return STEPS_WITHOUT_LABELS
         return [fit_unscaled_numbers, *STEPS[1:]] if self.keeps_numbers else STEPS
 
     @property
     def is_plain(self) -> bool:
         return self.rule == "plain"
+
+    @classmethod
+    def without_label(cls, column_weights: Floats) -> Self:
+        return cls(np.random.default_rng(0), ranks=None, rule="plain", n_neighbors=1, column_weights=column_weights)
 
     def with_default_learner(self, target: Target, n_components: int | None = None, trees: bool | None = False) -> Self:
         settings = {"standardize": False, "n_components": n_components, "random_state": int(self.rng.integers(2**31))}
@@ -57,11 +65,12 @@ class Examples:
     features: Features
     target: Target
     schema: "Schema | None" = None  # None for an array, which needs no column steps
-    ids: Any = None
+    names: RowNames | None = None
     groups: Ints | None = None  # rows of one group are left out together
     sample_weight: Floats | None = None  # whole numbers stand for copies of a row
     class_weight: Floats | None = None  # of each row's class
     times: Ints | None = None  # each row's rank in time, where new rows will be later still
+    keeps_rows: bool = True  # False where they are only numbers, and can be worked back from their points
     # Fitted columns, by the folds that they were fitted on, since `compare` gives every method the same examples.
     encodings: dict[Any, Any] = field(default_factory=dict, init=False)
 
@@ -73,7 +82,7 @@ class Examples:
         times = None if table.times is None else table.times[rows]
         if groups is None and times is not None:
             groups = equal_bins(times, TIME_STRETCHES)
-        return cls(table.features[rows], target[rows], table.schema, table.ids[rows], groups, times=times)
+        return cls(table.features[rows], target[rows], table.schema, table.names[rows], groups, times=times)
 
     def with_target(self, target: Target) -> Self:
         """The same rows, which go on sharing their fitted columns."""

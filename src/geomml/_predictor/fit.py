@@ -50,11 +50,11 @@ def fit_model(examples: Examples, recipe: Recipe) -> Fit:
 
 def _store_of(examples: Examples, cases: Cases, points: Floats, space: Space, recipe: Recipe) -> Store:
     # Equal distances go to the first stored row, which in a file sorted by class would favour one class.
-    order: Ints | slice = recipe.rng.permutation(len(points)) if recipe.is_plain else slice(None)
+    is_shuffled = recipe.is_plain and recipe.column_weights is None
+    order: Ints | slice = recipe.rng.permutation(len(points)) if is_shuffled else slice(None)
     by_row = examples.target[order], cases.row_weights[order], cases.row_copies[order]
-    # An estimator's rows can be worked back from their points, if they are only numbers.
     is_numbers = space.encoder is None or len(space.encoder.owners) == examples.features.numeric.shape[1]
-    ids = None if examples.ids is None else examples.ids[order]
-    as_read = () if ids is None and is_numbers else (ids, examples.features[order])
-    store = Store(points[order], cases.point_of_row, *by_row, space.searched_distance, *as_read)
+    names = None if examples.names is None else examples.names[order]
+    originals = examples.features[order] if examples.keeps_rows or not is_numbers else None
+    store = Store(points[order], cases.point_of_row, *by_row, space.searched_distance, names, originals)
     return store.with_repeats_found() if recipe.is_plain else store

@@ -16,8 +16,14 @@ from geomml._predictor.targets.base import Answers, Calibration, Target
 from geomml._predictor.targets.intervals import Intervals
 from geomml._predictor.targets.small_classes import capped_weights
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames
 
 NEAR_COPY = 0.1  # an added row repeats a stored one within this share of the median spacing
+Reweigh = Callable[[Target, Floats], Floats]
+
+
+def as_they_are(_: Target, weights: Floats) -> Floats:
+    return weights
 
 
 @dataclass(frozen=True)
@@ -57,20 +63,20 @@ class Model:
     def nearest(self, queries: Floats | None, k: int) -> tuple[Ints, Floats]:
         """Row numbers and distances. With no queries, each training row's nearest others."""
         found, distances = self.store.nearest_rows(queries, k)
-        return found, distances**2 / 2 if self.space.distance == "cosine" else distances
+        return found, self.space.reported(distances)
 
     def added(
         self,
         features: Features,
         labels: np.ndarray,
+        names: RowNames,
         *,
         codes: Ints | None = None,
-        ids: Any = None,
-        reweigh: Callable[[Target, Floats], Floats] = lambda _, weights: weights,
+        reweigh: Reweigh = as_they_are,
     ) -> Self:
         """A copy with more rows after the old ones, under the same metric and calibration.
 
-        `codes` renumbers the known classes, `ids` are those of all rows, and `reweigh` may change all their weights.
+        `codes` renumbers the known classes, and `reweigh` may change all their weights.
         """
         old, features = self.store, self.store.recognised(features)
         codes = np.arange(old.target.n_classes) if codes is None else codes
@@ -86,7 +92,7 @@ class Model:
             capped_weights(target.outcomes[0], reweigh(target, _extended_weights(old.weights, target)), copies),
             copies,
             old.distance,
-            ids,
+            old.row_names.followed_by(names),
             None if old.originals is None else Features.stacked([old.originals, features]),
             np.concatenate([old.repeats, len(old.points) + np.flatnonzero(repeats | repeated_rows(points))]),
         ).recognising_as(old)

@@ -1,13 +1,14 @@
 """The map from a table's rows to the space that distances are measured in."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
 import numpy as np
 
 from geomml._columns.encoder import Encoder
+from geomml._columns.ranks import RankMap
 from geomml._core.arrays import BLOCK_CELLS, Floats, row_blocks, unit_rows
-from geomml._core.matrices.linear_map import DenseMap
+from geomml._core.matrices.linear_map import DenseMap, LinearMap
 from geomml._tables.features import Features
 from geomml._trees.forest import Forest
 
@@ -35,6 +36,11 @@ class Transformer:
     def apply(self, X: Floats) -> Floats:
         return np.asarray(self.estimator.transform(X))
 
+    def slopes_at(self, row: Floats, steps: Floats) -> Floats:
+        """Inputs by outputs, from a step in each input."""
+        moved = self.apply(np.vstack([row, row + np.diag(steps)]))
+        return (moved[1:] - moved[0]) / steps[:, None]
+
 
 @dataclass(frozen=True)
 class Space:
@@ -59,6 +65,44 @@ class Space:
             apply = stage.cross_fitted if cross_fitted and isinstance(stage, Forest) else stage.apply
             matrices.append(apply(matrices[-1]))
         return matrices
+
+    def by_column(self, amounts: Floats, n_columns: int) -> Floats:
+        """Sum each row's amounts for the encoded columns into those for the table's."""
+        if self.encoder is None:
+            return amounts
+        return np.array([self.encoder.by_feature(each, n_columns) for each in amounts])
+
+    def parts(self, starts: list[Floats], ends: list[Floats], slopes: Floats) -> Floats:
+        """Split slopes · (end − start) among the encoded columns, for pairs of rows that are given `by_stage`.
+
+        This is the chain rule, with the slope of each column's ranks taken between the two rows.
+        """
+        steps = [end - start for start, end in zip(starts, ends, strict=True)]
+        for stage, start, before, after in reversed(list(zip(self.stages, starts, steps, steps[1:], strict=False))):
+            if isinstance(stage, LinearMap):
+                slopes = stage.followed_by(slopes).components
+            elif isinstance(stage, Forest):
+                slopes = stage.pulled_back(slopes, before, after)
+            elif isinstance(stage, Transformer):
+                slopes = slopes @ stage.slopes_at(start.mean(axis=0), np.abs(before).mean(axis=0) + 1e-6).T
+            else:
+                slopes = slopes * np.divide(after, before, out=np.zeros(before.shape), where=before != 0)
+        return steps[0] * slopes
+
+    def without(self, gone: Features, left: Features) -> Self:
+        """The same map for the rows that are left, holding nothing that only those that are gone had."""
+        stages = list(self.stages)
+        for place, stage in enumerate(stages):
+            before = replace(self, stages=self.stages[:place])
+            if isinstance(stage, RankMap):
+                stages[place] = stage.without(*(before(rows)[:, : rows.numeric.shape[1]] for rows in (gone, left)))
+            elif isinstance(stage, Forest):
+                stages[place] = stage.without(before(gone), before(left))
+        return replace(self, encoder=self.encoder and self.encoder.without(gone, left), stages=stages)
+
+    def reported(self, distances: Floats) -> Floats:
+        """From distances between mapped rows to those that the user asked for."""
+        return distances**2 / 2 if self.distance == "cosine" else distances
 
     def importances(self, learner: Any, n_features: int) -> Floats | None:
         """The trees' shares or else the learner's, if it has them, summed for each of the table's columns."""

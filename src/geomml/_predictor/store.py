@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by, widened
 from geomml._core.stats.distinct import repeated_rows
 from geomml._neighbors.exact import ExactSearch
+from geomml._predictor.shifts import Usual
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.small_classes import SmallClasses
 from geomml._tables.features import Features
-
-if TYPE_CHECKING:
-    import polars as pl
+from geomml._tables.row_names import RowNames
 
 SPREAD_NEIGHBORS = 10
 FEW_CLASSES = 32
 LANDMARKS = 64
+USUAL_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,16 @@ class Store:
     weights: Floats
     copies: Floats  # how many rows each row stands for
     distance: str
-    ids: "pl.Series | None" = None
+    names: RowNames | None = None  # None where the rows only have their numbers
     originals: Features | None = None  # the rows as they were read, where those are known
     repeats: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # points that all but equal an earlier one
 
     def __len__(self) -> int:
         return len(self.point_of_row)
+
+    @property
+    def row_names(self) -> RowNames:
+        return self.names or RowNames.numbered(len(self))
 
     def with_repeats_found(self) -> Self:
         """For a store whose equal rows were not merged."""
@@ -62,6 +66,11 @@ class Store:
         if k > len(self):
             raise ValueError(f"k={k} is more than the {len(self):,} rows that the model holds. Use a smaller k.")
         return self._row_search.nearest(queries, k)
+
+    def drawn_rows(self, most: int) -> Ints:
+        """A fixed random draw among the rows that have weight."""
+        order = np.random.default_rng(0).permutation(len(self))
+        return order[self.weights[order] > 0][:most]
 
     def row_weights(self, points: Ints, amounts: Floats) -> Floats:
         """Share an amount for each of some live points among their rows."""
@@ -151,6 +160,15 @@ class Store:
         """The standard deviation of the values around each query."""
         found = self.search.nearest(queries, min(SPREAD_NEIGHBORS, len(self.live)))[0]
         return np.sqrt(self.outcomes[found, 0].var(axis=1) + self._variances[found].mean(axis=1))
+
+    @cached_property
+    def trends(self) -> dict[Any, Any]:
+        """Those that were solved on these rows for explanations, by their settings."""
+        return {}
+
+    @cached_property
+    def usual(self) -> Usual | None:
+        return None if self.originals is None else Usual(self.originals[self.drawn_rows(USUAL_ROWS)])
 
     @cached_property
     def has_no_negatives(self) -> bool:

@@ -37,7 +37,7 @@ class Training:
         fold_of_row, left_out = (None, lambda _: []) if recipe.is_plain else deal_folds(cases, examples, recipe.rng)
         encoder, rows = encoded(examples, recipe, cases, fold_of_row)
         examples, recipe = with_cross_fitted(examples, encoder, rows), within_width(recipe, encoder)
-        return cls(examples, recipe, cases, left_out, encoder, *ranked(examples.features, encoder, rows, recipe, cases))
+        return cls(examples, recipe, cases, left_out, encoder, *ranked(examples, encoder, rows, recipe, cases))
 
     def teaching(self, kept: Floats | None = None) -> tuple[Floats, Target, Floats]:
         """The rows, target and weights that a learner gets, given the share of each case that is kept."""

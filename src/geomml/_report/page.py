@@ -16,7 +16,7 @@ from geomml import plot
 from geomml._report.templates import templates
 from geomml._tables.options import counted
 from geomml._workflow.comparison.result import Comparison
-from geomml.plot._classes import MOST_NAMED
+from geomml.plot._points import MOST_NAMED
 
 WIDTH_INCHES = 4.3  # narrow enough for its text to be read on a phone
 

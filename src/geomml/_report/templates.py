@@ -1,14 +1,12 @@
 """The pages' templates, in which users' text stays text, and the page of `geomml explain`."""
 
-from typing import Any
-
 import jinja2
 from markupsafe import Markup
 
 from geomml._core.text import printable
-from geomml._predictor.table.explanation_text import Wording, percent
+from geomml._predictor.table.explanation_text import Explanations
 
-MOST_SHOWN, MOST_FOLDED = 12, 300  # of a row's columns
+MOST_SHOWN, MOST_FOLDED = 10, 300  # of a row's columns
 
 
 def templates() -> jinja2.Environment:
@@ -22,9 +20,7 @@ def templates() -> jinja2.Environment:
     )
 
 
-def render_explanations(entries: list[dict[str, Any]], file: str, model: str, label: str) -> str:
-    environment = templates()
-    environment.filters["percent"] = percent
-    return environment.get_template("explanation.html").render(
-        wordings=list(map(Wording, entries)), file=file, model=model, label=label, shown=MOST_SHOWN, most=MOST_FOLDED
-    )
+def render_explanations(entries: Explanations, file: str, model: str, label: str) -> str:
+    page, has_label = templates().get_template("explanation.html"), "prediction" in entries[0]
+    names = {"file": file, "model": model, "label": label}
+    return page.render(wordings=entries._wordings(), has_label=has_label, shown=MOST_SHOWN, most=MOST_FOLDED, **names)

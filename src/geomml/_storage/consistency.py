@@ -32,8 +32,10 @@ def _record_agrees(tag: str, it: Any) -> bool:
             return len(it.classes) == len(it.statistics.totals)
         case "numbers":
             return it.mean.shape == it.unit.shape
-        case "effects":
+        case "lookup" | "effects":
             return len(it.table) == len(it.keys) + 1
+        case "row_names":
+            return it.index is None or it.index.shape == it.ids.shape
         case "vocabulary":
             return len(it.terms) == len(it.rarity)
         case "text_effects":
@@ -57,7 +59,7 @@ def _record_agrees(tag: str, it: Any) -> bool:
         case "space" if it.distance not in DISTANCES:
             raise FromNewerRelease(it.distance)
         case "store":
-            by_row = [it.target.labels, it.weights, it.copies, *(x for x in (it.ids, it.originals) if x is not None)]
+            by_row = [it.target.labels, it.weights, it.copies, *filter(None, (it.names, it.originals))]
             return set(map(len, by_row)) == {len(it)} and _are_below(np.r_[it.point_of_row, it.repeats], len(it.points))
         case "model":
             members = getattr(getattr(it.rule, "linear", it.rule), "members", [])

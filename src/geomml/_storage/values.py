@@ -6,7 +6,6 @@ A JSON object stands for a typed value: {"type": tag, ...}. Only the types here 
 import datetime
 import inspect
 import math
-import sys
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -44,9 +43,6 @@ class Writer:
             return {"type": "dict", "keys": self(list(value)), "values": self(list(value.values()))}
         if (tag := tag_of(value)) in RECORDS:
             return {"type": tag} | {each.name: self(getattr(value, each.name)) for each in fields(value)}
-        if (pl := sys.modules.get("polars")) and isinstance(value, pl.Series):
-            content = value.to_list() if value.dtype == pl.String else self(value.to_numpy())
-            return {"type": "column", "name": value.name, "values": content}
         if self.arrays is None:
             return {"type": "pickled", "value": value}
         return self._estimator(tag, value) if tag else self._foreign(value, self.arrays)
@@ -146,10 +142,6 @@ class Reader:
                 return _TIMES[stored["type"]].fromisoformat(stored["text"])
             case "objects":
                 return np.fromiter(self(stored["items"]), dtype=object, count=len(stored["items"]))
-            case "column":
-                import polars as pl
-
-                return pl.Series(stored["name"], self(stored["values"]))
             case "csr":
                 from scipy import sparse
 

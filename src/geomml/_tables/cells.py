@@ -102,6 +102,7 @@ class RawTable:
     separator: str | None = None
     gap_marks: set[str] = field(default_factory=set)  # those met where text was read straight into numbers
     may_hold_vectors: bool = True  # False saves looking
+    index: np.ndarray | None = None  # of a pandas frame
     not_features: dict[str, str] = field(default_factory=dict)  # by name, with the reason that the format gives
 
     @property

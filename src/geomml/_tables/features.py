@@ -74,6 +74,14 @@ class Features:
         """Each as numbers that are equal where its cells are, in the order of `Schema.feature_names`."""
         return [*self.numeric.T, *self.categorical.T, *self.others_as_numbers()]
 
+    def column(self, position: int) -> np.ndarray:
+        """One column's numbers, codes, seconds or strings, by its position in `Schema.feature_names`."""
+        for block in (self.numeric.T, self.categorical.T, self.dates, self.texts):
+            if position < len(block):
+                return block[position]
+            position -= len(block)
+        raise IndexError(position)
+
     def row_keys(self) -> list[Any]:
         """For each row, a value that is equal where rows are."""
         numbers = np.concatenate(

@@ -22,8 +22,9 @@ from geomml._tables.formats.in_memory import open_in_memory, open_records, recor
 from geomml._tables.formats.python_values import is_gap
 from geomml._tables.given_labels import with_given_labels, with_label_file
 from geomml._tables.oddities import Oddities
-from geomml._tables.options import REGRESSION, ReadOptions, TableError, counted, quoted
+from geomml._tables.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, quoted
 from geomml._tables.records import frame_records, plain_features
+from geomml._tables.row_names import RowNames, index_of
 from geomml._tables.table import Table
 from geomml._tables.values import NUMERIC, class_key, tidy
 
@@ -78,6 +79,12 @@ class NewRows:
             parts, self._seen = self._read_whole()
             return iter(parts)
         return ((features, ids) for features, ids, _ in self.batches())
+
+    def named(self) -> tuple[Features, RowNames]:
+        """All the rows at once."""
+        parts, ids = zip(*self, strict=True)
+        names = RowNames.of(np.concatenate([each.to_numpy() for each in ids]), index_of(self._source))
+        return Features.stacked(parts), names
 
     def notices(self, *, filled: bool = True, routine: bool = True) -> list[str]:
         """Of the rows read so far. `filled` includes gaps, and `routine` what training rows had too."""
@@ -141,7 +148,9 @@ def read_new_labelled(
     """The labels are y, or else X's own label column. New classes follow `classes`, which keep their codes."""
     rows = NewRows(X, schema, options or ReadOptions())
     (raw, positions), schema, label = rows.opened, rows.schema, None
-    if y is None:
+    if schema.task == UNLABELLED and y is not None:
+        raise TableError("This model has no label, so it takes no y.")
+    if y is None and schema.task != UNLABELLED:
         label = positions.get(schema.label)
         if rows.options.label is not None and rows.options.labels is None:
             label = find_column(raw.names, rows.options.label, "--label")
@@ -157,6 +166,9 @@ def read_new_labelled(
     features, notices = Features.stacked(parts), rows.notices(filled=False)
     zeros = np.zeros(len(features), np.intp)
     table = Table(raw.name, schema, features, zeros, [], pl.concat(ids), details=raw.details, notices=notices)
+    table = replace(table, index=raw.index)
+    if schema.task == UNLABELLED:
+        return table
     if label is None:
         given = with_given_labels(table, y, schema.task)
         if schema.task == REGRESSION:

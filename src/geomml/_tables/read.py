@@ -81,10 +81,10 @@ def read_source(source: Any, options: ReadOptions, *more_files: str, label_optio
 
 
 def table_from_arrays(
-    X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = None
+    X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = None, **options: Any
 ) -> Table:
-    """Read a frame, records or an array whose labels are given apart. With no `task`, it is guessed from y."""
-    table = with_given_labels(unlabelled_table(X, ReadOptions(keep_case=True), names, name), y, task)
+    """Read a table whose labels are given apart. With no `task`, it is guessed from y."""
+    table = with_given_labels(unlabelled_table(X, options_from({"keep_case": True, **options}), names, name), y, task)
     if table.classes:
         from geomml._estimators.checks import checked_class_sizes
 
@@ -99,8 +99,8 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
     options = replace(options, task=UNLABELLED)
     if hasattr(X, "iloc") and X.ndim == 1:
         raise TableError("X is one Series. For a table of one column, pass X.to_frame().")
-    matrix = None if has_names(X) else as_matrix(X)
-    has_roles = options.missing or any(getattr(options, flag) for flag in _NAMING_MANY)
+    matrix = None if isinstance(X, str | os.PathLike) or has_names(X) else as_matrix(X)
+    has_roles = options.missing or any(getattr(options, flag) for flag in (*_NAMING_ONE, *_NAMING_MANY))
     if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
         return read_source(X, options)
     columns = list(names or (f"column {i + 1}" for i in range(matrix.shape[1])))
@@ -223,6 +223,7 @@ def _read_rows(surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
         options=surveyor.options,
         targets=values if is_regression else None,
         aside={name: pl.concat(parts) for name, parts in zip(aside, texts, strict=True)},
+        index=raw.index,
     ).subset(keep)
     groups = _group_codes(table.aside[survey.group]) if survey.group else None
     times = time_order(table.aside[survey.time], survey.time) if survey.time else None

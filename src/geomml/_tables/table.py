@@ -10,6 +10,7 @@ import polars as pl
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, quoted
+from geomml._tables.row_names import RowNames
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,6 +33,7 @@ class Table:
     aside: dict[str, pl.Series] = field(default_factory=dict)  # identifiers, unused dates, groups and times, as text
     announced: bool = False  # the user has seen the remarks
     kept: np.ndarray | None = None  # in a subset, the rows' places among all that were read
+    index: np.ndarray | None = None  # of a pandas frame
 
     @property
     def in_memory(self) -> bool:
@@ -46,6 +48,10 @@ class Table:
     @property
     def class_sizes(self) -> list[int]:
         return np.bincount(self.codes, minlength=len(self.classes)).tolist() if self.classes else []
+
+    @cached_property
+    def names(self) -> RowNames:
+        return RowNames.of(self.ids.to_numpy(), self.index)
 
     @cached_property
     def row_numbers(self) -> np.ndarray:
@@ -88,8 +94,8 @@ class Table:
         """`rows` are in order, each at most once."""
         if len(rows) == len(self.codes):
             return self
-        by_row = {name: getattr(self, name) for name in ("features", "codes", "ids", "groups", "targets", "times")}
-        kept = {name: values[rows] for name, values in by_row.items() if values is not None}
+        by_row = "features", "codes", "ids", "groups", "targets", "times", "index"
+        kept = {name: values[rows] for name in by_row if (values := getattr(self, name)) is not None}
         kept["kept"] = self.row_numbers[rows] - 1
         return replace(self, **kept, aside={name: values[rows] for name, values in self.aside.items()})
 

@@ -1,8 +1,9 @@
 """Boosted models as a map from a row to its trend, and to what each column contributes to that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -54,18 +55,27 @@ class Forest:
 
     def cross_fitted(self, X: Floats) -> Floats:
         """As `apply`, but a training row gets the model that did not see it."""
-        if not len(self.keys):
+        if (folds := self.folds_of(X)).max() < 0:
             return self.apply(X)
-        keys = row_keys(X)
-        places = self.keys.searchsorted(keys)
-        if not (is_known := self.keys.take(places, mode="clip") == keys).any():
-            return self.apply(X)
-        folds = np.where(is_known, self.folds.take(places, mode="clip"), -1)
         outputs = np.empty((len(X), self.n_trends + self.n_contributions + X.shape[1]))
         for fold in np.unique(folds).tolist():
-            rows = X[folds == fold]
-            outputs[folds == fold] = self.apply(rows) if fold < 0 else self._outputs(rows, fold, fold + 1)
+            outputs[folds == fold] = self.by_fold(X[folds == fold], fold)
         return outputs
+
+    def folds_of(self, X: Floats) -> Ints:
+        """The fold of each training row, and −1 for any other."""
+        if not len(self.keys):
+            return np.full(len(X), -1)
+        places = self.keys.searchsorted(keys := row_keys(X))
+        return np.where(self.keys.take(places, mode="clip") == keys, self.folds.take(places, mode="clip"), -1)
+
+    def by_fold(self, X: Floats, fold: int) -> Floats:
+        """By the model that did not see this fold, or for −1 by the mean of all."""
+        return self.apply(X) if fold < 0 else self._outputs(X, fold, fold + 1)
+
+    def without(self, gone: Floats, left: Floats) -> Self:
+        is_kept = ~np.isin(self.keys, np.setdiff1d(row_keys(gone), row_keys(left)))
+        return replace(self, keys=self.keys[is_kept], folds=self.folds[is_kept])
 
     def pulled_back(self, slopes: Floats, before: Floats, after: Floats) -> Floats:
         """From slopes in the outputs to slopes in the columns, between two rows whose steps in each are given.

@@ -38,6 +38,7 @@ from geomml._tables.columns.wild import bounds_by_name
 from geomml._tables.features import Features
 from geomml._tables.options import CLASSES, MOST_CATEGORIES, MOST_INDICATORS, ReadOptions, TableError, listed, quoted
 from geomml._tables.read import labelled_rows, open_source, surveyor_for
+from geomml._tables.row_names import RowNames
 from geomml._tables.values import CATEGORICAL, FREE_TEXT, class_key
 from geomml._workflow.fitting import FitSettings
 from geomml._workflow.methods import METHODS
@@ -177,8 +178,9 @@ def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> Tabl
         return model
     parts = list(zip(*stored, strict=True))
     features, codes, ids = Features.stacked(parts[0]), np.concatenate(parts[1]), pl.concat(parts[2])
+    names = RowNames.of(ids.to_numpy(), n_rows=model.training_rows)
     # The sample favours rare classes. These weights undo that, for a vote that is sized and calibrated on it.
     weights = sizes[codes] / np.bincount(codes)[codes]
-    sample = Examples(features, ClassTarget(codes, len(sizes)), schema, ids, class_weight=None if k else weights)
+    sample = Examples(features, ClassTarget(codes, len(sizes)), schema, names, class_weight=None if k else weights)
     fit = fit_model(sample, Recipe(rng, rule="plain" if k else "vote", n_neighbors=k, fitted=(encoder, learner)))
     return replace(model, fitted=fit.model, k=fit.vote_size)

@@ -21,12 +21,15 @@ LEGEND: dict[str, Any] = {"frameon": False, "fontsize": "small", "loc": "lower c
 def axes_for(comparison: Comparison, ax: Axes | None) -> tuple[Axes, Diagnostics]:
     if not isinstance(comparison, Comparison):
         raise ValueError(f"Figures are drawn from the result of geomml.compare, not a {type(comparison).__name__}.")
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.subplots(layout="constrained")[1]
+    ax = new_axes() if ax is None else ax
     ax.spines[["top", "right"]].set_visible(False)
     return ax, comparison.diagnostics
+
+
+def new_axes() -> Axes:
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
 
 
 def label_rows(ax: Axes, names: Sequence[str], limit: int = 22) -> None:

@@ -1,27 +1,35 @@
 """What the classifier and the regressor share."""
 
 from dataclasses import field, replace
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from geomml._columns.ranks import RankMap
-from geomml._core.arrays import Floats, Ints, squared_norms
-from geomml._core.matrices.linear_map import LinearMap
+from geomml._core.arrays import Floats, Ints, is_sparse
 from geomml._core.parameters import check_choice, check_count, check_flag, checked_generator
 from geomml._core.runtime.notices import warn
-from geomml._estimators.estimator import fitting_afresh
+from geomml._estimators.estimator import all_or_nothing, fitting_afresh, forget_stream
 from geomml._kernels.interface import DISTANCES
+from geomml._predictor.drift import drift_notices
 from geomml._predictor.estimators.boosted_gmml import BoostedGMML
 from geomml._predictor.estimators.inputs import TakesTables
 from geomml._predictor.examples import Recipe
 from geomml._predictor.fit import fit_model
+from geomml._predictor.forgetting import forget
 from geomml._predictor.model import Model
-from geomml._predictor.space import Space, Transformer
 from geomml._predictor.targets.base import Target
+from geomml._predictor.trends import importances, typical_rows
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from geomml._predictor.table.explanation_text import Explanations
+    from geomml._predictor.table.table_model import TableModel
 
 RULES = ("auto", "vote", "kernel", "adjusted")
 TREES = {"auto": None, "local-gmml": False, "boosted-gmml": True}
@@ -50,8 +58,15 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
             if is_weighted and learner is not None and not has_fit_parameter(learner, "sample_weight"):
                 warn(f"{type(learner).__name__} takes no weights, so they reach the rule but not the metric.")
             self.metric_, self.rule_ = recipe.distance if learner is None else learner, self._model.rule.name
-            self.feature_importances_ = self._importances(examples.features, learner)
+            if self._model.store.originals is None and not hasattr(learner, "feature_importances_"):
+                # The rows may not be had later.
+                self.feature_importances_ = self._importances(examples.features[typical_rows(self._model)])
         return self
+
+    @cached_property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of what moves the predictions. It is worked out when it is first asked for."""
+        return self._importances(None)
 
     def transform(self, X: Any) -> Floats:
         """The rows in the space where the predictor measures distances."""
@@ -68,7 +83,8 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         room = len(self._fitted.store) - (X is None)
         if check_count("n_neighbors", n_neighbors) > room:
             raise ValueError(f"n_neighbors={n_neighbors} is more than the {room:,} rows that there are to choose from.")
-        found, distances = self._model.nearest(None if X is None else self._queries(X), int(n_neighbors))
+        queries = None if X is None else self._model.queries(self._checked(X, reset=False))
+        found, distances = self._model.nearest(queries, int(n_neighbors))
         return distances, found
 
     def novelty(self, X: Any) -> Floats:
@@ -76,14 +92,58 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         model, features = self._fitted, self._checked(X, reset=False)
         return model.novelty_scores(features, model.queries(features))
 
-    def add(self, X: Any, y: Any) -> Self:
+    def neighbors(self, X: Any, k: int = 5, **filters: Any) -> "pl.DataFrame":
+        """Each row's nearest training rows, with `same`, `earlier`, `within` and `show` as in `geomml.fit`'s model."""
+        return self._as_table_model().neighbors(_dense(X), k, **filters)
+
+    def explain(self, X: Any, k: int = 5, **filters: Any) -> "Explanations":
+        """For each row, an account of its prediction and its k nearest cases, adjusted. `filters` as in `neighbors`."""
+        return self._as_table_model().explain(_dense(X), k, **filters)
+
+    def drift(self, X: Any) -> "pl.DataFrame":
+        """How far each of X's columns has moved from the training rows, the most harmful first."""
+        return self._as_table_model().drift(_dense(X))
+
+    def add(self, X: Any, y: Any, *, replace: bool = False) -> Self:
         """Take in more rows, of known classes or new ones. The metric, the rule's size and its calibration stay.
 
-        The rows are numbered after the old ones. A call that is refused changes nothing.
+        The rows are numbered after the old ones. With `replace`, each takes the place of any row with its identifier.
+        A call that is refused changes nothing.
         """
         check_is_fitted(self)
-        self._extend(self._checked(X, reset=False), y)
+        self._take_in(*self._named_rows(X), y, replace)
         return self
+
+    def remove(self, ids: Any) -> Self:
+        """Forget rows by their identifiers or, where X had none, their numbers from 1, as `neighbors` gives them."""
+        self._forget(self._fitted.store.row_names.positions_of(ids))
+        return self
+
+    def _take_in(self, features: Features, names: RowNames, y: Any, replaces: bool) -> None:
+        superseded = self._model.store.row_names.replaced_by(names, replace=replaces)
+        with all_or_nothing(self):
+            self._extend(features, y, names)
+            self._forget(superseded)
+
+    def _forget(self, positions: Ints) -> None:
+        if not len(positions):
+            return
+        self._model, lost, rows = forget(self._model, positions, self._rebalanced)
+        forget_stream(self.metric_)
+        if len(lost):
+            self.classes_: np.ndarray = np.delete(self.classes_, lost)
+        if rows is not None and self._schema is not None:
+            self._reading = self._schema.without(*rows)
+
+    def _rebalanced(self, target: Target, weights: Floats) -> Floats:
+        """All rows' weights, once some have come or gone."""
+        return weights
+
+    def _as_table_model(self) -> "TableModel":
+        from geomml._predictor.table.saved import as_table_model
+
+        check_is_fitted(self)
+        return as_table_model(self)
 
     @property
     def _n_features_out(self) -> int:
@@ -101,14 +161,17 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         return is_cosine or not (_is_auto(self.ranks) or self.ranks)
 
     def _queries(self, X: Any) -> Floats:
-        return self._fitted.queries(self._checked(X, reset=False))
+        """The rows that are to be predicted, with a warning if a table's columns have plainly moved."""
+        model, features = self._fitted, self._checked(X, reset=False)
+        if (schema := self._schema) is not None:
+            warn(*drift_notices(model, schema, features))
+        return model.queries(features)
 
-    def _importances(self, features: Features, learner: Any) -> Floats:
-        space = self._model.space
-        if (shares := space.importances(learner, features.n_columns)) is None:
-            live = np.flatnonzero(self._model.store.weights)
-            shares = _variance_shares(space, features[live[:: len(live) // 5000 or 1]])
-        return self._by_column_of_X(shares, features, space)
+    def _importances(self, typical: Features | None) -> Floats:
+        model, originals = self._fitted, self._fitted.store.originals
+        n_columns = self.n_features_in_ if originals is None else originals.n_columns
+        shares: Any = importances(model, self.metric_, n_columns, typical)
+        return self._by_column_of_X(shares, originals, model.space)
 
     def _recipe(self, target: Target) -> Recipe:
         metric, rule = self.metric, check_choice("rule", self.rule, RULES)
@@ -137,21 +200,9 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         return replace(recipe, learner=metric)
 
 
+def _dense(X: Any) -> Any:
+    return X.toarray() if is_sparse(X) else X
+
+
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _variance_shares(space: Space, sample: Features) -> Floats:
-    """Each column's weight in the metric times its variance once ranked, as shares."""
-    ranks = [stage for stage in space.stages if isinstance(stage, RankMap)]
-    rows = replace(space, stages=[*ranks])(sample)
-    amounts = rows.var(axis=0)
-    for stage in space.stages:
-        if isinstance(stage, LinearMap):
-            amounts *= stage.column_weights()
-        elif isinstance(stage, Transformer):
-            centre = rows.mean(axis=0)
-            moved = stage.apply(np.vstack([centre, centre + np.diag(rows.std(axis=0))]))
-            amounts = squared_norms(moved[1:] - moved[0])
-    amounts = amounts if space.encoder is None else space.encoder.by_feature(amounts, sample.n_columns)
-    return amounts / amounts.sum() if amounts.any() else np.full(len(amounts), 1 / len(amounts))

@@ -14,6 +14,7 @@ from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames
 
 
 class MetricClassifier(ClassifierMixin, MetricPredictor):
@@ -96,7 +97,7 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
             raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {names[:10]}.")
         return np.array([check_number("Each class_weight", self.class_weight.get(name, 1)) for name in names])
 
-    def _extend(self, features: Features, y: Any) -> None:
+    def _extend(self, features: Features, y: Any, row_names: RowNames) -> None:
         names, codes = checked_labels(flattened_column(y), len(features))
         known = self.classes_.tolist()
         if len({isinstance(name, str) for name in known}) == 1 and any(
@@ -109,13 +110,18 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
         renumbered, codes = numbers[: len(known)], numbers[len(known) :][codes]
 
         def reweigh(target: Target, weights: Floats) -> Floats:
-            by_class = self._class_weights(classes, sums_by(target.labels, weights, len(classes)), strict=False)
-            if by_class is None:
-                return weights
+            if not isinstance(self.class_weight, Mapping):
+                return self._rebalanced(target, weights)
+            by_class: Any = self._class_weights(classes, sums_by(target.labels, weights, len(classes)), strict=False)
             factors, is_known = by_class[target.labels], np.isin(target.labels, renumbered)
-            if isinstance(self.class_weight, str):
-                return weights * factors
             counted = is_known & (weights * factors > 0)
             return np.where(is_known, weights, factors * np.median(weights[counted] / factors[counted]))
 
-        self._model, self.classes_ = self._model.added(features, codes, codes=renumbered, reweigh=reweigh), classes
+        self._model = self._model.added(features, codes, row_names, codes=renumbered, reweigh=reweigh)
+        self.classes_ = classes
+
+    def _rebalanced(self, target: Target, weights: Floats) -> Floats:
+        if not isinstance(self.class_weight, str):
+            return weights
+        by_class: Any = self._class_weights(self.classes_, sums_by(target.labels, weights), strict=False)
+        return weights * by_class[target.labels]

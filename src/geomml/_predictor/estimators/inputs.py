@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,10 @@ from geomml._predictor.space import Space
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames, index_of
 
 MOST_DENSE_COLUMNS = 1000  # a sparse matrix with no more is made dense
+MOST_KEPT_NUMBERS = 1 << 20  # a larger X of numbers alone is held only in the learned space
 
 
 class TakesTables(Estimator):
@@ -36,6 +39,12 @@ class TakesTables(Estimator):
         """Whether the user asked for numbers to be taken as they are."""
         raise NotImplementedError
 
+    @property
+    def _schema(self) -> Any:
+        """None unless the fit was given a table."""
+        reading = getattr(self, "_reading", None)
+        return reading if hasattr(reading, "columns") else None
+
     def _target(self, y: Any, weights: Floats) -> tuple[Target, Floats | None]:
         """The checked labels, and any weight of each row's class."""
         raise NotImplementedError
@@ -49,7 +58,17 @@ class TakesTables(Estimator):
         groups = None if groups is None else group_codes(groups, len(features))
         features, schema = self._settled(table, features, target)
         is_numbers = schema is not None and schema.feature_names == schema.numeric and not schema.units
-        return Examples(features, target, schema, None, groups, weights, class_weight), is_numbers
+        names = RowNames.numbered(len(features), index_of(X)) if table is None else table.names
+        if keeps_rows := features.numeric.size <= MOST_KEPT_NUMBERS:
+            features = replace(features, numeric=features.numeric.copy(order="K"))  # the caller may change X
+        return Examples(features, target, schema, names, groups, weights, class_weight, None, keeps_rows), is_numbers
+
+    def _named_rows(self, X: Any) -> tuple[Features, RowNames]:
+        """New rows, with their identifiers if the training rows had them."""
+        if self._schema is not None and self._schema.identifier:
+            return _tables().read_named_rows(X, self._schema)
+        features = self._checked(X, reset=False)
+        return features, RowNames.numbered(len(features), index_of(X))
 
     def _read_table(self, X: Any) -> Any:
         """X as the command would read it, or None where it is to be taken as an array."""
@@ -89,7 +108,7 @@ class TakesTables(Estimator):
         self._reading = table.schema
         return table.features, table.schema
 
-    def _by_column_of_X(self, shares: Floats, features: Features, space: Space) -> Floats:
+    def _by_column_of_X(self, shares: Floats, features: Any, space: Space) -> Floats:
         if (reading := getattr(self, "_reading", None)) is None or space.encoder is None:
             return shares
         if hasattr(reading, "columns"):

@@ -10,6 +10,7 @@ from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.estimators.inputs import value_target
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
+from geomml._tables.row_names import RowNames
 
 
 class MetricRegressor(RegressorMixin, MetricPredictor):
@@ -57,5 +58,5 @@ class MetricRegressor(RegressorMixin, MetricPredictor):
     def _target(self, y: Any, weights: Floats) -> tuple[ValueTarget, None]:
         return value_target(y, weights), None
 
-    def _extend(self, features: Features, y: Any) -> None:
-        self._model = self._model.added(features, checked_values(flattened_column(y), len(features)))
+    def _extend(self, features: Features, y: Any, names: RowNames) -> None:
+        self._model = self._model.added(features, checked_values(flattened_column(y), len(features)), names)

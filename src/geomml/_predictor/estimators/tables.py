@@ -15,6 +15,7 @@ from geomml._tables.new_rows import NewRows
 from geomml._tables.options import ReadOptions
 from geomml._tables.read import input_attributes as input_attributes
 from geomml._tables.read import unlabelled_table, without_wild_values
+from geomml._tables.row_names import RowNames
 from geomml._tables.table import Table, set_aside_notice
 
 FILLED_SHARE, MOST_FILLED = 0.25, 256
@@ -37,6 +38,12 @@ def read_new_rows(X: Any, schema: Schema) -> Features:
     parts = list(rows.features())
     warn(*rows.notices(routine=False))
     return Features.stacked(parts)
+
+
+def read_named_rows(X: Any, schema: Schema) -> tuple[Features, RowNames]:
+    named = (rows := NewRows(X, schema)).named()
+    warn(*rows.notices(routine=False))
+    return named
 
 
 def by_given_column(shares: Floats, schema: Schema) -> Floats:

@@ -14,6 +14,7 @@ from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.rules.vote import vote_scores
 from geomml._predictor.store import Store
+from geomml._predictor.targets.base import Target
 from geomml._trees.losses import expected, losses, n_trends_for, residuals_and_curvatures
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class AdjustedCases(Rule):
     reach: float = 1.0
     doubt: float = 1.0
     trust: float = TRUSTS[0]
+    lost: tuple[int, ...] = ()  # among the classes that the trees know, those whose rows were all removed
 
     name = "adjusted"
 
@@ -79,11 +81,14 @@ class AdjustedCases(Rule):
 
     def scores(self, store: Store, queries: Floats) -> Floats:
         newcomers = list(store.target.newcomers)
-        n_known, parts = store.target.n_classes - len(newcomers), []
+        n_known, parts = self._n_known(store.target), []
         for block in row_blocks(len(queries), self.n_cases * n_trends_for(n_known), 1 << 20):
             pulls, evidence = self._cases(store, queries[block]).sums(self.reach)
             trends = self._trends(queries[block], n_known) + self.trust * pulls / (evidence + self.doubt)
             parts.append(expected(trends, n_known))
+        if self.lost:
+            chances = np.delete(np.concatenate(parts), self.lost, axis=1) + 1e-300
+            parts = [chances / chances.sum(axis=1, keepdims=True)]
         if not newcomers:
             return np.concatenate(parts)
         # The trees know nothing of a class that was added, so its share of a vote comes first.
@@ -98,8 +103,17 @@ class AdjustedCases(Rule):
         weights = store.masses[found] * np.exp((distances[0] - distances) / self.reach)
         return found, weights / weights.sum()
 
+    def without_classes(self, codes: Ints, target: Target) -> Self:
+        is_lost = np.isin(np.delete(np.arange(target.n_classes), target.newcomers), codes)
+        lost = np.delete(np.arange(self._n_known(target)), self.lost)[is_lost]
+        return replace(self, lost=tuple(sorted([*self.lost, *lost.tolist()])))
+
     def error_ratio(self, fold: Store, store: Store) -> float:
         return MEAN_MODELS_ERROR
+
+    def _n_known(self, target: Target) -> int:
+        """How many classes the trees know."""
+        return target.n_classes - len(target.newcomers) + len(self.lost)
 
     def _trends(self, points: Floats, n_classes: int) -> Floats:
         return self.base + self.unit * points[..., : n_trends_for(n_classes)].astype(np.float64)
@@ -107,7 +121,9 @@ class AdjustedCases(Rule):
     def _cases(self, store: Store, queries: Floats) -> _Near:
         found, distances = store.search.nearest(queries, min(self.n_cases, len(store.live)))
         outcomes = np.delete(store.outcomes_at(found.ravel()), store.target.newcomers, axis=1).reshape(*found.shape, -1)
-        n_known = store.target.n_classes - len(store.target.newcomers)
+        n_known = self._n_known(store.target)
+        for position in self.lost:
+            outcomes = np.insert(outcomes, position, 0, axis=2)
         trends = self._trends(store.live_points[found, : n_trends_for(n_known)], n_known)
         parts = residuals_and_curvatures(trends, outcomes, n_known)
         return _Near(distances, np.array(parts) * store.masses[found][:, :, None])

@@ -7,6 +7,7 @@ import numpy as np
 
 from geomml._core.arrays import Floats, Ints
 from geomml._predictor.store import Store
+from geomml._predictor.targets.base import Target
 
 
 class Rule(ABC):
@@ -25,6 +26,10 @@ class Rule(ABC):
 
     def refitted(self, store: Store) -> Self:
         """The rule with the same settings, for a store whose rows have changed."""
+        return self
+
+    def without_classes(self, codes: Ints, target: Target) -> Self:
+        """The rule for a target that has lost these of its classes."""
         return self
 
     def quickest_order(self, queries: Floats) -> Ints:

@@ -9,7 +9,7 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.store import Store
-from geomml._predictor.targets.base import Calibration
+from geomml._predictor.targets.base import Calibration, Target
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,9 @@ class Blend(Rule):
 
     def refitted(self, store: Store) -> Self:
         return replace(self, linear=self.linear.refitted(linear_view(store, self.n_linear)))
+
+    def without_classes(self, codes: Ints, target: Target) -> Self:
+        return replace(self, adjusted=self.adjusted.without_classes(codes, target))
 
     def quickest_order(self, queries: Floats) -> Ints:
         return self.linear.quickest_order(np.ascontiguousarray(queries[:, -self.n_linear :]))

@@ -52,6 +52,15 @@ def _k_means(rows: Floats, count: int) -> Floats:
     return centres
 
 
+def _decayed(r: Floats, shape: str) -> Floats:
+    """The kernel, in place of the distances."""
+    if shape == ROUGH:
+        return np.exp(np.multiply(r, -0.5, out=r), out=r)
+    decay = np.exp(-r)
+    r += 1
+    return np.multiply(r, decay, out=r)
+
+
 class KernelCell:
     """The points of one cell. It keeps its last kernel matrix and Cholesky factor, and loads SciPy only to solve."""
 
@@ -83,6 +92,25 @@ class KernelCell:
         weights = self._solved(self.kernel(query[None], shape).T, shape, ridge)[:, 0].astype(np.float64)
         return weights + (1 - weights.sum()) * self._masses / self._masses.sum()
 
+    def without_each(self, coefficients: Floats, points: Ints, shape: str, ridge: float) -> Floats:
+        """Points by members: one outcome's coefficients, had that point been left out of the solve."""
+        is_own = self._members[:, None] == points
+        inverse = self._solved(1.0 * is_own, shape, ridge).astype(np.float64)
+        diagonal = (inverse * is_own).sum(axis=0)
+        return coefficients - (inverse * (coefficients @ is_own) / np.where(diagonal > 0, diagonal, 1)).T
+
+    def slopes(self, starts: Floats, ends: Floats, coefficients: Floats, shape: str) -> Floats:
+        """For each pair of rows, a vector whose product with end − start is the score's change. Euclidean only."""
+        members, (starts, ends) = self._padded[:, :-2], ((each - self._centre) / self._unit for each in (starts, ends))
+        first, second = (
+            np.abs(squared_norms(each)[:, None] + self._padded[:, -2] - 2 * each @ members.T) + ROUNDED
+            for each in (starts, ends)
+        )
+        # A member that is as far from both needs the kernel's own slope.
+        gaps = np.where(np.abs(second - first) < 1e-9, 1e-9, second - first)
+        weights = coefficients * (_decayed(np.sqrt(first + gaps), shape) - _decayed(np.sqrt(first), shape)) / gaps
+        return (weights.sum(axis=1, keepdims=True) * (starts + ends) - 2 * weights @ members) / self._unit
+
     def inverse_diagonal(self, points: Ints, shape: str, ridge: float) -> Floats:
         """These points' entries on the diagonal of (K + ridge)⁻¹. It costs less the later they stand in the cell."""
         from scipy.linalg.lapack import strtri
@@ -113,11 +141,7 @@ class KernelCell:
             left[:, :-2], left[:, -2], left[:, -1] = -2 * rows, 1, squared_norms(rows) + ROUNDED
             r = left @ padded.T
             np.sqrt(np.abs(r, out=r), out=r)
-        if shape == ROUGH:
-            return np.exp(np.multiply(r, -0.5, out=r), out=r)
-        decay = np.exp(-r)
-        r += 1
-        return np.multiply(r, decay, out=r)
+        return _decayed(r, shape)
 
     def _upper_triangle(self, shape: str) -> Floats:
         """The kernel matrix, made in blocks that stay in cache."""

@@ -1,34 +1,49 @@
-"""An explanation in words and a small table, for the terminal and the page alike."""
+"""An explanation in words and two small tables, for the terminal, the page and a notebook alike."""
 
+import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
-from geomml._core.text import aligned, printable, shortened
+from geomml._core.text import aligned, escaped, html_table, notebook_html, printable, shortened
 from geomml._tables.options import counted
 
-MOST_NAMED = 4
+MOST_NAMED, MOST_ACCOUNTED, MOST_COMPARED = 4, 8, 8
+MOST_DISPLAYED = 10  # rows, in a notebook
+
+
+class Cell(NamedTuple):
+    text: str
+    adjustment: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.text} ({self.adjustment})" if self.text and self.adjustment else self.text or self.adjustment
 
 
 @dataclass(frozen=True)
 class Wording:
     entry: dict[str, Any]
+    shown: Sequence[str] = ()  # columns that the user asked for
 
     @property
     def title(self) -> str:
         entry = self.entry
         name = f"Row {entry['row']:,}" + f" ({entry['id']})" * (str(entry["id"]) != str(entry["row"]))
+        if "prediction" not in entry:
+            return name
         if voters := entry.get("voters"):
             return f"{name}: {entry['prediction']}, by {entry['chance'] * voters:.0f} of {counted(voters, 'vote')}"
         if "chance" in entry:
             return f"{name}: {entry['prediction']}, with a chance of {percent(entry['chance'])}"
         ends = entry["interval"]
-        within = f"; 90% interval {figure(ends[0], 4)} to {figure(ends[1], 4)}" if ends else ""
-        return f"{name}: {figure(entry['prediction'], 4)}{within}"
+        within = f"; 90% interval {self._amount(ends[0])} to {self._amount(ends[1])}" if ends else ""
+        return f"{name}: {self._amount(entry['prediction'])}{within}"
 
     @property
     def warning(self) -> str:
-        is_unlike = self.entry["unlike_training_rows"]
-        return "This row is unlike all training rows, so the prediction is a guess." if is_unlike else ""
+        guess = ", so the prediction is a guess" * ("prediction" in self.entry)
+        return f"This row is unlike all training rows{guess}." * self.entry["unlike_training_rows"]
 
     @property
     def remarks(self) -> list[str]:
@@ -38,58 +53,140 @@ class Wording:
                 f"{top['label']} is likelier, at {percent(top['chance'])}. The model's score favours rare classes, "
                 f"and only {percent(entry['usual_chance'])} of training rows are {entry['prediction']}."
             )
-        rest = f"; the rest is spread over {counted(entry['other_rows'], 'other row')}" * bool(entry["other_rows"])
-        cases = "nearest case accounts" if len(entry["cases"]) == 1 else f"{len(entry['cases'])} nearest cases account"
-        has_trend = entry.get("rule") in ("adjusted", "blend")
-        whole = "the weight of the cases that correct the trees' trend" if has_trend else "the prediction"
-        told.append(f"The {cases} for {percent(entry['share'])} of {whole}{rest}.")
-        if entry["cases"][0]["values"] is None:
+        if not entry["cases"]:
+            told.append("No training row passes the filters.")
+        elif entry["cases"][0]["values"] is None:
             told.append("This model does not hold its cases' own values. A new one from `geomml fit` would.")
+        if "prediction" not in entry:
+            leads = {"near": "What makes them nearer than other rows", "far": "What still sets them apart"}
+            told += [f"{lead}: {_named(entry[key])}." for key, lead in leads.items() if entry[key]]
         return told
 
     @property
-    def sentences(self) -> list[str]:
-        """The remarks, and what the page draws as bars."""
-        leads = {"near": "What makes them nearer than other rows", "far": "What still sets them apart"}
-        return self.remarks + [f"{lead}: {_named(self.entry[key])}." for key, lead in leads.items() if self.entry[key]]
+    def account_heading(self) -> str:
+        return f"Log odds of {self.entry['prediction']}" if "chance" in self.entry else "How it adds up"
+
+    @cached_property
+    def account(self) -> list[tuple[str, str, float | None]]:
+        """Each line's name, its amount, and for a step its length as a signed share of the longest."""
+        if (account := self.entry.get("account")) is None:
+            return []
+        values, columns = self.entry["values"], account["columns"]
+        named = [name for name in list(columns)[:MOST_ACCOUNTED] if round(columns[name], self._decimals)]
+        steps = [(f"{name}: {cell(values[name])}" if name in values else name, columns[name]) for name in named]
+        if others := [amount for name, amount in columns.items() if name not in named]:
+            steps.append((counted(len(others), "other column"), sum(others)))
+        if round(account["cases"], self._decimals) or not steps:
+            steps.append(("nearby cases", account["cases"]))
+        longest, total = max(abs(amount) for _, amount in steps) or 1, sum(amount for _, amount in steps)
+        return [
+            ("a typical row", self._amount(account["base"]), None),
+            *((name, self._amount(amount, "+"), amount / longest) for name, amount in steps),
+            ("this row", self._amount(account["base"] + total), None),
+        ]
 
     def columns(self, most: int) -> list[str]:
-        """Those that matter most to this row come first."""
-        entry, half = self.entry, most // 2
-        leading = [*list(entry["near"])[:half], *list(entry["far"])[:half], *entry["near"], *entry["far"]]
-        return list(dict.fromkeys([*leading, *entry["values"]]))[:most]
-
-    def table(self, most: int) -> list[list[str]]:
-        """A column for the row and for each case. The first line is the heading."""
+        """Those that were asked for, and then those that matter most to this row."""
         entry, cases = self.entry, self.entry["cases"]
-        lines = [
-            ["", "this row", *(str(case["id"]) for case in cases)],
-            ["label", "", *(str(case["label"]) if "chance" in entry else cell(case["label"]) for case in cases)],
-            ["distance", "", *(figure(round(case["distance"], 9), 3) for case in cases)],
-            ["share", "", *(f"{case['share']:.1%}" + " against" * (case["weight"] < 0) for case in cases)],
-        ]
-        for name in self.columns(most) if cases[0]["values"] else ():
-            lines.append([name, *(cell(each["values"][name]) for each in [entry, *cases])])
-        return lines
+        if not cases or cases[0]["values"] is None:
+            return []
+        if "account" in entry:
+            sizes = {
+                name: sum(abs(case["adjustments"][name]) for case in cases) for name in entry["account"]["columns"]
+            }
+            leading = [*list(sizes)[: MOST_NAMED - 1], *sorted(sizes, key=sizes.__getitem__, reverse=True)]
+        else:
+            leading = [*list(entry["near"])[:MOST_NAMED], *entry["far"], *entry["near"], *entry["values"]]
+        return list(dict.fromkeys([*self.shown, *leading]))[: max(most, len(self.shown))]
+
+    def grid(self, most: int = MOST_COMPARED) -> list[list[Cell]]:
+        """A column for the row and for each case. The first line is the heading."""
+        entry, cases, names = self.entry, self.entry["cases"], self.columns(most)
+
+        def line(name: str, own: str, cells: Iterable[Cell]) -> list[Cell]:
+            return [Cell(name), Cell(own), *cells]
+
+        def compared(name: str) -> list[Cell]:
+            own, *others = (cell(each["values"].get(name, "")) for each in [entry, *cases])
+            return line(name, own, map(Cell, others, (self._adjustment(case, [name]) for case in cases)))
+
+        lines = [line("case", "this row", (Cell(str(case["id"])) for case in cases))]
+        lines.append(line("distance", "", (Cell(figure(round(case["distance"], 9), 3)) for case in cases)))
+        if "account" not in entry:
+            return [*lines, *map(compared, names)] if cases else []
+        lines += [line("label", "", (Cell(self._label(case)) for case in cases)), *map(compared, names)]
+        if names and (rest := [name for name in entry["account"]["columns"] if name not in names]):
+            lines.append(
+                line(counted(len(rest), "other column"), "", (Cell("", self._adjustment(c, rest)) for c in cases))
+            )
+        if "chance" in entry:
+            last = line(f"adjusted: {entry['prediction']}", "", (Cell(f"{case['adjusted']:z.2f}") for case in cases))
+        else:
+            last = line("adjusted", "", (Cell(self._amount(case["adjusted"])) for case in cases))
+        return [*lines, last] if cases else []
 
     def lines(self, width: int = 110) -> list[str]:
-        table = self.table(10)
-        for limit in range(24, 7, -1):
-            lines = aligned([[shortened(row[0], 24), *(shortened(text, limit) for text in row[1:])] for row in table])
-            if max(map(len, lines)) <= width:
+        """The two tables, each after an empty line."""
+        account = [[self.account_heading, ""], *([name, amount] for name, amount, _ in self.account)]
+        lines = ["", *aligned([[shortened(name, 44), amount] for name, amount in account])] if self.account else []
+        grid, compared = self.grid(), list[str]()
+        for limit in range(24, 7, -1) if grid else ():
+            cells = [[str(each._replace(text=shortened(each.text, limit))) for each in row[1:]] for row in grid]
+            compared = [
+                "",
+                *aligned([[shortened(row[0].text, 20), *rest] for row, rest in zip(grid, cells, strict=True)]),
+            ]
+            if max(map(len, compared)) <= width:
                 break
-        hidden = len(self.entry["values"]) - (len(table) - 4)
-        return lines + [f"and {counted(hidden, 'more column')}"] * (hidden > 0 and len(table) > 4)
+        return lines + compared
+
+    def _label(self, case: dict[str, Any]) -> str:
+        return str(case["label"]) if "chance" in self.entry else self._amount(case["label"])
+
+    def _adjustment(self, case: dict[str, Any], names: list[str]) -> str:
+        amount = sum(case.get("adjustments", {}).get(name, 0) for name in names)
+        return self._amount(amount, "+") if "adjustments" in case and round(amount, self._decimals) else ""
+
+    def _amount(self, value: float, sign: str = "") -> str:
+        return (
+            f"{value:{sign}z,.{self._decimals}f}" if self._decimals < 10 and abs(value) < 1e15 else f"{value:{sign}.4g}"
+        )
+
+    @cached_property
+    def _decimals(self) -> int:
+        """All amounts share them, so that they can be added up by eye."""
+        if "chance" in self.entry:
+            return 2
+        account = self.entry["account"]
+        size = max(abs(self.entry["prediction"]), abs(account["base"]), *map(abs, account["columns"].values()))
+        return max(3 - math.floor(math.log10(size or 1)), 0)
 
 
 class Explanations(list[dict[str, Any]]):
-    """A dict for each row, as `geomml explain --json` gives them. `print` shows what the command shows."""
+    """A dict for each row, as `geomml explain --json` gives them. It prints as the command does, and as tables."""
+
+    def __init__(self, entries: Iterable[dict[str, Any]] = (), shown: Sequence[str] = ()) -> None:
+        super().__init__(entries)
+        self._shown = shown
+
+    def _wordings(self) -> list[Wording]:
+        return [Wording(entry, self._shown) for entry in self]
 
     def __str__(self) -> str:
         return "\n\n".join(
-            "\n".join([*map(printable, filter(None, [told.title, told.warning, *told.sentences])), "", *told.lines()])
-            for told in map(Wording, self)
+            "\n".join([*map(printable, filter(None, [told.title, told.warning, *told.remarks])), *told.lines()])
+            for told in self._wordings()
         )
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for told in self._wordings()[:MOST_DISPLAYED]:
+            parts.append(f"<p><b>{escaped(told.title)}</b> {escaped(' '.join([told.warning, *told.remarks]))}</p>")
+            account = [(told.account_heading, ""), *(line[:2] for line in told.account)]
+            parts += [html_table(rows) for rows in (account, told.grid()) if len(rows) > 1]
+        if len(self) > MOST_DISPLAYED:
+            parts.append(f"<p>These are the first {MOST_DISPLAYED} of {len(self):,} rows.</p>")
+        return notebook_html("".join(parts))
 
 
 def cell(value: Any, digits: int = 7) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from geomml._columns.categories import Categories
 from geomml._columns.encoder import Encoder
 from geomml._columns.numbers import Numbers
-from geomml._core.arrays import Floats
+from geomml._core.arrays import Floats, Ints
 from geomml._predictor.model import Model
+from geomml._predictor.recovery import needed_rows
 from geomml._predictor.space import Space, Stage, Transformer, UnitLength
 from geomml._predictor.table.table_model import TableModel
 from geomml._storage.records import ESTIMATOR_STATE
@@ -52,6 +52,8 @@ def as_table_model(saved: Any) -> TableModel:
         ranges = arrays["mean"] + ranges[:, : len(schema.numeric)] / np.where(arrays["unit"] > 0, arrays["unit"], 1)
     space = replace(space, distance=model.space.distance)
     model = replace(model, space=space, novelty=replace(model.novelty, ranges=ranges))
+    if len(_steps_of(saved)) > 1:
+        model = replace(model, store=replace(model.store, originals=None))  # they too are the predictor's own input
     if estimator is not None and _reading_of(estimator) is not None:
         # Its own importances are by X's columns, and its learner's by the encoder's, as the command's model has them.
         estimator = None if isinstance(estimator.metric_, str) else estimator.metric_
@@ -59,17 +61,42 @@ def as_table_model(saved: Any) -> TableModel:
     return TableModel(method, classes, estimator, schema, model, steps[-1].n_neighbors_, scoring, len(model.store))
 
 
-def with_rows(saved: Any, table: Table) -> Any:
-    """Add rows that were read for `as_table_model(saved)`, and return a model of the kind that was saved."""
+def add_rows(saved: Any, table: Table, replaces: bool) -> None:
+    """Put rows that were read for `as_table_model(saved)` into what was saved."""
     if isinstance(saved, TableModel):
-        return saved.with_rows(table)
+        saved._take_in(table, replaces)
+        return
     _, encoder, (*before, predictor) = _columns_of(saved)
-    features = table.features
+    features, superseded = table.features, predictor._model.store.row_names.replaced_by(table.names, replace=replaces)
     if encoder is not predictor._model.space.encoder:
         space = Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean")
         features = Features.of_numbers(space(features))
-    predictor._extend(features, table.schema.typed(table.labels, table.classes))
-    return saved
+    predictor._extend(features, table.schema.typed(table.labels, table.classes), table.names)
+    remove_rows(saved, superseded)
+
+
+def remove_rows(saved: Any, positions: Ints) -> None:
+    """Have every step of what was saved forget the stored rows at these positions."""
+    from geomml._estimators.estimator import forget_stream
+
+    if not len(positions):
+        return
+    *before, last = _steps_of(saved)
+    if before:
+        view = as_table_model(saved)
+        left = np.delete(np.arange(len(view.model.store)), positions)
+        # Only these steps hold values of single rows.
+        for step in (step for step in before if _space_of(step) or _has_words(step)):
+            if step is not before[0] or _space_of(step):
+                raise ValueError(f"The Pipeline's {type(step).__name__} cannot forget rows. Fit it again without them.")
+            step._forget(*(needed_rows(view.model, rows, "forgetting them") for rows in (positions, left)))
+    last._forget(positions)
+    for step in before:
+        forget_stream(step)
+
+
+def _has_words(step: Any) -> bool:
+    return hasattr(step, "encoding") and bool(step.encoding().schema.categorical or step.encoding().schema.text)
 
 
 def _steps_of(saved: Any) -> list[Any]:
@@ -86,10 +113,12 @@ def _columns_of(saved: Any) -> tuple[Schema, Encoder, list[Any]]:
     if isinstance(schema := _reading_of(first), Schema):
         return schema, _space_of(first).encoder, [first, *others]
     if schema is not None:
-        raise ValueError("This model was fitted on a wide sparse matrix, which no table can give. Use it from Python.")
+        raise ValueError(
+            "This model was fitted on a wide sparse matrix, and not a table. In Python, use predict or kneighbors."
+        )
     width, names = first.n_features_in_, getattr(first, "feature_names_in_", None)
     columns = [f"column {i + 1}" for i in range(width)] if names is None else [tidy(name) for name in names]
-    encoder = Encoder([GivenNumbers(np.zeros(width), np.ones(width)), Categories([], width)])
+    encoder = Encoder.of_numbers(width, GivenNumbers)
     return Schema([*columns, ""], "", columns, {}, {}, has_header=names is not None), encoder, [first, *others]
 
 

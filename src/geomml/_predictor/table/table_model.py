@@ -10,29 +10,32 @@ import polars as pl
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.parameters import check_count
-from geomml._core.runtime.forking import needs_polars
 from geomml._core.runtime.notices import warn
+from geomml._predictor.drift import drift_report
+from geomml._predictor.forgetting import forget
 from geomml._predictor.model import Model
 from geomml._predictor.space import Space
 from geomml._predictor.table.explaining import Explainer
 from geomml._predictor.table.explanation_text import Explanations
-from geomml._predictor.table.outputs import UnlikeRows, neighbor_frame
+from geomml._predictor.table.filters import CaseFinder
+from geomml._predictor.table.outputs import Surprises, index_column, neighbor_frame
 from geomml._predictor.targets.scoring import REGRESSION_SCORES, TILTS
+from geomml._predictor.trends import importances
 from geomml._storage.pickling import PicklesAsRecord
 from geomml._storage.records import FromNewerRelease
 from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows, read_new_labelled
-from geomml._tables.options import REGRESSION
+from geomml._tables.options import REGRESSION, UNLABELLED
 from geomml._tables.table import Table
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class TableModel(PicklesAsRecord):
-    """Made by `geomml fit`, `geomml compare --save` and `Comparison.fit_model`. scikit-learn takes it as fitted.
+    """What `geomml.fit` and `Comparison.fit_model` return, and the command saves. scikit-learn takes it as fitted.
 
     X is a file's path, a data frame, a dict, a list of dicts or a Series, whose columns are matched by name; or an
-    array of the training columns. Any number of threads may ask at once, but not during `add`.
+    array of the training columns. Any number of threads may ask at once, but not during `add` or `remove`.
 
     Attributes
     ----------
@@ -53,6 +56,7 @@ class TableModel(PicklesAsRecord):
     k: int
     scoring: str
     training_rows: int
+    importances_of_metric: bool = False  # rather than of the trend
 
     def __post_init__(self) -> None:
         if self.scoring not in (*TILTS, *REGRESSION_SCORES):
@@ -75,7 +79,7 @@ class TableModel(PicklesAsRecord):
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
         """For each row, two bounds that hold the true value for this share of rows."""
-        if not self.is_regression:
+        if self.classes:
             raise ValueError("This model predicts classes, so it has no intervals. Use predict_proba.")
         return self._answers(X, lambda queries: self.model.intervals(queries, coverage))
 
@@ -87,48 +91,109 @@ class TableModel(PicklesAsRecord):
         """Accuracy, or R², as in scikit-learn. With no y, the labels are X's own label column."""
         from sklearn.metrics import accuracy_score, r2_score
 
+        self.check_label()
         table, measure = self._labelled(X, y), r2_score if self.is_regression else accuracy_score
         predictions = self.model.answers(self.model.queries(table.features), self.scoring).predictions
         return float(measure(table.labels, predictions, sample_weight=sample_weight))
 
-    def neighbors(self, X: Any, k: int = 5) -> pl.DataFrame:
-        """The columns that `geomml neighbors` writes: neighbor_1, distance_1, label_1 and so on."""
-        parts = self._over(X, lambda rows: self.model.nearest(self.model.queries(rows), check_count("k", k)))
-        found, distances = map(np.concatenate, zip(*parts, strict=True))
-        return neighbor_frame(found, distances, self.row_ids, self.model.store.target.labels, pl.Series(self.classes))
+    def neighbors(
+        self, X: Any, k: int = 5, *, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
+    ) -> pl.DataFrame:
+        """The columns that `geomml neighbors` writes: neighbor_1, distance_1, label_1 and so on.
 
-    def explain(self, X: Any, k: int = 5) -> Explanations:
-        """For each row, a dict of its prediction, its k nearest cases, and the columns that make them near or far."""
-        entries = Explainer(self, check_count("k", k)).of_rows(rows := NewRows(X, self.schema), np.ones_like)[0]
+        A case must share the row's values in the columns `same`, lie before it in `earlier`, and differ from it by no
+        more than the amounts in the dict `within`, which for dates are days. `show` adds the cases' own values.
+        A model of a pandas frame also gives index_1 and so on, which `.loc` takes.
+        """
+        finder = CaseFinder(self, check_count("k", k), same, earlier, within, show)
+        parts = self._over(X, lambda rows: finder.nearest(rows, self.model.queries(rows)))
+        found, distances = map(np.concatenate, zip(*parts, strict=True))
+        frame = neighbor_frame(self, found, distances, finder.shown, self.row_ids, pl.Series(self.classes))
+        if (index := self.model.store.row_names.index) is None:
+            return frame
+        return frame.hstack([index_column(index, rows).alias(f"index_{rank}") for rank, rows in enumerate(found.T, 1)])
+
+    def explain(
+        self, X: Any, k: int = 5, *, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
+    ) -> Explanations:
+        """For each row, a dict: an account of its prediction by column, and its k nearest cases, each adjusted to it.
+
+        The other arguments are those of `neighbors`. They choose the cases that are shown, and change no prediction.
+        """
+        explainer = Explainer(self, check_count("k", k), same=same, earlier=earlier, within=within, show=show)
+        entries = explainer.of_rows(rows := NewRows(X, self.schema), np.ones_like)[0]
         warn(*rows.notices())
         return entries
 
-    def add(self, X: Any, y: Any = None) -> Self:
+    def lookalikes(self, X: Any = None, *, ids: Any = None, n: int = 100, return_columns: bool = False) -> Any:
+        """The n stored rows most like the rows X, or like those with these ids: `id` and `score`, best first.
+
+        With `return_columns`, also a dict of the share that each column had in what the given rows have in common.
+        """
+        if (X is None) == (ids is None):
+            raise ValueError("Give the rows to look like, or else their ids=.")
+        from geomml._predictor.table.lookalikes import lookalike_frame
+
+        given = self.model.store.row_names.positions_of(ids) if X is None else NewRows(X, self.schema)
+        frame, shares = lookalike_frame(self, given, check_count("n", n))
+        warn(*given.notices() if isinstance(given, NewRows) else ())
+        return (frame, shares) if return_columns else frame
+
+    def drift(self, X: Any) -> pl.DataFrame:
+        """For each column, the most harmful first: its `name`, whether it `drifted`, its `shift` and its `effect`."""
+        report = drift_report(self.model, self.schema, (rows := NewRows(X, self.schema)).features())
+        warn(*rows.notices())
+        return pl.DataFrame(report["columns"])
+
+    def add(self, X: Any, y: Any = None, *, replace: bool = False) -> Self:
         """Take in more rows, of known classes or new ones, under the same metric. A call that fails changes nothing.
 
-        With no y, the labels are X's own label column.
+        With no y, the labels are X's own label column. With `replace`, a row takes the place of any with its id.
         """
-        # One assignment swaps every part, and drops all that was cached from the old ones.
-        object.__setattr__(self, "__dict__", vars(self.with_rows(self._labelled(X, y))))
+        self._take_in(self._labelled(X, y), replace)
         return self
 
-    def with_rows(self, table: Table) -> Self:
-        """A copy with the rows of a table from `read_new_labelled`, in which the known classes keep their codes."""
-        ids = _joined_ids(self.row_ids, table.ids, self.training_rows)
-        model = self.model.added(table.features, table.labels, ids=ids)
-        schema, n_rows = replace(self.schema, label_type=table.schema.label_type), self.training_rows + len(table.ids)
-        return replace(
+    def remove(self, ids: Any) -> Self:
+        """Forget rows by their identifiers or, where they have none, their numbers from 1. The metric stays."""
+        self._forget(self.model.store.row_names.positions_of(ids))
+        return self
+
+    def _take_in(self, table: Table, replaces: bool) -> None:
+        """The table is from `read_new_labelled`, so the known classes keep their codes in it."""
+        superseded = self.model.store.row_names.replaced_by(table.names, replace=replaces)
+        grown = replace(
             self,
             classes=table.classes,
-            schema=schema.with_last_time(table.features),
-            fitted=model,
-            training_rows=n_rows,
+            schema=replace(self.schema, label_type=table.schema.label_type).with_last_time(table.features),
+            fitted=self.model.added(table.features, table.labels, table.names),
+            training_rows=self.training_rows + len(table.ids),
         )
+        grown._forget(superseded)
+        self._become(grown)
+
+    def _forget(self, positions: Ints) -> None:
+        if not len(positions):
+            return
+        from geomml._estimators.estimator import forget_stream
+
+        model, lost, rows = forget(self.model, positions)
+        schema = self.schema if rows is None else self.schema.without(*rows)
+        classes = [name for code, name in enumerate(self.classes) if code not in lost]
+        n_rows = self.training_rows - len(positions)
+        forget_stream(self.estimator)
+        self._become(replace(self, classes=classes, schema=schema, fitted=model, training_rows=n_rows))
+
+    def _become(self, other: Self) -> None:
+        """One assignment swaps every part, and drops all that was cached from the old ones."""
+        object.__setattr__(self, "__dict__", vars(other))
 
     def describe(self) -> dict[str, Any]:
         """What `geomml inspect MODEL --json` prints under "model"."""
-        schema, shares = self.schema, self.space.importances(self.estimator, len(self.schema.feature_names))
-        model = self.fitted if isinstance(self.fitted, Model) else None
+        schema, model = self.schema, self.fitted if isinstance(self.fitted, Model) else None
+        if model and self.has_label and not self.importances_of_metric:
+            shares = importances(model, self.estimator, len(schema.feature_names))
+        else:
+            shares = self.space.importances(self.estimator, len(schema.feature_names))
         return {
             "method": self.method,
             "label": schema.label,
@@ -141,10 +206,10 @@ class TableModel(PicklesAsRecord):
             "identifier": schema.identifier,
             "outputs": self.space(schema.blank_row()).shape[1],
             "k": self.k,
-            "rule": model and model.rule.name,
+            "rule": model.rule.name if model and self.has_label else None,
             "scoring": self.scoring,
             "training_rows": self.training_rows,
-            "stored_rows": len(model.store) if model else 0,
+            "stored_rows": self.stored_rows,
             "importances": {} if shares is None else dict(zip(schema.feature_names, shares.tolist(), strict=True)),
         }
 
@@ -162,8 +227,22 @@ class TableModel(PicklesAsRecord):
         return self.fitted
 
     @property
+    def stored_rows(self) -> int:
+        return len(self.fitted.store) if isinstance(self.fitted, Model) else 0
+
+    @property
     def distance(self) -> str:
         return self.space.searched_distance
+
+    @property
+    def has_label(self) -> bool:
+        return self.schema.task != UNLABELLED
+
+    def check_label(self) -> None:
+        if not self.has_label:
+            raise ValueError(
+                "This model has no label, so it predicts nothing. It finds neighbors, lookalikes, novelty and drift."
+            )
 
     @property
     def is_regression(self) -> bool:
@@ -171,13 +250,13 @@ class TableModel(PicklesAsRecord):
 
     @cached_property
     def row_ids(self) -> pl.Series:
-        store = self.model.store
-        return pl.Series("row", np.arange(len(store)) + 1) if store.ids is None else store.ids
+        names = self.model.store.row_names
+        return pl.Series("row", names.ids if names.are_numbers else names.texts())
 
     @property
     def classes_(self) -> np.ndarray:
-        if self.is_regression:
-            raise AttributeError("This model predicts a number, so it has no classes_.")
+        if self.is_regression or not self.has_label:
+            raise AttributeError("This model predicts no classes, so it has no classes_.")
         return self._labels[self._order]
 
     def fit(self, X: Any, y: Any = None) -> NoReturn:
@@ -203,6 +282,7 @@ class TableModel(PicklesAsRecord):
 
     def __repr__(self) -> str:
         task = "regression" if self.is_regression else f"{len(self.classes):,} classes"
+        task = task if self.has_label else "no label"
         return f"<TableModel {self.method}: {len(self.schema.feature_names):,} columns, {task}>"
 
     def _over(self, X: Any, apply: Callable[[Features], Any]) -> list[Any]:
@@ -217,16 +297,17 @@ class TableModel(PicklesAsRecord):
         return table
 
     def _answers(self, X: Any, answer: Callable[[Floats], np.ndarray]) -> np.ndarray:
-        """Apply `answer` to X's rows in the learned space, and warn of those unlike all training rows."""
-        unlike_rows, model = UnlikeRows(), self.model
+        """Apply `answer` to X's rows in the learned space, and warn of what is unlike the training rows."""
+        self.check_label()
+        surprises, model = Surprises(self), self.model
 
         def watched(features: Features) -> np.ndarray:
             queries = model.queries(features)
-            unlike_rows.note(model.unlike(features, queries))
+            surprises.note(features, queries)
             return answer(queries)
 
         answers = np.concatenate(self._over(X, watched))
-        warn(*unlike_rows.notices())
+        warn(*surprises.notices())
         return answers
 
     @cached_property
@@ -237,12 +318,3 @@ class TableModel(PicklesAsRecord):
     def _order(self) -> Ints:
         """scikit-learn's scores take the columns of `predict_proba` to be those of sorted labels."""
         return np.argsort(self._labels, kind="stable")
-
-
-@needs_polars
-def _joined_ids(old: pl.Series, new: pl.Series, n_rows: int) -> pl.Series:
-    """The stored rows' identifiers, and then the new. Rows that have none are numbered on from the model's `n_rows`."""
-    if new.dtype.is_integer():
-        last = max(n_rows, int(old.to_numpy().max()) if old.dtype.is_integer() else 0)
-        new = new + last if old.dtype.is_integer() else "row " + (new + last).cast(pl.String)
-    return pl.concat([old, new] if old.dtype == new.dtype else [old.cast(pl.String), new.cast(pl.String)])

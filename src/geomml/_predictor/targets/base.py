@@ -103,3 +103,7 @@ class Target(ABC):
     @abstractmethod
     def extended(self, labels: np.ndarray, codes: Ints) -> Self:
         """With more rows. `codes` gives each known class its code among theirs."""
+
+    @abstractmethod
+    def without(self, rows: Ints, is_live: np.ndarray) -> tuple[Self, Ints]:
+        """With fewer rows, and the codes of the classes that only they had. `is_live` marks the rows with weight."""

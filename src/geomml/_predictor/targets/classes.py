@@ -70,6 +70,15 @@ class ClassTarget(Target):
         newcomers = np.setdiff1d(np.arange(n_classes), np.delete(codes, self.newcomers))
         return type(self)(np.concatenate([codes[self.labels], labels]), n_classes, tuple(newcomers.tolist()))
 
+    def without(self, rows: Ints, is_live: np.ndarray) -> tuple[Self, Ints]:
+        labels = np.delete(self.labels, rows)
+        lost, live = np.setdiff1d(self.labels[rows], labels), np.unique(labels[np.delete(is_live, rows)])
+        if len(live) < 2 or np.isin(live, self.newcomers).all():
+            raise ValueError("That would leave the model one class, or none that it was fitted on. Fit a new one.")
+        kept = np.delete(np.arange(self.n_classes), lost)
+        newcomers = np.flatnonzero(np.isin(kept, self.newcomers))
+        return type(self)(kept.searchsorted(labels), len(kept), tuple(newcomers.tolist())), lost
+
 
 @dataclass(frozen=True)
 class VoteShares(Calibration):

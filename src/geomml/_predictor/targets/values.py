@@ -91,6 +91,9 @@ class ValueTarget(Target):
         both = replace(self, labels=np.concatenate([self.labels, labels]))
         return both._bounded(np.ones(len(both.labels), bool))._warning_of(labels)
 
+    def without(self, rows: Ints, is_live: np.ndarray) -> tuple[Self, Ints]:
+        return replace(self, labels=np.delete(self.labels, rows))._bounded(np.delete(is_live, rows)), rows[:0]
+
 
 def _highest_tame(values: Floats) -> float:
     """Infinite unless a few values lie above a wide gap. Then it is one more range above the others."""

@@ -1,5 +1,6 @@
 """The columns of a table with their roles, and the step from cells to numbers and codes."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,7 +13,7 @@ import polars as pl
 from geomml._core.parameters import check_count
 from geomml._tables.cells import Batch, Column
 from geomml._tables.columns.blocks import blocks
-from geomml._tables.columns.dates import seconds_of
+from geomml._tables.columns.dates import seconds_of, written
 from geomml._tables.columns.units import without_units
 from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.options import CLASSES, FEW_CATEGORIES
@@ -91,7 +92,7 @@ class Schema:
         last = np.fmax.reduce(times, initial=-np.inf if self.last_time is None else self.last_time)
         return replace(self, last_time=float(last))
 
-    @property
+    @cached_property
     def feature_names(self) -> list[str]:
         return [*self.numeric, *self.categorical, *self.dates, *self.text]
 
@@ -132,10 +133,41 @@ class Schema:
             dict.fromkeys(stem if (stem := name.rpartition("[")[0]) in self.vectors else name for name in names)
         )
 
+    @cached_property
+    def given_positions(self) -> np.ndarray:
+        """For each feature, its place in `as_given(feature_names)`."""
+        places = {name: place for place, name in enumerate(self.as_given(self.feature_names))}
+        return np.array([places[self.as_given([name])[0]] for name in self.feature_names])
+
+    def by_given_name(self, amounts: np.ndarray) -> dict[str, float]:
+        """From an amount for each feature to one for each of the user's columns, the largest in size first."""
+        names, totals = self.as_given(self.feature_names), np.bincount(self.given_positions, amounts) + 0.0
+        return {names[j]: float(totals[j]) for j in np.argsort(-np.abs(totals), stable=True)}
+
+    def values_of(self, features: Features, position: int) -> list[Any]:
+        """One feature as the user wrote it, with None for whatever counts as missing."""
+        name, cells = self.feature_names[position], features.column(position).tolist()
+        if name in self.categorical:
+            return [self.categorical[name][code] if code >= 0 else None for code in cells]
+        if name in self.dates:
+            return list(map(written, cells))
+        return [cell or None if isinstance(cell, str) else None if math.isnan(cell) else cell for cell in cells]
+
     def without_rare(self, counts: Sequence[np.ndarray], least: int) -> "Schema":
         """Without any mention of the categories whose counts are below `least`."""
         pairs = zip(self.categorical.items(), counts, strict=True)
         kept = {name: list(compress(values, sizes >= least)) for (name, values), sizes in pairs}
+        return self._with_categories(kept)
+
+    def without(self, gone: Features, left: Features) -> "Schema":
+        """Without the categories and the time that only the rows that are gone had. The others keep their codes."""
+        kept = {name: list(values) for name, values in self.categorical.items()}
+        for values, own, others in zip(kept.values(), gone.categorical.T, left.categorical.T, strict=True):
+            for code in np.setdiff1d(own[own >= 0], others).tolist():
+                values[code] = f"(removed {code + 1})"
+        return replace(self._with_categories(kept), last_time=None).with_last_time(left)
+
+    def _with_categories(self, kept: dict[str, list[str]]) -> "Schema":
         coders = {name: self.coder(values) for name, values in kept.items()}
         spellings = {name: [t for t in texts if coders[name].code(t) >= 0] for name, texts in self.spellings.items()}
         return replace(self, categorical=kept, spellings=spellings)

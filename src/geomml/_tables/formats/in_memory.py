@@ -12,6 +12,7 @@ from geomml._tables.formats.polars_columns import open_polars
 from geomml._tables.formats.python_values import column_of, column_of_array, kind_of, kind_of_all
 from geomml._tables.formats.source import Source
 from geomml._tables.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
+from geomml._tables.row_names import index_of
 from geomml._tables.values import CATEGORICAL, DATE, DURATION, NUMERIC, VECTOR
 
 
@@ -139,7 +140,9 @@ def _open_pandas(frame: Any) -> RawTable:
         found |= {i: (column_of_array(values), NUMERIC) for i, values in zip(positions, block, strict=True)}
     pairs = [found.get(i) or _from_pandas(frame.iloc[:, i]) for i in range(len(dtypes))]
     kinds, columns = [kind for _, kind in pairs], [column for column, _ in pairs]
-    return typed_table("X", FRAME, list(frame.columns), kinds, lambda: iter([columns]))
+    table = typed_table("X", FRAME, list(frame.columns), kinds, lambda: iter([columns]))
+    table.index = index_of(frame)
+    return table
 
 
 def _from_pandas(series: Any) -> tuple[Column, str | None]:

@@ -8,7 +8,7 @@ import polars as pl
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from geomml._columns.encoder import STEPS_WITHOUT_LABELS, Encoder, fit_encoder
+from geomml._columns.encoder import AUDIT_STEPS, Encoder, fit_encoder
 from geomml._columns.ranks import RankMap, pooled_ranks
 from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Floats, Ints
@@ -24,7 +24,7 @@ Findings = dict[str, list[dict[str, Any]]]
 def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], None]) -> Findings:
     n_rows, width = len(table.codes), table.schema.width
     check_fits(4 * 8 * n_rows * width, f"Auditing {n_rows:,} rows by {width:,}", "Leave columns out with --ignore.")
-    encoder, rows = fit_encoder(TrainingRows(table.features, table.schema), STEPS_WITHOUT_LABELS)
+    encoder, rows = fit_encoder(TrainingRows(table.features, table.schema), AUDIT_STEPS)
     progress("finding duplicates", 0, 0)
     # With ranks, one huge value does not make all the others look alike. Unpooled, they would part near-copies.
     ranks = pooled_ranks(RankMap.of(rows, encoder.n_ranked), rows, len(table.schema.numeric))

@@ -1,11 +1,10 @@
 """The outcome of `compare`."""
 
 from dataclasses import asdict, replace
-from html import escape
 from typing import Any
 
 from geomml._core.runtime.notices import warn
-from geomml._core.text import aligned
+from geomml._core.text import aligned, escaped, html_table, notebook_html
 from geomml._predictor.table.table_model import TableModel
 from geomml._tables.table import Table
 from geomml._workflow.comparison.diagnostics import Diagnostics
@@ -103,15 +102,10 @@ class Comparison:
         )
 
     def _repr_html_(self) -> str:
-        def row(cells: tuple[str, ...], tag: str) -> str:
-            return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
-
         tables = "".join(
-            f"<p>{escape(each.title)}</p><table><thead>{row(each.headings, 'th')}</thead>"
-            f"<tbody>{''.join(row(cells, 'td') for cells in each.rows)}</tbody></table>"
+            f"<p>{escaped(each.title)}</p>{html_table([each.headings, *each.rows])}"
             for each in self.text_tables.tables()
         )
-        notes = "".join(f"<li>{escape(note)}</li>" for note in (*self.text_tables.notes(), *self.warnings))
-        # The class keeps MathJax away from dollar signs in column names.
-        content = f"<p><b>{escape(self.verdict)}</b> {escape(' '.join(self.details))}</p>{tables}<ul>{notes}</ul>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'
+        notes = "".join(f"<li>{escaped(note)}</li>" for note in (*self.text_tables.notes(), *self.warnings))
+        lead = f"<p><b>{escaped(self.verdict)}</b> {escaped(' '.join(self.details))}</p>"
+        return notebook_html(f"{lead}{tables}<ul>{notes}</ul>")

@@ -84,4 +84,5 @@ def _stacked(train: Table, test: Table) -> Table:
         groups=None if groups is None else np.append(groups, groups.max() + 1 + np.arange(len(test.codes))),
         times=None if train.times is None else np.append(train.times, np.full(len(test.codes), train.times.max() + 1)),
         aside={},
+        index=None,
     )

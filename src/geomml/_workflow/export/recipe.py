@@ -75,6 +75,7 @@ def _tree_outputs(e: dict[str, np.ndarray], Z: np.ndarray) -> np.ndarray:
 def _text_outputs(e: dict[str, np.ndarray], j: int, texts: list[str]) -> np.ndarray:
     positions = {term: position for position, term in enumerate(str(e[f"terms_{j}"]).split("\n")[:-1]) if term}
     rarity, rows = e[f"rarity_{j}"], []
+    texts = texts if f"table_{j}" in e else [re.sub(r"(?<=\w)[-/_.](?=\w)", "", text) for text in texts]
     for terms in map(_terms, texts):
         if f"table_{j}" in e:
             found = [positions[term] for term in terms if term in positions]

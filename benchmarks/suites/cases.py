@@ -1,0 +1,114 @@
+"""What the cases are good for: comparables, reasons, look-alikes, matching with no label, and drift."""
+
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.stats import spearmanr
+from sklearn.metrics import average_precision_score
+from sklearn.preprocessing import StandardScaler
+
+import geomml
+from benchmarks.measure import Figure
+from benchmarks.predictor_protocol import folder_tables
+from benchmarks.suites.raw_tables import real_paths, score_of, split_of
+
+MOST_TESTED = 3000  # rows in which each column is shuffled
+SQUARE_METRES = 0.0929  # in a square foot
+
+
+@cache
+def _fitted(path: Path, with_noise: bool = False) -> tuple[Any, pd.Series, pd.DataFrame, pd.Series]:
+    """The default model and its labels, and the test rows with theirs."""
+    frame = pd.read_csv(path)
+    if with_noise:
+        frame.insert(0, "noise", np.random.default_rng(0).normal(size=len(frame)))
+    X, y, new, truth = split_of(frame)
+    with warnings.catch_warnings(action="ignore"):
+        model = (geomml.MetricRegressor if y.name == "target" else geomml.MetricClassifier)().fit(X, y)
+    return model, y, new, truth
+
+
+def _quietly(method: Any, *arguments: Any, **named: Any) -> Any:
+    with warnings.catch_warnings(action="ignore"):
+        return method(*arguments, **named)
+
+
+def comparables(data: Path) -> Iterator[Figure]:
+    for name in ("houses", "diamonds"):
+        model, _, new, _ = _fitted(data.parent / f"real/{name}.csv.gz")
+        inside, gaps = [], []
+        for entry in _quietly(model.explain, new[:500]):
+            adjusted, account = [case["adjusted"] for case in entry["cases"]], entry["account"]
+            inside.append(min(adjusted) <= entry["prediction"] <= max(adjusted))
+            gaps.append(
+                (account["base"] + sum(account["columns"].values()) + account["cases"]) / entry["prediction"] - 1
+            )
+        what = f"{name}: predictions within the range of their five adjusted cases"
+        yield Figure(what, 100 * np.mean(inside), "{:.1f}%", "≥ 85")
+        yield Figure("The largest relative gap in an account", np.abs(gaps).max(), "{:.0e}", "≤ 1e-9")
+
+
+def _permutation_importances(model: Any, y: pd.Series, new: pd.DataFrame, truth: pd.Series) -> list[float]:
+    answer, rng = getattr(model, "predict_proba", model.predict), np.random.default_rng(0)
+    shuffled = (new.assign(**{name: rng.permutation(new[name].to_numpy())}) for name in new)
+    return [-score_of(_quietly(answer, rows), y, truth) for rows in shuffled]
+
+
+def importances(data: Path) -> Iterator[Figure]:
+    correlations, noise = [], []
+    for path in real_paths(data):
+        model, y, new, truth = _fitted(path)
+        losses = _permutation_importances(model, y, new[:MOST_TESTED], truth[:MOST_TESTED])
+        correlations.append(spearmanr(model.feature_importances_, losses).statistic)
+        noise.append(100 * _fitted(path, with_noise=True)[0].feature_importances_[0])
+    what = "Rank correlation of `feature_importances_` with permutation importance"
+    yield Figure(f"{what}, mean", np.mean(correlations), target="≥ 0.7")
+    yield Figure("The lowest", min(correlations))
+    yield Figure("The importance of an added column of noise, mean", np.mean(noise), "{:.2f}%")
+    yield Figure("The highest", max(noise), "{:.2f}%", "≤ 2")
+
+
+def _precisions(X: np.ndarray, y: np.ndarray, seed: int) -> Iterator[tuple[float, float]]:
+    """Ours and the centroid's, for six draws of ten rows from the rarest class that has twenty."""
+    model, scaled, rng = _quietly(geomml.fit, X), StandardScaler().fit_transform(X), np.random.default_rng(seed)
+    code = np.where(np.bincount(y) >= 20, np.bincount(y), np.inf).argmin()
+    for _ in range(6):
+        given = rng.permutation(np.flatnonzero(y == code))[:10]
+        found = model.lookalikes(ids=given + 1, n=len(y))
+        rows = found["id"].to_numpy() - 1
+        rivals = found["score"], -np.linalg.norm(scaled[rows] - scaled[given].mean(axis=0), axis=1)
+        yield tuple(100 * average_precision_score(y[rows] == code, scores) for scores in rivals)
+
+
+def lookalikes(data: Path, seeds: range = range(5)) -> Iterator[Figure]:
+    for folder, least in (("data", 78), ("mixed", 54)):
+        tables = folder_tables(data.parent / folder).values()
+        ours, centroid = np.mean([each for table in tables for s in seeds for each in _precisions(*table, s)], axis=0)
+        yield Figure(f"Look-alikes of ten rows in `{folder}`: average precision", ours, "{:.1f}", f"≥ {least}")
+        yield Figure("By distance to their centroid", centroid, "{:.1f}")
+
+
+def titles(data: Path) -> Iterator[Figure]:
+    pairs = pd.read_csv(data.parent / "text/abt-buy.csv.gz")
+    documents, right = pairs["document"].unique(), pairs.dropna().groupby("query")["document"].agg(set)
+    model = _quietly(geomml.fit, pd.DataFrame({"title": documents}))
+    first = documents[model.neighbors(pd.DataFrame({"title": right.index}), 1)["index_1"].to_numpy()]
+    hits = [found in matches for found, matches in zip(first, right, strict=True)]
+    yield Figure("Abt-Buy with no label: the right product first", 100 * np.mean(hits), "{:.1f}%", "≥ 87")
+
+
+def drift(data: Path) -> Iterator[Figure]:
+    fits = map(_fitted, real_paths(data))
+    alarms = sum(_quietly(model.drift, new)["drifted"].any() for model, _, new, _ in fits)
+    yield Figure("Tables whose test rows are said to have drifted", alarms, "{:d}", "≤ 1")
+    model, _, new, _ = _fitted(data.parent / "real/houses.csv.gz")
+    names = _quietly(model.drift, new.assign(area=new["area"] * SQUARE_METRES))["name"].to_list()
+    yield Figure("The rank of the houses' area, once it is in square metres", 1 + names.index("area"), "{:d}", "≤ 1")
+
+
+BENCHMARKS = [comparables, importances, lookalikes, titles, drift]

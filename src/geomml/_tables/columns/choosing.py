@@ -1,0 +1,54 @@
+"""From the columns that a user names in a flag or an argument to positions among a model's features."""
+
+import math
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+from geomml._tables.columns.labels import find_column, named_columns
+from geomml._tables.columns.schema import Schema
+from geomml._tables.options import TableError, quoted
+
+
+def chosen_columns(schema: Schema, given: Any, flag: str) -> list[str]:
+    """`given` is None, a name, a position from 1, names with commas between, or several of these."""
+    names = schema.as_given(schema.columns)
+    entries = [] if given is None else [given] if isinstance(given, str | int) else given
+    return list(
+        dict.fromkeys(names[find_column(names, each, flag)] for each in named_columns(map(str, entries), names))
+    )
+
+
+def features_of(schema: Schema, column: str, flag: str) -> list[int]:
+    """One position, or one for each entry of a vector."""
+    if positions := [j for j, name in enumerate(schema.feature_names) if schema.as_given([name]) == [column]]:
+        return positions
+    if column == schema.label:
+        raise TableError(f"{flag} cannot take {quoted(column)}: it is the label.")
+    raise TableError(
+        f"{flag} needs {quoted(column)}, but the model set it aside ({schema.set_aside.get(column, 'unused')}). "
+        "Fit with that column under --numeric, --categorical, --date or --text."
+    )
+
+
+def amounts_by_column(schema: Schema, given: Any, flag: str) -> dict[str, Any]:
+    """`given` is None, a dict, or texts such as area=5. Each amount is a number from 0, or a timedelta."""
+    if isinstance(given, Mapping) or hasattr(given, "items"):
+        pairs = list(given.items())
+    else:
+        entries = [] if given is None else [given] if isinstance(given, str) else list(map(str, given))
+        parts = [part for entry in entries for part in (entry.split(",") if entry.count("=") > 1 else [entry])]
+        pairs = [part.rpartition("=")[::2] if "=" in part else (part, "") for part in parts]
+    return {
+        column: _amount(amount, name, flag) for name, amount in pairs for column in chosen_columns(schema, [name], flag)
+    }
+
+
+def _amount(given: Any, name: Any, flag: str) -> float | timedelta:
+    try:
+        number = given.total_seconds() if isinstance(given, timedelta) else float(given)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not 0 <= number < math.inf:
+        raise TableError(f"{flag} takes a column and a number from 0, such as {quoted(f'{name}=2')}.")
+    return given if isinstance(given, timedelta) else number

@@ -1,0 +1,113 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.stats import ks_2samp
+
+import geomml
+from geomml._predictor.shifts import RowSample
+from geomml._tables.features import Features
+from tests.support import run
+
+pytestmark = pytest.mark.filterwarnings("ignore:(Filled in|.*unseen in training|.*unlike all)")
+
+
+def homes(n, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "noise": rng.normal(size=n),
+            "area": rng.uniform(500, 1500, n),
+            "pool": 1.0 * (rng.random(n) < 0.03),
+            "town": rng.choice(list("ABC"), n),
+            "agent": [f"agent {each}" for each in rng.integers(400, size=n)],
+            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=n), "D"),
+            "note": [
+                " ".join(each) for each in rng.choice(["big", "old", "sunny", "quiet", "flat", "near", "park"], (n, 6))
+            ],
+        }
+    )
+    return frame.assign(price=0.2 * frame["area"] + 30 * (frame["town"] == "C") + rng.normal(0, 3, n))
+
+
+TRAIN, NEW = homes(800, 0), homes(300, 1)
+CHANGES = {
+    "area": NEW["area"] * 0.0929,
+    "pool": NEW["pool"].mask(NEW.index % 3 == 0),
+    "town": NEW["town"].replace("A", "C"),
+    "agent": NEW["agent"] + "x",
+    "sold": NEW["sold"] + pd.Timedelta(days=900),
+    "note": NEW["note"].str[::-1],
+}
+
+
+@pytest.fixture(scope="module")
+def model():
+    return geomml.MetricRegressor().fit(TRAIN.drop(columns="price"), TRAIN["price"])
+
+
+@pytest.mark.parametrize("n", [1, 12, 60, 2000])
+def test_rows_like_the_training_rows_raise_no_alarm(model, n):
+    for rows in [TRAIN[:n], *(homes(n, seed) for seed in range(1, 8))]:
+        assert not model.drift(rows)["drifted"].any()
+        model.predict(rows)
+
+
+@pytest.mark.parametrize("name", CHANGES)
+def test_only_the_changed_column_is_named(model, name):
+    report = model.drift(NEW.assign(**{name: CHANGES[name]}))
+    assert report.filter("drifted")["name"].to_list() == report["name"][:1].to_list() == [name]
+
+
+def test_the_shift_and_the_effect_are_the_true_ones(model):
+    report = model.drift(NEW.assign(area=NEW["area"] - 150, noise=NEW["noise"] + 3))
+    (first, _, shift, effect), (second, _, larger_shift, small_effect) = report.rows()[:2]
+    assert (first, second) == ("area", "noise")
+    assert shift == pytest.approx(ks_2samp(NEW["area"] - 150, TRAIN["area"]).statistic, abs=0.03)
+    assert effect == pytest.approx(0.2 * 150, rel=0.3)
+    assert larger_shift > shift
+    assert small_effect < effect / 4
+
+
+def test_predictions_warn_by_themselves(model):
+    with pytest.warns(UserWarning, match="differ plainly from the training rows in 'area',"):
+        model.predict(NEW.assign(area=CHANGES["area"]))
+    model.predict(NEW.assign(sold=NEW["sold"] + pd.Timedelta(days=3000)))
+    model.predict(NEW.assign(area=CHANGES["area"])[:1])
+
+
+def test_the_command(folder):
+    TRAIN.assign(price=TRAIN["price"] > 210).to_csv("train.csv", index=False)
+    NEW.assign(area=CHANGES["area"]).to_csv("new.csv", index=False)
+    run("fit train.csv --label price --method gmml -o m")
+    report = json.loads(run("drift m new.csv --json").stdout)
+    assert report["columns"][0] == {
+        "name": "area",
+        "drifted": True,
+        "shift": 1.0,
+        "effect": pytest.approx(0.5, abs=0.1),
+    }
+    assert report["novelty"] > 0.8
+    assert run("drift m new.csv").stdout.startswith("1 of 7 columns drifted.")
+    assert "differ plainly" in run("predict m new.csv").stderr
+    assert "differ plainly" not in run("predict m train.csv").stderr
+    with pytest.warns(UserWarning, match="differ plainly"):
+        geomml.load("m").predict("new.csv")
+
+
+def test_rows_that_were_worked_back_raise_no_alarm(monkeypatch):
+    monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0)
+    monkeypatch.setattr("geomml._predictor.columns.FLOAT64_CELLS", 0)
+    X = np.random.default_rng(0).poisson(0.3, (800, 5)) * 1000.0
+    model = geomml.MetricRegressor("local-gmml").fit(X[:400], X[:400, 0])
+    assert not model.drift(X[400:])["drifted"].any()
+    assert model.drift(X[400:] + 1000 * np.eye(5)[1])["name"][0] == "column 2"
+
+
+def test_a_sorted_file_is_sampled_evenly():
+    sample = RowSample(500)
+    for batch in np.split(np.arange(20_000.0), [100, 300, 9000, 9001, 15_000]):
+        sample.note(Features.of_numbers(batch[:, None]))
+    assert len(np.unique(sample.rows.numeric)) == 500
+    assert ks_2samp(sample.rows.numeric[:, 0], np.arange(20_000)).pvalue > 0.01

@@ -1,0 +1,122 @@
+import io
+import json
+from datetime import timedelta
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.spatial.distance import cdist
+
+import geomml
+from tests.support import run
+
+pytestmark = pytest.mark.filterwarnings("ignore:(Set aside|Filled in|.*unseen in training|These rows differ)")
+
+
+def sales(n, seed):
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "id": [f"s{seed}-{i}" for i in range(n)],
+            "town": rng.choice(["A", "B", "C", f"new{seed}", None], n, p=[0.6, 0.34, 0.005, 0.025, 0.03]),
+            "rooms": np.where(rng.random(n) < 0.05, np.nan, rng.integers(1, 5, n)),
+            "area": rng.uniform(30, 200, n).round(1),
+            "sold": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(2000, size=n), "D"),
+        },
+        index=1000 + 3 * np.arange(n),
+    )
+    return frame.assign(price=frame["area"] * 2 + rng.normal(0, 9, n))
+
+
+SOLD, NEW = sales(1200, 0), sales(60, 1)
+FILTERS = [
+    ({"same": "town"}, lambda row: SOLD["town"] == row["town"]),
+    ({"same": ["town", "rooms"]}, lambda row: (SOLD["town"] == row["town"]) & (SOLD["rooms"] == row["rooms"])),
+    ({"earlier": "sold"}, lambda row: SOLD["sold"] < row["sold"]),
+    ({"earlier": "rooms"}, lambda row: SOLD["rooms"] < row["rooms"]),
+    ({"within": {"area": 0.3}}, lambda row: (SOLD["area"] - row["area"]).abs().round(6) <= 0.3),
+    ({"within": {"sold": timedelta(3)}}, lambda row: (SOLD["sold"] - row["sold"]).abs() <= timedelta(3)),
+    (
+        {"same": "rooms", "earlier": "sold", "within": "sold=40"},
+        lambda row: (SOLD["rooms"] == row["rooms"]) & (row["sold"] - SOLD["sold"]).dt.days.between(1, 40),
+    ),
+]
+
+
+@pytest.fixture(scope="module", params=["local-gmml", "manhattan"])
+def model(request):
+    with pytest.warns(UserWarning, match="Set aside"):
+        return geomml.fit(SOLD, "price", method=request.param, task="regression")
+
+
+@pytest.mark.parametrize(("filters", "passes"), FILTERS, ids=[str(each[0]) for each in FILTERS])
+def test_the_search_is_exact(model, filters, passes):
+    found, entries = model.neighbors(NEW, 4, **filters), model.explain(NEW[:8], 4, **filters)
+    gaps = cdist(model.transform(NEW), model.transform(SOLD), model.distance.replace("manhattan", "cityblock"))
+    for i, (_, row) in enumerate(NEW.iterrows()):
+        allowed = np.flatnonzero(passes(row).fillna(False))
+        best = allowed[np.argsort(gaps[i, allowed], stable=True)[:4]]
+        expected = {"neighbor": SOLD["id"].iloc[best], "index": SOLD.index[best], "distance": gaps[i, best]}
+        for name, values in (expected | {"label": SOLD["price"].iloc[best]}).items():
+            assert [found[f"{name}_{rank}"][i] for rank in range(1, 5)] == pytest.approx([*values, *[None] * 4][:4])
+        assert i >= 8 or [case["id"] for case in entries[i]["cases"]] == list(expected["neighbor"])
+    np.testing.assert_allclose([entry["prediction"] for entry in entries], model.predict(NEW[:8]))
+
+
+def test_show_gives_each_case_s_own_values(model):
+    found = model.neighbors(NEW, 2, show="area,sold,price")
+    assert found.columns[:6] == ["neighbor_1", "distance_1", "label_1", "area_1", "sold_1", "neighbor_2"]
+    cases = SOLD.loc[found["index_2"].to_list()]
+    assert (found["area_2"].to_list(), found["sold_2"].to_list()) == (
+        list(cases["area"]),
+        list(cases["sold"].astype(str)),
+    )
+
+
+@pytest.mark.parametrize(
+    ("filters", "message"),
+    [
+        ({"same": "twon"}, "Did you mean 'town'"),
+        ({"same": "price"}, "it is the label"),
+        ({"same": "id"}, "set it aside"),
+        ({"earlier": "town"}, "numbers or dates"),
+        *(({"within": each}, "a number from 0") for each in ("area", "area=-1", "area=nan", {"area": "far"})),
+    ],
+)
+def test_a_bad_filter_is_named(model, filters, message):
+    with pytest.raises(ValueError, match=message):
+        model.neighbors(NEW, **filters)
+
+
+def test_the_command_leaves_gaps(folder):
+    SOLD.to_csv("sold.csv", index=False)
+    NEW.to_csv("new.csv", index=False)
+    run("fit sold.csv --label price --method gmml -o m")
+    flags = "--same town --earlier sold --within area=9 --show town,area"
+    printed = pd.read_csv(io.StringIO(run(f"neighbors m new.csv -k 2 {flags}").stdout))
+    is_found = printed["neighbor_1"].notna().to_numpy()
+    assert 40 < is_found.sum() < 60
+    assert list(printed["town_1"][is_found]) == list(NEW["town"][is_found])
+    run(f"neighbors m new.csv -k 2 {flags} -o out.parquet")
+    assert list(pd.read_parquet("out.parquet")["label_1"].notna()) == list(is_found)
+    assert "cannot hold" in run(f"neighbors m new.csv {flags} -o out.npy", 1).stderr
+    assert [bool(row["cases"]) for row in json.loads(run(f"explain m new.csv {flags} --json").stdout)["rows"]] == list(
+        is_found
+    )
+    assert "No training row passes" in run(f"explain m new.csv {flags} --rows all --report page.html").stdout
+
+
+INDEXES = [
+    pd.Index([f"k{i}" for i in range(40)]),
+    pd.date_range("2020-01-01", periods=40),
+    pd.date_range("2020-01-01", periods=40, tz="Asia/Tokyo"),
+    pd.MultiIndex.from_product([["a", "b"], range(20)]),
+]
+
+
+@pytest.mark.parametrize("index", INDEXES, ids=lambda index: str(index.dtype))
+def test_a_pandas_index_survives_saving_and_adding(index, folder):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 2)), index, ["a", "b"])
+    geomml.save(geomml.MetricRegressor().fit(X[:30], X["a"][:30]).add(X[30:], X["a"][30:]), "m")
+    labels = geomml.load("m").neighbors(X, 1)["index_1"].to_list()
+    assert [X.loc[label, "b"] for label in labels] == list(X["b"])
