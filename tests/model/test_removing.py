@@ -55,7 +55,7 @@ def test_the_command_s_model_keeps_its_numbers(k):
     first = model.predict_proba(NEW)
     model.add(NEW[COLUMNS], ["oak"] * 40).remove(np.arange(91, 131))
     np.testing.assert_allclose(model.predict_proba(NEW), first, atol=1e-6)
-    model.remove([1, "3", 90.0]).add(NEW[:1].drop(columns="id"))
+    model.remove([1, "3", 90.0]).add(NEW[COLUMNS][:1], ["fern"])
     assert model.neighbors(pd.concat([PLANTS[1:2], PLANTS[3:4], NEW[:1]]), 1)["neighbor_1"].to_list() == [2, 4, 131]
     assert model.describe()["stored_rows"] == model.describe()["training_rows"] == 88
 
@@ -99,6 +99,14 @@ def test_an_array_s_values_leave_the_ranks_and_the_learner(most_kept, folder, mo
     geomml.save(geomml.MetricClassifier(geomml.GMML()).fit(X, y).remove(range(1, 21)), "m")
     assert [value for value in X[:20].ravel() if value.tobytes() in Path("m").read_bytes()] == []
     assert geomml.load("m").kneighbors(X[20:], 1)[1].ravel().tolist() == list(range(20))
+
+
+def test_it_says_so_where_values_cannot_be_traced(monkeypatch):
+    monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0)
+    model = geomml.MetricClassifier(geomml.GMML(n_components=2)).fit(*blobs())
+    with pytest.warns(UserWarning, match="cannot tell which"):
+        model.remove(1)
+    assert len(model.kneighbors()[1]) == 119
 
 
 @pytest.mark.parametrize("rule", ["vote", "kernel", "adjusted"])

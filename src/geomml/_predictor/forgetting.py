@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomml._core.arrays import Ints
+from geomml._core.runtime.notices import warn
 from geomml._core.runtime.threads import blas_for
 from geomml._core.stats.distinct import repeated_rows
 from geomml._neighbors.exact import ExactSearch
@@ -27,8 +28,6 @@ class Forgotten(NamedTuple):
 def forget(model: Model, positions: Ints, reweigh: Reweigh = as_they_are) -> Forgotten:
     """The metric, the rule's settings and its calibration stay."""
     old, left = model.store, np.delete(np.arange(len(model.store)), positions)
-    if not len(positions):
-        return Forgotten(model, positions, None)
     least = max(model.rule.size if isinstance(model.rule, PlainVote) else 0, 2)
     if len(np.unique(old.point_of_row[left][old.weights[left] > 0])) < least:
         raise ValueError(f"That would leave the model fewer than {least} different rows. Delete it, or fit a new one.")
@@ -49,7 +48,12 @@ def forget(model: Model, positions: Ints, reweigh: Reweigh = as_they_are) -> For
     )
     space, rows = model.space, None if gone is None or remaining is None else (gone, remaining)
     novelty = replace(model.novelty, spacings=np.sort(spacings_of(store, None)), ranges=None, most_gaps=0)
-    if rows is not None:
+    if rows is None:
+        warn(
+            "The rows are gone. But this model did not hold their own values, so it cannot tell which of its "
+            "categories and ranks were only theirs. Fit again without them to remove those."
+        )
+    else:
         space = space.without(*rows)
         novelty = novelty if model.novelty.ranges is None else novelty.with_ranges_of(rows[1].numeric)
     # The threads that a fit would use, since a float32 solve rounds differently on others.
