@@ -28,7 +28,7 @@ def encoded(
         return None, features.numeric
     if recipe.ranks is None and are_embeddings(features) and not recipe.keeps_numbers:
         steps = [fit_embeddings, *steps[1:]]
-    if not schema.has_effects or recipe.column_weights is not None:
+    if not (schema.has_effects and recipe.has_label):
         return fit_encoder(TrainingRows(features, schema, cases.row_weights_in_rows), steps)
     if fold_of_row is None:
         cases = merged_cases(examples)

@@ -42,9 +42,13 @@ class Recipe:
 
     @property
     def steps(self) -> Fitters:
-        if self.column_weights is not None:
+        if not self.has_label:
             return STEPS_WITHOUT_LABELS
         return [fit_unscaled_numbers, *STEPS[1:]] if self.keeps_numbers else STEPS
+
+    @property
+    def has_label(self) -> bool:
+        return self.column_weights is None
 
     @property
     def is_plain(self) -> bool:

@@ -50,7 +50,7 @@ def fit_model(examples: Examples, recipe: Recipe) -> Fit:
 
 def _store_of(examples: Examples, cases: Cases, points: Floats, space: Space, recipe: Recipe) -> Store:
     # Equal distances go to the first stored row, which in a file sorted by class would favour one class.
-    is_shuffled = recipe.is_plain and recipe.column_weights is None
+    is_shuffled = recipe.is_plain and recipe.has_label
     order: Ints | slice = recipe.rng.permutation(len(points)) if is_shuffled else slice(None)
     by_row = examples.target[order], cases.row_weights[order], cases.row_copies[order]
     is_numbers = space.encoder is None or len(space.encoder.owners) == examples.features.numeric.shape[1]

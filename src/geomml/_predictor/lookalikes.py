@@ -60,9 +60,10 @@ def _visits(starts: Floats, points: Floats) -> Floats:
     found = ExactSearch(np.vstack([starts, points])).nearest(None, k)[0]
     links = sparse.csr_array((np.ones(found.size), found.ravel(), np.arange(0, found.size + 1, k)), (count, count))
     links = links + links.T
+    degrees = links.sum(axis=1)
     restarts = visits = (np.arange(count) < len(starts)) * (count / len(starts))
     for _ in range(WALK_STEPS):
-        visits = RESTART * restarts + (1 - RESTART) * (links @ visits) / links.sum(axis=1)
+        visits = RESTART * restarts + (1 - RESTART) * (links @ visits) / degrees
     return visits[len(starts) :]
 
 

@@ -66,16 +66,15 @@ class RowNames:
             raise TableError(f"The model holds no row with the id {listed(unknown, 5)}. Its rows go by {kind}.")
         return positions
 
-    def holding(self, ids: Iterable[str]) -> Ints:
-        """The positions of the rows that have any of these identifiers. An empty one names no row."""
-        wanted = set(ids) - {""}
-        return np.flatnonzero([name in wanted for name in self.texts()])
+    def shared_with(self, new: "RowNames") -> Ints:
+        """The positions of the rows that have a new row's identifier. Numbers that were counted off are none."""
+        return np.empty(0, np.intp) if new.are_numbers else self.holding(new.texts())
 
     def replaced_by(self, new: "RowNames", *, replace: bool) -> Ints:
         """The rows that are to make way for new ones. Without `replace` none does, and a shared id gets a warning."""
         if new.are_numbers and replace:
             raise TableError("The new rows have no identifiers, so they can replace none. Name their column with --id.")
-        held = np.empty(0, np.intp) if new.are_numbers else self.holding(new.texts())
+        held = self.shared_with(new)
         if len(held) and not replace:
             shared = list(dict.fromkeys(self[held].texts()))
             warn(
@@ -83,6 +82,11 @@ class RowNames:
                 "and now has both the old row and the new. --replace, or replace=True, updates it instead."
             )
         return held if replace else held[:0]
+
+    def holding(self, ids: Iterable[str]) -> Ints:
+        """The positions of the rows that have any of these identifiers. An empty one names no row."""
+        wanted = set(ids) - {""}
+        return np.flatnonzero([name in wanted for name in self.texts()])
 
 
 def index_of(X: Any) -> np.ndarray | None:

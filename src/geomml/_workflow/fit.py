@@ -42,14 +42,13 @@ def fit(X: Any, y: Any = None, *, method: str = "auto", weights: Any = None, **r
         raise ValueError("Name one method, or 'auto'.")
     warn(*set_aside_notice(table.schema, way="numeric=, categorical= or text="), *table.notices)
     table = replace(table, announced=True)
-    if table.schema.task == UNLABELLED:
-        return fit_table(table, name, FitSettings(weights=weights))
-    if not is_auto or weights is not None:
-        warn(*audit(table))
-        return fit_table(table, name, FitSettings(weights=weights))
-    comparison = compare(table, baselines=False)
-    warn(*comparison.warnings)
-    return comparison.fit_model()
+    has_label = table.schema.task != UNLABELLED
+    if has_label and is_auto and weights is None:
+        comparison = compare(table, baselines=False)
+        warn(*comparison.warnings)
+        return comparison.fit_model()
+    warn(*audit(table) if has_label else ())
+    return fit_table(table, name, FitSettings(weights=weights))
 
 
 def _table_of(X: Any, y: Any, reading: dict[str, Any]) -> Table:

@@ -13,7 +13,6 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import warn
 from geomml._core.text import shortened
 from geomml._predictor.table.saved import as_table_model
-from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
 from geomml._workflow.comparison.result import Comparison
 from geomml.plot._style import COLOURS, GREY, LEGEND, MARKERS, new_axes
@@ -38,7 +37,7 @@ def rows_map(model: Any, X: Any = None, ax: Axes | None = None) -> Axes:
     axes[: min(2, *points.shape)] = randomized_svd(points - centre, min(2, *points.shape), random_state=0)[2]
     if X is not None:
         rows = NewRows(X, table.schema)
-        new = (table.model.queries(Features.stacked(list(rows.features()))) - centre) @ axes.T
+        new = (table.model.queries(rows.named()[0]) - centre) @ axes.T
         warn(*rows.notices())
     ax, labels = new_axes() if ax is None else ax, store.target.labels[drawn] if table.has_label else None
     sizes = np.bincount(store.target.outcomes[0], minlength=len(table.classes))

@@ -48,10 +48,8 @@ def read_named_rows(X: Any, schema: Schema) -> tuple[Features, RowNames]:
 
 def by_given_column(shares: Floats, schema: Schema) -> Floats:
     """From an amount for each feature to one for each column of X. A column that was set aside gets 0."""
-    amounts = dict.fromkeys(schema.as_given(schema.columns), 0.0)
-    for name, share in zip(schema.feature_names, shares, strict=True):
-        amounts[schema.as_given([name])[0]] += share
-    return np.array(list(amounts.values()))
+    amounts = schema.by_given_name(shares)
+    return np.array([amounts.get(name, 0.0) for name in schema.as_given(schema.columns)])
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ def lookalike_frame(table: "TableModel", given: NewRows | Ints, n: int) -> tuple
     (space, rows), names = _without_label(table), table.model.store.row_names
     if isinstance(given, NewRows):
         features, own = given.named()
-        points, left_out = space(features), np.empty(0, np.intp) if own.are_numbers else names.holding(own.texts())
+        points, left_out = space(features), names.shared_with(own)
     else:
         points, left_out = rows[given], given
     if not len(points):

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
-from geomml._predictor.drift import WATCHED_ROWS, drift_notices
+from geomml._predictor.drift import LEAST_WATCHED, WATCHED_ROWS, drift_notices
 from geomml._predictor.recovery import needed_rows
 from geomml._predictor.shifts import RowSample
 from geomml._predictor.table.filters import NO_CASE, CaseFinder
@@ -29,16 +29,17 @@ class Surprises:
 
     def __init__(self, table: "TableModel") -> None:
         self._table, self._sample = table, RowSample(WATCHED_ROWS)
-        self.seen, self.count, self.first = 0, 0, list[int]()
+        self.count, self.first = 0, list[int]()
 
     def note(self, features: Features, queries: Floats) -> None:
-        self._sample.note(features)
         (rows,) = self._table.model.unlike(features, queries).nonzero()
-        self.first += [self.seen + 1 + row for row in rows[: MOST_NAMED - len(self.first)].tolist()]
-        self.seen, self.count = self.seen + len(features), self.count + len(rows)
+        self.first += [self._sample.seen + 1 + row for row in rows[: MOST_NAMED - len(self.first)].tolist()]
+        self.count += len(rows)
+        self._sample.note(features)
 
     def notices(self) -> list[str]:
-        moved = drift_notices(self._table.model, self._table.schema, self._sample.rows) if self.seen else []
+        table, sample = self._table, self._sample
+        moved = drift_notices(table.model, table.schema, sample.rows) if sample.seen >= LEAST_WATCHED else []
         if not self.count:
             return moved
         rows = ", ".join(map(str, self.first)) + ", ..." * (self.count > MOST_NAMED)
