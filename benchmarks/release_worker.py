@@ -23,6 +23,25 @@ from benchmarks.protocol import load_table, splits, table_names
 from benchmarks.suites.local import fashion_split
 
 Pieces = list[Callable[[], object]]
+# Rows, columns, queries, k and distance at which normal rows give boxes and bytes little to win back their trials with.
+AWKWARD_SEARCHES = [
+    (200, 8, 50, 5, "euclidean"),
+    (1500, 20, 500, 10, "euclidean"),
+    (3000, 10, 1000, 10, "euclidean"),
+    (3000, 64, 100, 10, "euclidean"),
+    (5000, 16, 2000, 200, "euclidean"),
+    (15_000, 6, 700, 80, "euclidean"),
+    (20_000, 10, 300, 10, "euclidean"),
+    (20_000, 11, 5000, 50, "euclidean"),
+    (20_000, 256, 500, 500, "euclidean"),
+    (100_000, 8, 1, 10, "euclidean"),
+    (100_000, 16, 50, 1, "euclidean"),
+    (50_000, 384, 1, 10, "euclidean"),
+    (10_000, 12, 1000, 10, "cosine"),
+    (3000, 8, 1000, 10, "manhattan"),
+    (20_000, 24, 1000, 10, "manhattan"),
+    (20_000, 24, 1000, 10, "chebyshev"),
+]
 
 
 def on_tables(name: str, data: Path) -> Pieces:
@@ -126,12 +145,20 @@ def compare_hotel(data: Path) -> Pieces:
     return [partial(run_command, "compare", *data.parent.glob("real/hotel.csv*"), "--label", "target")]
 
 
-def search(rows: np.ndarray, queries: np.ndarray) -> object:
-    return geomml.NeighborIndex().fit(rows).kneighbors(queries, 10)
+def search(rows: np.ndarray, queries: np.ndarray, k: int = 10, distance: str = "euclidean") -> object:
+    return geomml.NeighborIndex(distance).fit(rows).kneighbors(queries, k)
+
+
+def awkward_search(n: int, d: int, m: int, k: int, distance: str) -> Callable[[], object]:
+    """A short search is repeated for about a tenth of a second."""
+    rows, queries = np.split(np.random.default_rng(0).normal(size=(n + m, d)), [n])
+    times = 1 + 3 * 10**9 // (n * (d + 8) * (m + 100) + 3000 * m * k + 10**7)
+    return lambda: [search(rows, queries, k, distance) for _ in range(times)]
 
 
 JOBS = {
     "search-tables": lambda data: [partial(search, *table) for table in large_tables(data).values()],
+    "search-awkward": lambda _: [awkward_search(*shape) for shape in AWKWARD_SEARCHES],
     "search-flights": lambda _: [partial(search, *mapped_flights())],
     "gmml-cv": lambda _: [partial(geomml.GMMLCV().fit, *generated(5000, 20))],
     "gmml-cv-tables": partial(on_tables, "GMMLCV"),

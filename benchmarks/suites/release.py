@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -47,12 +47,14 @@ def predictors(data: Path) -> Iterator[Figure]:
     yield from speed_up("`MetricClassifier.predict` of one digit", "one-array-row", data, "≥ 0.95", LAST_RELEASE)
 
 
-def speed_up(what: str, job: str, data: Path, target: str, release: str = FIRST_RELEASE) -> Iterator[Figure]:
+def speed_up(
+    what: str, job: str, data: Path, target: str, release: str = FIRST_RELEASE, summary: Callable = geometric_mean
+) -> Iterator[Figure]:
     source = Path(geomml.__file__).parents[1]
     for words, count in THREADS.items():
         with _worker(job, _unpacked(release), data, count) as old, _worker(job, source, data, count) as new:
             n_pieces = min(int(worker.stdout.readline()) for worker in (old, new))
-            ratio = geometric_mean(_ratio(old, new, piece) for piece in range(n_pieces))
+            ratio = summary(_ratio(old, new, piece) for piece in range(n_pieces))
         yield Figure(f"{release}'s time ÷ today's, {what}, {words}", ratio, "{:.2f}x", target)
 
 

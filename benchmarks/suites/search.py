@@ -30,6 +30,10 @@ def tables_against_release(data: Path) -> Iterator[Figure]:
     yield from speed_up("search in the mapped tables, geometric mean", "search-tables", data, "≥ 3", LAST_RELEASE)
 
 
+def awkward_against_release(data: Path) -> Iterator[Figure]:
+    yield from speed_up("the least among awkward searches", "search-awkward", data, "≥ 0.91", LAST_RELEASE, min)
+
+
 def tables_against_rivals(data: Path) -> Iterator[Figure]:
     def tree(rows: np.ndarray, queries: np.ndarray) -> object:
         with single_threaded_blas() as cores:
@@ -177,6 +181,7 @@ def _fastest_over_ours(
 
 BENCHMARKS = [
     tables_against_release,
+    awkward_against_release,
     tables_against_rivals,
     flights,
     normal_rows,

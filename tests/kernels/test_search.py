@@ -102,10 +102,10 @@ def test_answers_are_exact_and_the_same_on_every_path(on_every_path, kind, dista
 
 
 @pytest.mark.parametrize("distance", DISTANCES[:3])
-@pytest.mark.parametrize("k", [1, 9, 200, 1499])
+@pytest.mark.parametrize("k", [1, 9, 200, 2499])
 def test_ties_go_to_the_earlier_row_whatever_k(on_every_path, distance, k):
     rng = np.random.default_rng(k)
-    rows, queries = (rng.integers(3, size=(n, 4)).astype(float) for n in (1500, 20))
+    rows, queries = (rng.integers(3, size=(n, 4)).astype(float) for n in (2500, 20))
     found, _ = on_every_path(lambda: exact.ExactSearch(rows, distance).nearest(queries, k))
     np.testing.assert_array_equal(found, np.argsort(all_distances(queries, rows, distance), kind="stable")[:, :k])
 
@@ -157,7 +157,7 @@ def test_more_queries_than_one_batch(on_every_path):
 @pytest.mark.parametrize("share", [0, 0.002, 0.1, 0.7])
 def test_answers_among_some_rows(on_every_path, kind, share):
     rng = np.random.default_rng(0)
-    rows, among = KINDS[kind](rng, 1300, 9), rng.random(1300) < share
+    rows, among = KINDS[kind](rng, 2150, 9), rng.random(2150) < share
     table = np.where(among, cdist(rows, rows), np.inf)
     assert_nearest(*on_every_path(lambda: exact.ExactSearch(rows).nearest(rows[:5], 4, among=among)), table[:5])
     np.fill_diagonal(table, np.inf)

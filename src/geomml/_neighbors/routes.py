@@ -99,7 +99,7 @@ def _trials(
     skip a greater share of more rows: once their trend is good enough, all the rows are tried.
     """
     references, stride = references._replace(route=route), len(references.rows) // TRIAL_ROWS
-    costs: list[tuple[int, float]] = []
+    excesses: list[tuple[int, float]] = []
     while (budget := budget - building_cost(references, route, stride)) > 0:
         layout = laid_out(_every(references, stride), route)
         cost = search_cost(references, route, _effort(layout, queries, k, stride), k, len(queries.rows))
@@ -111,11 +111,14 @@ def _trials(
             stride = max(k, stride // 4)
             continue
         references = references._replace(axes=layout.axes)
-        trend = math.log(costs[-1][1] / cost, costs[-1][0] / stride) if costs else USUAL_TREND
-        if cost < worthwhile * stride**trend:
+        # The neighbours themselves cost the same among any number of rows.
+        fixed = search_cost(references, route, Effort(0, k), k, len(queries.rows))
+        excess = (cost - fixed) / (worthwhile - fixed)
+        trend = math.log(excesses[-1][1] / excess, excesses[-1][0] / stride) if excesses else USUAL_TREND
+        if excess < stride**trend:
             stride, budget = 1, math.inf
-        elif cost < worthwhile * stride**STEEPEST_TREND:
-            costs.append((stride, cost))
+        elif excess < stride**STEEPEST_TREND:
+            excesses.append((stride, excess))
             stride = 1 if building_cost(references, route) < budget / 2 else math.ceil(stride / 3)
         else:
             break

@@ -3,7 +3,7 @@
  * A tile fits the L2 cache, and a group's screened values for it stay in cache too.
  */
 
-enum { MOST_TILE = 1024, TILE_BYTES = 384 << 10, STRIDE = MOST_TILE + LANES };
+enum { MOST_TILE = 2048, TILE_BYTES = 384 << 10, STRIDE = MOST_TILE + LANES };
 
 INLINE Floats compared(const float *values, const float *errors, Size at, float limit) {
     return errors ? less_reach(FLOATS(values + at), FLOATS(errors + at), limit) : FLOATS(values + at);
