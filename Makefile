@@ -9,7 +9,7 @@ unexport PYTHONDONTWRITEBYTECODE
 SOURCES := pyproject.toml setup.py $(wildcard src/geomml/_kernels/c/*)
 PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadgroup
 
-.PHONY: demo test test-numpy test-sanitized test-oldest cross-compile kernels bench
+.PHONY: demo test test-slow test-numpy test-sanitized test-oldest cross-compile kernels bench
 
 demo: $(VENV)/.installed
 	$(BIN)/geomml compare --dataset digits
@@ -19,7 +19,10 @@ test: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-	$(BIN)/$(PYTEST)
+	$(BIN)/$(PYTEST) -m "not slow"
+
+test-slow: $(VENV)/.installed-dev
+	$(BIN)/$(PYTEST) -m slow
 
 # The layers that call the kernels, on their NumPy twins.
 test-numpy: $(VENV)/.installed-dev

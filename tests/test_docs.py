@@ -28,6 +28,7 @@ def test_examples_run(page, folder):
 
 
 @pytest.mark.parametrize("page", ["Makefile", "README.md"])
+@pytest.mark.slow
 def test_the_first_comparisons_show_a_learned_distance_helping(page, folder):
     shutil.copytree(ROOT / "examples", "examples")
     line = re.search(r"geomml (compare .*)", (ROOT / page).read_text("utf-8"))[1]

@@ -86,6 +86,7 @@ def test_markup_and_control_codes_stay_text(plants):
 
 @needs_shared
 @pytest.mark.parametrize("expected", expectations(), ids=lambda row: row["file"])
+@pytest.mark.slow
 def test_public_tables_are_compared_to_the_end(expected):
     words = ["compare", SHARED / "tables" / expected["file"], "--label", expected["label"]]
     summary = json.loads(run([*words, "--folds", 2, "--max-rows", 200, "--no-baselines", "--json"]).stdout)

@@ -23,6 +23,7 @@ def modules_after(code):
     return {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
 
 
+@pytest.mark.slow
 def test_imports_are_lazy():
     assert modules_after(["-m", "geomml", "--help"]) & {"click", "sklearn", "numpy", "polars"} == {"click"}
     heavy = {"sklearn", "click", "polars", "matplotlib", "jinja2", "dask", "torch"}

@@ -47,6 +47,7 @@ def test_sparse_equals_dense(form, shape, fill, offset):
 
 
 @pytest.mark.parametrize("shape", [(300_000, 300), (300, 200_000)])
+@pytest.mark.slow
 def test_sparse_is_never_dense_as_a_whole(shape):
     X = sparse.random(*shape, 0.003, "csr", None, np.random.default_rng(0))
     with allocating_under(200):  # it would take 480 MB or more

@@ -34,6 +34,7 @@ def client():
 
 @pytest.mark.parametrize(("offset", "tolerance"), [(0, 1e-9), (1e8, 1e-6)])
 @pytest.mark.parametrize("label_chunks", [(CHUNKS,), 1100, None])
+@pytest.mark.slow
 def test_arrays(client, offset, tolerance, label_chunks):
     weights = np.random.default_rng(0).uniform(0, 2, 3000) * (np.arange(3000) >= 100)
     y, w = (v if label_chunks is None else da.from_array(v, label_chunks) for v in (Y, weights))
@@ -64,6 +65,7 @@ def test_local_gmml_reads_each_chunk_once_and_keeps_a_fair_sample(monkeypatch):
     assert model.feature_importances_[:2].sum() > 0.8
 
 
+@pytest.mark.slow
 def test_data_frames_with_text_labels_and_empty_partitions(client):
     frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=np.array(list("wxyz"))[Y])
     lazy = dd.from_pandas(frame, npartitions=12)
@@ -110,6 +112,7 @@ def test_bad_input(client, rows, y, message):
         GMML().fit(da.from_array(rows, (1000, -1)), y)
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_ended_in_mid_fit(client, tmp_path):
     ours = set(client.run(os.getpid).values())
     marker = tmp_path / "ended"

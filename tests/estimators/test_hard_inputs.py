@@ -173,6 +173,7 @@ def test_any_array_works_and_is_left_unchanged(kind, form):
 
 
 @each_estimator
+@pytest.mark.slow
 def test_nine_thousand_rows_of_noise_need_no_n_by_n_array(kind):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(9000, 27)), rng.integers(2, size=9000)

@@ -114,6 +114,7 @@ def test_the_scatters_differ_by_the_gradient_of_the_loss(monkeypatch):
     )
 
 
+@pytest.mark.slow
 def test_a_corpus_and_negatives_are_used_and_large_inputs_sampled(monkeypatch):
     monkeypatch.setattr(supervision, "MOST_CELLS", 1)
     (queries, documents), others = matches(4500), matches(9000, seed=2)[1]

@@ -77,6 +77,7 @@ def test_wide_pairs_equal_the_direct_route():
 
 
 @pytest.mark.parametrize("kind", [GMML, LocalGMML])
+@pytest.mark.slow
 def test_two_hundred_rows_by_twenty_thousand_columns(kind):
     X, y = blobs(200, 20_000)
     with allocating_under(400):

@@ -82,6 +82,7 @@ def test_grid_search_over_pairs():
 
 @each_learner
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.slow
 def test_a_million_index_pairs_are_never_laid_out(kind):
     points, classes = blobs(2000, 32, 2)
     rng = np.random.default_rng(0)

@@ -13,6 +13,7 @@ NAMES = table_names(SHARED / "data") if SHARED.is_dir() else ["none"]
 
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("standardize", [True, False])
+@pytest.mark.slow
 def test_baselines_converge_on_raw_columns(name, standardize):
     X, y = public_table(name, 400)
     for kind in (LMNN, ITML, SDML, MMC):

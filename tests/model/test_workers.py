@@ -96,6 +96,7 @@ with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
 
 
 @pytest.mark.parametrize("script", [FORKING, THREADS], ids=["a forked worker answers", "overlapping fits free BLAS"])
+@pytest.mark.slow
 def test_in_a_process(script, tmp_path):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
     done = subprocess.run(

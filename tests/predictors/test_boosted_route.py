@@ -125,6 +125,7 @@ def test_the_unit_of_the_target_changes_nothing(offset, scale):
     np.testing.assert_allclose((model.predict(X) - offset) / scale, fitted("values").predict(X), atol=0.05)
 
 
+@pytest.mark.slow
 def test_without_lightgbm_auto_says_so_and_a_saved_model_answers(folder):
     geomml.save(fitted("values"), "m")
     np.savez("rows", X=X, y=VALUES)

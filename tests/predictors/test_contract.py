@@ -77,6 +77,7 @@ def test_labels_come_back_as_given(names):
 
 @each_predictor
 @pytest.mark.parametrize("shape", [(40, 2500), (9000, 6)])
+@pytest.mark.slow
 def test_memory_is_linear(kind, shape):
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=shape).astype(np.float32), rng.integers(2, size=shape[0])

@@ -45,6 +45,7 @@ def test_rare_events_are_left_out_in_numbers():
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_auto_ranks_rare_events_as_well_as_the_kernel(seed):
     X, values = noisy(8000, seed)
     y = values > np.quantile(values, 0.985)

@@ -67,6 +67,7 @@ def in_chromium(page, folder):
 
 
 @pytest.mark.parametrize("name", TABLES)
+@pytest.mark.slow
 def test_the_page_is_whole_and_fits_a_phone_and_a_laptop(name, folder):
     TABLES[name]().to_csv("t.csv", index=False)
     result = run(

@@ -180,6 +180,7 @@ def test_the_limit_on_unpacked_size(monkeypatch):
 @pytest.mark.parametrize("word", ["café", "5 € ±3 µg/m³ “x”", "ÉÑØ", "Москва", "北京", "👍🏽"])
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("n_plain", [0, 3, 37_448])  # the last puts the word at the edge of a chunk
+@pytest.mark.slow
 def test_the_encoding_is_found_however_late_it_shows(word, encoding, n_plain):
     word = word.encode(encoding, "replace").decode(encoding).replace("?", "x")
     rows = ["x,kind", *["1,moss"] * n_plain, *(f"{i},{kind}" for i in range(4) for kind in (word, "moss"))]

@@ -109,6 +109,7 @@ CASES = {
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the peak is read from /proc")
+@pytest.mark.slow
 def test_every_limit_fires_within_5_seconds_and_500_megabytes(folder):
     for name, (make, _) in CASES.items():
         if make.__code__.co_argcount:

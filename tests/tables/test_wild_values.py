@@ -16,6 +16,7 @@ def accuracies(*data):
 
 
 @pytest.mark.parametrize(("value", "row", "columns"), [(9999, 7, [2, 3]), (-999, 140, [0, 2]), (3.4e30, 60, [0, 1])])
+@pytest.mark.slow
 def test_wild_cells_are_named_and_cost_at_most_a_point(value, row, columns, iris, folder):
     X, y = iris
     wild = X.copy()
