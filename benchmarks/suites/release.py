@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -48,20 +48,22 @@ def predictors(data: Path) -> Iterator[Figure]:
 
 
 def speed_up(
-    what: str, job: str, data: Path, target: str, release: str = FIRST_RELEASE, summary: Callable = geometric_mean
+    what: str, job: str, data: Path, target: str, release: str = FIRST_RELEASE, worst: bool = False
 ) -> Iterator[Figure]:
+    """The geometric mean over the job's pieces, or the worst of them, which takes more turns to tell from noise."""
     source = Path(geomml.__file__).parents[1]
+    summary, least_turns = (min, 11) if worst else (geometric_mean, 3)
     for words, count in THREADS.items():
         with _worker(job, _unpacked(release), data, count) as old, _worker(job, source, data, count) as new:
             n_pieces = min(int(worker.stdout.readline()) for worker in (old, new))
-            ratio = summary(_ratio(old, new, piece) for piece in range(n_pieces))
+            ratio = summary(_ratio(old, new, piece, least_turns) for piece in range(n_pieces))
         yield Figure(f"{release}'s time ÷ today's, {what}, {words}", ratio, "{:.2f}x", target)
 
 
-def _ratio(old: subprocess.Popen, new: subprocess.Popen, piece: int) -> float:
+def _ratio(old: subprocess.Popen, new: subprocess.Popen, piece: int, least_turns: int) -> float:
     """The two take turns, so that a slow spell of the machine hits them alike. Quick pieces get more turns."""
     turns = []
-    while (len(turns) < 3 or np.sum(turns) < 0.8) and np.sum(turns) < LONG_SECONDS:
+    while (len(turns) < least_turns or np.sum(turns) < 0.8) and np.sum(turns) < LONG_SECONDS:
         turns.append([_seconds(worker, piece) for worker in (old, new)])
     return float(np.median([before / now for before, now in turns]))
 

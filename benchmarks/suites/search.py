@@ -31,7 +31,7 @@ def tables_against_release(data: Path) -> Iterator[Figure]:
 
 
 def awkward_against_release(data: Path) -> Iterator[Figure]:
-    yield from speed_up("the least among awkward searches", "search-awkward", data, "≥ 0.91", LAST_RELEASE, min)
+    yield from speed_up("the least among awkward searches", "search-awkward", data, "≥ 0.91", LAST_RELEASE, worst=True)
 
 
 def tables_against_rivals(data: Path) -> Iterator[Figure]:

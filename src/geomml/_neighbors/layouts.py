@@ -14,7 +14,8 @@ from geomml._kernels.interface import BLOCK, BOXES, FAN, HEAD, SQUARED, Queries,
 
 SAMPLED_ROWS = 31  # for the centre and the scale
 AXIS_ROWS = 256
-PIECE_CELLS, TURNED_CELLS = 1 << 20, 1 << 16  # about a millisecond of packing, and of turning onto the axes
+PIECE_CELLS = 1 << 20  # about a millisecond of packing, which is also what it costs to start threads
+TURNED_CELLS = 1 << 16  # projected in one call
 
 
 def plain(rows: Floats) -> Floats:
@@ -84,12 +85,12 @@ def nearby_order(layout: References, rows: Floats, then: Callable[[int, int, Int
         if then:
             then(start, stop, order[start:stop])
 
-    _in_pieces(project, rows, math.ceil(TURNED_CELLS / rows.shape[1]), 2 * TURNED_CELLS)
+    _in_pieces(project, rows, math.ceil(TURNED_CELLS / rows.shape[1]))
     stretch = BLOCK * FAN
     while stretch * FAN**2 < len(rows):
         stretch *= FAN
     boxes.arrange(heads, order, stretch)
-    _in_pieces(finish, rows, stretch, 2 * TURNED_CELLS)
+    _in_pieces(finish, rows, stretch, PIECE_CELLS // 2 if then else PIECE_CELLS)
     return order
 
 
