@@ -70,6 +70,27 @@ def test_the_shift_and_the_effect_are_the_true_ones(model):
     assert small_effect < effect / 4
 
 
+@pytest.mark.parametrize("commonest", [0, 500, np.nan])
+def test_a_change_of_units_shows_in_a_column_that_is_mostly_one_value(commonest):
+    rng = np.random.default_rng(0)
+    has_claim, claims = rng.random(2000) < 0.08, rng.uniform(100, 1000, 2000)
+    X = pd.DataFrame({"x": rng.normal(size=2000), "claim": np.where(has_claim, claims, commonest)})
+    model = geomml.MetricRegressor("local-gmml").fit(X[:1500], (X["x"] + has_claim * claims)[:1500])
+    for n in (1, 20, 500):
+        assert not model.drift(X[-n:])["drifted"].any()
+    name, drifted, shift, effect = model.drift(X.assign(claim=X["claim"].mask(has_claim, claims / 2))[1500:]).row(0)
+    assert (name, drifted) == ("claim", True)
+    true_shift = ks_2samp(claims[:1500][has_claim[:1500]], claims[1500:][has_claim[1500:]] / 2).statistic
+    assert shift == pytest.approx(true_shift, abs=0.04)
+    assert effect > 0
+    with pytest.warns(UserWarning, match="differ plainly from the training rows in 'claim',"):
+        model.predict(X.assign(claim=X["claim"].mask(has_claim, claims / 100))[1500:])
+
+
+def test_the_training_rows_have_not_moved_at_all(model):
+    assert model.drift(TRAIN[::-1])["shift"].max() < 1e-12
+
+
 def test_predictions_warn_by_themselves(model):
     with pytest.warns(UserWarning, match="differ plainly from the training rows in 'area',"):
         model.predict(NEW.assign(area=CHANGES["area"]))

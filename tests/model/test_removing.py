@@ -101,6 +101,16 @@ def test_an_array_s_values_leave_the_ranks_and_the_learner(most_kept, folder, mo
     assert geomml.load("m").kneighbors(X[20:], 1)[1].ravel().tolist() == list(range(20))
 
 
+def test_a_column_s_only_value_goes_with_its_row(folder):
+    rows = PLANTS.assign(pay=[4242.42] + [None] * 89)
+    model, value = geomml.fit(rows), np.float64(4242.42).tobytes()
+    places = model.transform(rows)
+    geomml.save(model, "before")
+    geomml.save(model.remove("p000"), "after")
+    assert (value in Path("before").read_bytes(), value in Path("after").read_bytes()) == (True, False)
+    np.testing.assert_allclose(model.transform(rows[1:]), places[1:], atol=1e-12)
+
+
 def test_it_says_so_where_values_cannot_be_traced(monkeypatch):
     monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0)
     model = geomml.MetricClassifier(geomml.GMML(n_components=2)).fit(*blobs())
@@ -132,8 +142,13 @@ def test_every_first_row_can_give_way_to_later_ones():
 
 @pytest.mark.parametrize(
     ("ids", "message"),
-    [(["p001", "p999"], "no row with the id 'p999'"), ([""], "no row"), (PLANTS["id"], "fewer than 2")],
-    ids=["unknown", "empty", "all"],
+    [
+        (["p001", "p999"], "no row with the id 'p999'"),
+        ([""], "no row"),
+        (PLANTS["id"], "fewer than 2"),
+        (pd.DataFrame({"p001": ["p002"]}), "ids alone"),
+    ],
+    ids=["unknown", "empty", "all", "table"],
 )
 def test_a_refused_call_changes_nothing(ids, message):
     model = geomml.fit(PLANTS, "kind", method="gmml")
@@ -162,6 +177,17 @@ def test_a_held_id_warns_or_is_replaced(is_estimator):
         assert [case["values"]["height"] for case in cases if case["id"] == "p000"] == expected
     with pytest.raises(ValueError, match="no identifiers"):
         model.add(changed[COLUMNS], ["reed"] * 2, replace=True)
+    with pytest.warns(UserWarning, match="repeat 1 id, such as 'new'"):
+        model.add(changed.assign(id="new"), ["reed"] * 2, replace=True)
+
+
+def test_new_ids_replace_no_row_that_has_only_a_number():
+    model, new = geomml.fit(PLANTS[COLUMNS], PLANTS["kind"], method="gmml"), NEW.assign(id=range(1, 41))
+    with pytest.raises(ValueError, match="only numbers"):
+        model.add(new, NEW["kind"], replace=True)
+    with pytest.warns(UserWarning, match="old rows go by their numbers"):
+        model.add(new, NEW["kind"])
+    assert model.describe()["stored_rows"] == 130
 
 
 @pytest.mark.parametrize(

@@ -76,6 +76,8 @@ def test_the_command_needs_no_label(plants):
         (lambda: geomml.fit(PLANTS).predict_proba(NEW), "predicts nothing"),
         (lambda: geomml.fit(PLANTS).predict_interval(NEW), "predicts nothing"),
         (lambda: geomml.fit(PLANTS).add(NEW, NEW["kind"]), "takes no y"),
+        (lambda: geomml.fit(np.eye(9), weights={1: 2}), "by name, since 1 could count from 0"),
+        (lambda: geomml.fit(np.eye(9)).neighbors(np.eye(9), same=np.int64(2)), "They are 'column 1'"),
         (lambda: geomml.fit(PLANTS).lookalikes(), "or else their ids"),
         (lambda: geomml.fit(PLANTS).lookalikes(ids=[]), "at least one"),
     ],

@@ -94,4 +94,4 @@ def holdings(model: "TableModel") -> str:
     if stored == 0:
         return "It holds no training rows, so it can only transform."
     which = f"all {total:,}" if stored == total else f"a sample of {stored:,} of the {total:,}"
-    return f"It holds {which} training rows, so share it as you would the data. --metric-only leaves them out."
+    return f"It holds {which} training rows, so share it as you would the data. A fit with --metric-only holds none."

@@ -1,7 +1,7 @@
 """Numeric columns: standardised, with the mean in place of a gap."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Numbers(ColumnStep):
         matrix *= self.unit
         np.copyto(matrix, 0 if self.fill is None else self.fill, where=np.isnan(matrix))
         return matrix
+
+    def without(self, gone: Features, left: Features) -> Self:
+        """The mean of a column that had one value is that value, and plays no part in the output."""
+        return replace(self, mean=np.where((self.unit == 0) & np.isnan(left.numeric).all(axis=0), 0, self.mean))
 
     def names(self, schema: "Schema") -> list[str]:
         return schema.numeric

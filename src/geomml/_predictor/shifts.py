@@ -1,5 +1,6 @@
 """How far each column of some new rows has moved from the training rows, and whether chance could explain it."""
 
+import zlib
 from collections import Counter
 from dataclasses import replace
 from functools import cached_property
@@ -19,8 +20,9 @@ LEAST_SHIFT = 0.1
 class Usual:
     """A sample of the training rows. A column's *shift* is the share of new rows that would have to change to match it.
 
-    For numbers and dates that is the Kolmogorov-Smirnov distance, with gaps below all values. For categories it is the
-    total variation distance, and for text the same on one word drawn from each row.
+    For numbers and dates that is the Kolmogorov-Smirnov distance, with gaps below all values. A column that is mostly
+    one value, or mostly gaps, is also judged on its other values alone, which a change of units moves. For categories
+    it is the total variation distance, and for text the same on one word drawn from each row.
     """
 
     def __init__(self, rows: Features) -> None:
@@ -29,20 +31,17 @@ class Usual:
     def shifts(self, new: Features, *, with_text: bool = True) -> tuple[Floats, np.ndarray]:
         """Each column's shift, and whether it is both large and beyond chance."""
         spread = np.sqrt(1 / len(self.rows) + 1 / len(new))
-        ordered = np.abs(_shares_below(_ordered(new), self._cuts) - self._shares).max(axis=0)
+        margin = np.sqrt(np.log(2 * new.n_columns / FALSE_ALARMS) / 2)
+        ordered = self._ordered_shifts(_ordered(new), margin)
         pairs = list(zip(self._categories, new.categorical.T.tolist(), strict=True))
         pairs += zip(self._words, map(_words, new.texts), strict=True) if with_text else ()
         varied = np.zeros((len(self._categories) + len(new.texts), 2))
         varied[: len(pairs)] = np.reshape([_variation(*pair) for pair in pairs], (-1, 2))
-        both, n_numeric, n_categorical = (
-            np.column_stack([ordered, 0 * ordered]),
-            new.numeric.shape[1],
-            len(self._categories),
-        )
-        shifts, by_chance = np.vstack(
-            [both[:n_numeric], varied[:n_categorical], both[n_numeric:], varied[n_categorical:]]
+        varied[:, 1] = spread * (varied[:, 1] + margin)
+        n_numeric, n_categorical = new.numeric.shape[1], len(self._categories)
+        shifts, noise = np.vstack(
+            [ordered[:n_numeric], varied[:n_categorical], ordered[n_numeric:], varied[n_categorical:]]
         ).T
-        noise = spread * (by_chance + np.sqrt(np.log(2 * len(shifts) / FALSE_ALARMS) / 2))
         return shifts, shifts > np.maximum(noise, LEAST_SHIFT)
 
     def restored(self, new: Features, column: int, shift: float) -> Features:
@@ -58,18 +57,22 @@ class Usual:
             own[changed] = rng.choice(usual, len(changed))
         return new
 
-    @cached_property
-    def _cuts(self) -> Floats:
-        """Just below and just above each quantile, so that rounding cannot part equal values; and above the gaps."""
-        values = np.sort(_ordered(self.rows), axis=0)
-        quantiles = values[(CUTS * (len(values) - 1)).astype(int)]
-        highest = np.where(values[-1] > -np.inf, values[-1], 0)
-        slack = 1e-4 * (highest - np.where(values > -np.inf, values, highest).min(axis=0)) + 1e-12 * np.abs(highest)
-        return np.vstack([quantiles - slack - 1e-300, quantiles + slack, np.full(len(slack), -np.inf)])
+    def _ordered_shifts(self, values: Floats, margin: float) -> Floats:
+        """For each column of numbers or dates, its shift and the most that chance would give."""
+        found, columns = self._all.distances(values, margin), self._all.dominated
+        if len(columns):
+            others = self._others.distances(self._all.other_values(values), margin)
+            is_plainer = others[:, 0] > np.maximum(others[:, 1], found[columns, 0])
+            found[columns[is_plainer]] = others[is_plainer]
+        return found
 
     @cached_property
-    def _shares(self) -> Floats:
-        return _shares_below(_ordered(self.rows), self._cuts)
+    def _all(self) -> "Distributions":
+        return Distributions(_ordered(self.rows))
+
+    @cached_property
+    def _others(self) -> "Distributions":
+        return Distributions(self._all.other_values(_ordered(self.rows)))
 
     @cached_property
     def _categories(self) -> list[Counter[Any]]:
@@ -78,6 +81,34 @@ class Usual:
     @cached_property
     def _words(self) -> list[Counter[Any]]:
         return [Counter(_words(texts)) for texts in self.rows.texts]
+
+
+class Distributions:
+    """The distribution function of each column at its quantiles. NaN is passed over, and each has some other value."""
+
+    def __init__(self, values: Floats) -> None:
+        self._counts = np.count_nonzero(~np.isnan(values), axis=0)
+        quantiles = np.take_along_axis(np.sort(values, axis=0), (CUTS[:, None] * (self._counts - 1)).astype(int), 0)
+        highest = np.where(quantiles[-1] > -np.inf, quantiles[-1], 0)
+        slack = 1e-4 * (highest - np.where(values > -np.inf, values, highest).min(axis=0)) + 1e-12 * np.abs(highest)
+        # Just below and just above each quantile, so that rounding cannot part equal values; and above the gaps.
+        self._cuts = np.vstack([quantiles - slack - 1e-300, quantiles + slack, np.full(len(slack), -np.inf)])
+        self._shares = _counts_below(values, self._cuts) / self._counts
+        medians = quantiles[len(CUTS) // 2]
+        n_others = np.count_nonzero((values < medians - slack) | (values > medians + slack), axis=0)
+        (self.dominated,) = np.nonzero((n_others > 0) & (2 * n_others < len(values)))  # mostly one value, or gaps
+        self._commonest = (medians - slack)[self.dominated], (medians + slack)[self.dominated]
+
+    def distances(self, values: Floats, margin: float) -> Floats:
+        """For each column, the Kolmogorov-Smirnov distance, and `margin` times its scale under chance."""
+        counts = np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1)
+        distances = np.abs(_counts_below(values, self._cuts) / counts - self._shares).max(axis=0)
+        return np.column_stack([distances, margin * np.sqrt(1 / self._counts + 1 / counts)])
+
+    def other_values(self, values: Floats) -> Floats:
+        """The `dominated` columns, with NaN for the commonest value."""
+        (low, high), values = self._commonest, values[:, self.dominated]
+        return np.where((values < low) | (values > high), values, np.nan)
 
 
 class RowSample:
@@ -106,15 +137,15 @@ def _ordered(features: Features) -> Floats:
     return np.where(np.isnan(values), -np.inf, values)
 
 
-def _shares_below(values: Floats, cuts: Floats) -> Floats:
+def _counts_below(values: Floats, cuts: Floats) -> Floats:
     blocks = row_blocks(len(values), cuts.size + 1)
-    return np.sum([np.count_nonzero(values[block, None] <= cuts, axis=0) for block in blocks], axis=0) / len(values)
+    return np.sum([np.count_nonzero(values[block, None] <= cuts, axis=0) for block in blocks], axis=0)
 
 
 def _words(texts: np.ndarray) -> list[str]:
-    draws = np.random.default_rng(0).random(len(texts))
+    """The text itself picks its word, so that the order of the rows plays no part."""
     words = (text.casefold().split() or [""] for text in texts)
-    return [each[int(draw * len(each))] for each, draw in zip(words, draws, strict=True)]
+    return [each[zlib.crc32(ascii(each).encode()) % len(each)] for each in words]
 
 
 def _variation(usual: Counter[Any], values: list[Any]) -> tuple[float, float]:

@@ -22,7 +22,8 @@ def read_ids(path: str, schema: Schema, names: RowNames, options: ReadOptions) -
     heading = options.id or schema.identifier or "row"
     table = open_files([path], options, [heading], limited=True)
     if len(table.names) > 1:
-        ids = _cells(table, find_column(table.names, heading, "the rows' ids (--id)"))
+        purpose = "the rows' ids (name it with --id or, in a plain list, put quotes around each id with a comma)"
+        ids = _cells(table, find_column(table.names, heading, purpose))
     elif options.header is None and table.details["format"] == "text":
         # Only the model can tell a heading from a first id.
         ids = _cells(open_files([path], replace(options, header=False), limited=True), 0)

@@ -1,5 +1,6 @@
 """What a user calls a model's rows: their identifiers or numbers, and their labels in a pandas index."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import date, datetime
@@ -58,6 +59,8 @@ class RowNames:
 
     def positions_of(self, ids: Any) -> Ints:
         """Of every row that has one of these identifiers. One that no row has is an error."""
+        if hasattr(ids, "columns"):
+            raise TableError("Give the ids alone, such as one column of this table.")
         wanted = dict.fromkeys(map(_text, [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids))
         positions = self.holding(wanted)
         held = set(self[positions].texts())
@@ -74,12 +77,21 @@ class RowNames:
         """The rows that are to make way for new ones. Without `replace` none does, and a shared id gets a warning."""
         if new.are_numbers and replace:
             raise TableError("The new rows have no identifiers, so they can replace none. Name their column with --id.")
+        if self.are_numbers and replace:
+            raise TableError("The model's rows have only numbers, so none is replaced. Use remove, and then add.")
+        if repeated := [name for name, count in Counter(new.texts()).items() if name and count > 1]:
+            warn(f"The new rows repeat {counted(len(repeated), 'id')}, such as {listed(repeated[:3])}. All are kept.")
         held = self.shared_with(new)
         if len(held) and not replace:
             shared = list(dict.fromkeys(self[held].texts()))
+            way = (
+                "The old rows go by their numbers, so give the new ones other ids or none."
+                if self.are_numbers
+                else "--replace, or replace=True, updates it instead."
+            )
             warn(
                 f"The model already holds {counted(len(shared), 'id')} of the new rows, such as {listed(shared[:3])}, "
-                "and now has both the old row and the new. --replace, or replace=True, updates it instead."
+                f"and now has both the old row and the new. {way}"
             )
         return held if replace else held[:0]
 

@@ -3,17 +3,23 @@
 import math
 from collections.abc import Mapping
 from datetime import timedelta
+from numbers import Integral
 from typing import Any
 
 from geomml._tables.columns.labels import find_column, named_columns
 from geomml._tables.columns.schema import Schema
-from geomml._tables.options import TableError, quoted
+from geomml._tables.options import TableError, listed, quoted
 
 
 def chosen_columns(schema: Schema, given: Any, flag: str) -> list[str]:
-    """`given` is None, a name, a position from 1, names with commas between, or several of these."""
-    names = schema.as_given(schema.columns)
-    entries = [] if given is None else [given] if isinstance(given, str | int) else given
+    """`given` is None, a name, a position from 1 as text, names with commas between, or several of these."""
+    names = [name for name in schema.as_given(schema.columns) if name]
+    entries = [] if given is None else [given] if isinstance(given, str | Integral) else list(given)
+    if numbers := [each for each in entries if isinstance(each, Integral) and str(each) not in names]:
+        raise TableError(
+            f"{flag} takes columns by name, since {numbers[0]} could count from 0 or from 1. "
+            f"They are {listed(names, 20)}."
+        )
     return list(
         dict.fromkeys(names[find_column(names, each, flag)] for each in named_columns(map(str, entries), names))
     )
