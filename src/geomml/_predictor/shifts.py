@@ -84,7 +84,7 @@ class Usual:
 
 
 class Distributions:
-    """The distribution function of each column at its quantiles. NaN is passed over, and each has some other value."""
+    """The distribution function of each column at its quantiles. NaN is passed over, so no column may be all NaN."""
 
     def __init__(self, values: Floats) -> None:
         self._counts = np.count_nonzero(~np.isnan(values), axis=0)
