@@ -8,6 +8,9 @@
 enum { TILE_COLUMNS = 2 * DOUBLE_LANES, NARROW_STRETCH = 8192, WIDE_STRETCH = 32768 };
 /* A block of narrow rows fits the L1 cache. Of wide rows, one panel does, and BAND columns fit the L2 cache. */
 enum { NARROW = 128, NARROW_BYTES = 24 << 10, MOST_NARROW_ROWS = 64, WIDE_ROWS = 168, BAND = 256 };
+/* Rows of a few cache lines come slowly when fetched by class, so the next stretch is fetched in the order of memory.
+ * Two such stretches fit the L2 cache, unless that would leave each class a short run. */
+enum { SHORT_ROW_BYTES = 256, SHORT_STRETCH_BYTES = 192 << 10, LEAST_RUN = 16 };
 
 typedef struct {
     double *values;
@@ -113,9 +116,11 @@ static void sort_by_class(const int64_t *codes, const double *weights, Size star
         if (!weights || weights[i] > 0) order[ends[codes[i]]++] = i;
 }
 
-/* Add the rows at `order[start:stop]`, which are all of class k. The rest of `order`, up to `end`, comes next. */
-static void add_run(Rows rows, const double *weights, const Size *order, Size start, Size stop, Size end, Size k,
-                    const ClassSums *sums, Gathered *block, double *scatter) {
+/* Add the rows at `order[start:stop]`, which are all of class k. The rest of `order`, up to `end`, comes next, and
+ * then the stretch that begins at row `next`. */
+static void add_run(Rows rows, const double *weights, const Size *order, Size start, Size stop, Size end, Size next,
+                    Size k, const ClassSums *sums, Gathered *block, double *scatter) {
+    const bool is_short = block->row_bytes <= SHORT_ROW_BYTES;
     const double *origin = sums->origins + k * rows.width;
     double *sum = sums->sums + k * rows.width;
     for (Size at = start; at < stop;) {
@@ -127,21 +132,28 @@ static void add_run(Rows rows, const double *weights, const Size *order, Size st
             if (rows.doubles) gather(row_at(rows, order[at]), true, origin, root, block, b, sum);
             else gather(row_at(rows, order[at]), false, origin, root, block, b, sum);
             total += weight;
-            coming[b] = row_at(rows, order[least(at + block->count, end - 1)]);
+            coming[b] =
+                row_at(rows, is_short ? least(next + at, rows.count - 1) : order[least(at + block->count, end - 1)]);
+            if (is_short) __builtin_prefetch(coming[b], 0, 2);
         }
         sums->totals[k] += total;
         add_outer_products(block, coming, scatter);
     }
 }
 
+static Size stretch_rows(Size width, Size row_bytes, Size n_classes) {
+    if (row_bytes > SHORT_ROW_BYTES) return width > NARROW ? WIDE_STRETCH : NARROW_STRETCH;
+    return least(most(SHORT_STRETCH_BYTES / most(row_bytes, 1), LEAST_RUN * n_classes), NARROW_STRETCH);
+}
+
 static bool class_sums(Rows rows, const int64_t *codes, const double *weights, const ClassSums *sums) {
     const Size width = rows.width, side = rounded_up(width, TILE_SIDE), n_classes = sums->n_classes;
-    const Size stretch = width > NARROW ? WIDE_STRETCH : NARROW_STRETCH;
+    const Size row_bytes = width * (rows.doubles ? 8 : 4), stretch = stretch_rows(width, row_bytes, n_classes);
     /* One spare row keeps panels from starting in the same sets of the cache. */
     const Size height = 1 + (width > NARROW ? WIDE_ROWS : least(MOST_NARROW_ROWS, NARROW_BYTES / (8 * side)));
     const Size n_values = height * side + (sums->factors ? side * side : 0);
     double *values = allocate(n_values, sizeof(double));
-    Gathered block = {values, 0, width, height * TILE_COLUMNS, width * (rows.doubles ? 8 : 4)};
+    Gathered block = {values, 0, width, height * TILE_COLUMNS, row_bytes};
     Size *order = allocate(least(stretch, rows.count), sizeof(Size)), *ends = allocate(n_classes + 1, sizeof(Size));
     const bool ready = values && order && ends;
     if (ready) {
@@ -153,7 +165,7 @@ static bool class_sums(Rows rows, const int64_t *codes, const double *weights, c
         for (Size k = 0, at = 0; k < n_classes; at = ends[k++]) {
             if (at == ends[k]) continue;
             double *scatter = sums->factors ? values + height * side : sums->scatters + k * side * side;
-            add_run(rows, weights, order, at, ends[k], ends[n_classes], k, sums, &block, scatter);
+            add_run(rows, weights, order, at, ends[k], ends[n_classes], start + stretch, k, sums, &block, scatter);
             if (sums->factors) pool(scatter, side, sums->factors[k], sums->factors[n_classes + k], sums->scatters);
         }
     }
