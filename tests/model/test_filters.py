@@ -88,6 +88,55 @@ def test_a_bad_filter_is_named(model, filters, message):
         model.neighbors(NEW, **filters)
 
 
+def test_the_advice_for_a_group_column_works(folder):
+    SOLD.dropna().assign(place=SOLD["town"]).to_csv("sold.csv", index=False)
+    run("fit sold.csv --label price --group town --method gmml -o m")
+    assert "a copy of it" in run("neighbors m sold.csv --same town", 1).stderr
+    found = pd.read_csv(io.StringIO(run("neighbors m sold.csv -k 2 --same place --show place").stdout))
+    assert list(found["place_2"]) == list(SOLD.dropna()["town"])
+
+
+@pytest.mark.parametrize("route", ["model", "estimator", "command", "command on an estimator", "no label"])
+def test_a_category_that_came_with_added_rows_is_matched_and_forgotten(route, folder):
+    X, towns = SOLD.drop(columns="price"), ["Xanadu", "Yonder", "Xanadu", "A"] * 2 + [" xanadu", "Yonder"] * 2
+    if route.endswith("estimator"):
+        model = geomml.MetricRegressor("local-gmml").fit(X, SOLD["price"])
+    else:
+        model = geomml.fit(X) if route == "no label" else geomml.fit(SOLD, "price", method="gmml", task="regression")
+    more, asked = NEW[:12].assign(town=towns), NEW[20:23].assign(town=["XANADU", "Yonder", "Zion"])
+    places = model.transform(asked)
+    if route.startswith("command"):
+        geomml.save(model, "m")
+        more.to_csv("more.csv", index=False)
+        run("add m more.csv --label price -o grown")
+    else:
+        for part in (more[:1], more[1:]):
+            model.add(part, None if route == "no label" else part["price"])
+        geomml.save(model, "grown")
+
+    def cases(model):
+        found = model.neighbors(asked, 7, same="town", show="town")
+        ids = [set(row) - {None} for row in found.select("^neighbor_.*$").rows()]
+        return ids, found["town_1"].to_list()
+
+    model, ids, others = geomml.load("grown"), more["id"][::2], set(more["id"][more["town"] == "Yonder"])
+    assert cases(model) == ([set(ids), others, set()], ["Xanadu", "Yonder", None])
+    np.testing.assert_array_equal(model.transform(asked), places)
+    geomml.save(model.remove(ids), "fewer")
+    assert b"anadu" not in (folder / "fewer").read_bytes()
+    assert cases(geomml.load("fewer")) == ([set(), others, set()], [None, "Yonder", None])
+
+
+def test_an_estimator_without_ids_keeps_no_category_of_refused_rows(folder):
+    X = SOLD[["town", "area"]]
+    model = geomml.MetricRegressor("local-gmml").fit(X, SOLD["price"])
+    with pytest.raises(ValueError, match="y"):
+        model.add(X[:2].assign(town="Xanadu"), [1.0])
+    geomml.save(model.add(SOLD[:1].assign(town="Yonder"), [1.0]), "m")
+    assert b"Xanadu" not in (folder / "m").read_bytes()
+    assert model.neighbors(X[:1].assign(town="Yonder"), 1, same="town")["neighbor_1"].to_list() == [1201]
+
+
 def test_the_command_leaves_gaps(folder):
     SOLD.to_csv("sold.csv", index=False)
     NEW.to_csv("new.csv", index=False)

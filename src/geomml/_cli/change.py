@@ -32,7 +32,7 @@ def add(model: str, file: str, replace: bool, output: Path, options: ReadOptions
     flags.check_outputs([output], [model, file, options.labels])
     old = as_table_model(saved := load(model))
     n_held, n_known = len(old.model.store), len(old.classes)
-    table = read_new_labelled(file, None, old.schema, old.classes, options)
+    table = read_new_labelled(file, None, old.schema, old.classes, options, keeps_new=old.model.store.keeps_values)
     notices(table.notices)
     with progress_bar("adding"):
         add_rows(saved, table, replace)

@@ -49,7 +49,7 @@ class Novelty:
         """Ranks draw far values in, and wild or unseen ones count as gaps, so the values are judged as well."""
         numeric, categorical, (low, high) = features.numeric, features.categorical, self._limits
         unlike: Any = ((numeric < low) | (numeric > high)).any(axis=1)
-        if np.count_nonzero(unseen := categorical == UNSEEN):
+        if np.count_nonzero(unseen := categorical <= UNSEEN):
             unlike |= unseen.sum(axis=1) > features.n_columns / 2
         if features.wild is not None:
             unlike |= features.wild > self.most_gaps

@@ -42,6 +42,11 @@ class Store:
     def row_names(self) -> RowNames:
         return self.names or RowNames.numbered(len(self))
 
+    @property
+    def keeps_values(self) -> bool:
+        """Only then may a new category be named in the model, since `remove` must be able to trace it to its rows."""
+        return self.originals is not None
+
     def with_repeats_found(self) -> Self:
         """For a store whose equal rows were not merged."""
         return replace(self, repeats=np.flatnonzero(repeated_rows(self.points)))

@@ -103,13 +103,13 @@ def _table_agrees(table: Any) -> bool:
 
 def _holds(model: Any, schema: Any, n_classes: int, scoring: str) -> bool:
     """Whether the model's own rows have the schema's columns, and it can answer for another."""
-    row, sizes = schema.blank_row(), list(map(len, schema.categorical.values()))
+    row = schema.blank_row()
     originals = model.store.originals or row
     if originals.numeric.shape[1] != row.numeric.shape[1] or originals.n_columns != row.n_columns:
         return False
     if originals.cross_fitted is not None and originals.cross_fitted.shape[1] != model.space.encoder.n_learned:
         return False
-    return (originals.categorical < sizes).all() and _answers(model, row, n_classes, scoring)
+    return schema.knows_codes(originals.categorical) and _answers(model, row, n_classes, scoring)
 
 
 def _estimator_agrees(estimator: Any) -> bool:

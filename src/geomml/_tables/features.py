@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 MISSING, UNSEEN = -1, -2
+FIRST_ADDED = -3  # and downwards: unseen in training too, but told apart, since rows that were added had them
 
 
 @dataclass(frozen=True)
 class Features:
     numeric: np.ndarray  # NaN where missing
-    categorical: np.ndarray  # a category's position, MISSING or UNSEEN
+    categorical: np.ndarray  # a category's position, or one of the negative codes above
     wild: np.ndarray | None = None  # for new rows: how many of each one's numbers were made NaN as beyond the bounds
     dates: list[np.ndarray] = field(default_factory=list)  # each column's seconds since 1970, or NaN
     texts: list[Any] = field(default_factory=list)  # each column's strings, empty for a gap; or a sparse matrix

@@ -32,13 +32,16 @@ _DEFAULTS = ReadOptions()
 
 
 class NewRows:
-    """X is a path, a frame, a dict, a list of dicts, a Series, or an array of the training table's columns."""
+    """X is a path, a frame, a dict, a list of dicts, a Series, or an array of the training table's columns.
 
-    def __init__(self, X: Any, schema: Schema, options: ReadOptions = _DEFAULTS) -> None:
+    With `keeps_new`, for rows that a model is to hold, `schema` gains their new categories as batches are read.
+    """
+
+    def __init__(self, X: Any, schema: Schema, options: ReadOptions = _DEFAULTS, *, keeps_new: bool = False) -> None:
         if options.missing:
             marks = {*(schema.missing or ()), *(mark.strip().lower() for mark in options.missing)}
             schema = replace(schema, missing=sorted(marks))
-        self.schema, self.options, self._source = schema, options, X
+        self.schema, self.options, self._source, self._keeps_new = schema, options, X, keeps_new
         self._records = records_of(X, schema.vectors)
         self._seen = Oddities(schema)
 
@@ -76,7 +79,7 @@ class NewRows:
     def __iter__(self) -> Iterator[tuple[Features, pl.Series]]:
         """Features and identifiers."""
         if Fork.stalls_polars:
-            parts, self._seen = self._read_whole()
+            parts, self._seen, self.schema = self._read_whole()
             return iter(parts)
         return ((features, ids) for features, ids, _ in self.batches())
 
@@ -102,6 +105,8 @@ class NewRows:
         seen, usual = 0, schema.decimal
         for batch in table.batches({position for position in as_text if position is not None}):
             batch = schema.without_units(batch, positions)
+            if self._keeps_new:
+                self.schema = schema = schema.with_added(batch, positions)
             profiles = {position: Profile() for position in [*(positions[name] for name in schema.numeric), *target]}
             add_batch(profiles, batch, schema.missing or ())
             decimals = decimal_marks(table, profiles, self.options.decimal, usual)
@@ -120,8 +125,8 @@ class NewRows:
             raise TableError(f"{table.name} has no data rows.")
 
     @needs_polars
-    def _read_whole(self) -> tuple[list[tuple[Features, pl.Series]], Any]:
-        return list(self), self._seen
+    def _read_whole(self) -> tuple[list[tuple[Features, pl.Series]], Oddities, Schema]:
+        return list(self), self._seen, self.schema
 
     def _identifier(self, table: RawTable, positions: dict[str, int]) -> int | None:
         if self.options.id is not None:
@@ -143,10 +148,16 @@ def _cell_of(batch: Batch, positions: dict[str, int]) -> Callable[[str, int], st
 
 @needs_polars
 def read_new_labelled(
-    X: Any, y: Any, schema: Schema, classes: Sequence[str], options: ReadOptions | None = None
+    X: Any,
+    y: Any,
+    schema: Schema,
+    classes: Sequence[str],
+    options: ReadOptions | None = None,
+    *,
+    keeps_new: bool = False,
 ) -> Table:
     """The labels are y, or else X's own label column. New classes follow `classes`, which keep their codes."""
-    rows = NewRows(X, schema, options or ReadOptions())
+    rows = NewRows(X, schema, options or ReadOptions(), keeps_new=keeps_new)
     (raw, positions), schema, label = rows.opened, rows.schema, None
     if schema.task == UNLABELLED and y is not None:
         raise TableError("This model has no label, so it takes no y.")
@@ -165,7 +176,7 @@ def read_new_labelled(
     parts, ids, labels = zip(*rows.batches(label), strict=True)
     features, notices = Features.stacked(parts), rows.notices(filled=False)
     zeros = np.zeros(len(features), np.intp)
-    table = Table(raw.name, schema, features, zeros, [], pl.concat(ids), details=raw.details, notices=notices)
+    table = Table(raw.name, rows.schema, features, zeros, [], pl.concat(ids), details=raw.details, notices=notices)
     table = replace(table, index=raw.index)
     if schema.task == UNLABELLED:
         return table

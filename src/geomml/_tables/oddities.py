@@ -33,7 +33,7 @@ class Oddities:
             self._note_gaps(schema.numeric, gaps)
         if np.count_nonzero(features.categorical < 0):
             self._note_gaps(schema.categorical, features.categorical == MISSING)
-            if np.count_nonzero(unseen := features.categorical == UNSEEN):
+            if np.count_nonzero(unseen := features.categorical <= UNSEEN):
                 for name, is_new in zip(schema.categorical, unseen.T, strict=True):
                     self._note_unusable(name, is_new.nonzero()[0].tolist(), cell)
         for name, seconds in zip(schema.dates, features.dates, strict=True):

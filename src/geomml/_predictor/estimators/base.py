@@ -23,7 +23,6 @@ from geomml._predictor.model import Model
 from geomml._predictor.targets.base import Target
 from geomml._predictor.trends import importances, typical_rows
 from geomml._tables.features import Features
-from geomml._tables.row_names import RowNames
 
 if TYPE_CHECKING:
     import polars as pl
@@ -111,19 +110,17 @@ class MetricPredictor(ClassNamePrefixFeaturesOutMixin, TakesTables):
         A call that is refused changes nothing.
         """
         check_is_fitted(self)
-        self._take_in(*self._named_rows(X), y, replace)
+        with all_or_nothing(self):
+            features, names = self._added_rows(X, keeps_new=self._model.store.keeps_values)
+            superseded = self._model.store.row_names.replaced_by(names, replace=replace)
+            self._extend(features, y, names)
+            self._forget(superseded)
         return self
 
     def remove(self, ids: Any) -> Self:
         """Forget rows by their identifiers or, where X had none, their numbers from 1, as `neighbors` gives them."""
         self._forget(self._fitted.store.row_names.positions_of(ids))
         return self
-
-    def _take_in(self, features: Features, names: RowNames, y: Any, replaces: bool) -> None:
-        superseded = self._model.store.row_names.replaced_by(names, replace=replaces)
-        with all_or_nothing(self):
-            self._extend(features, y, names)
-            self._forget(superseded)
 
     def _forget(self, positions: Ints) -> None:
         if not len(positions):

@@ -63,10 +63,11 @@ class TakesTables(Estimator):
             features = replace(features, numeric=features.numeric.copy(order="K"))  # the caller may change X
         return Examples(features, target, schema, names, groups, weights, class_weight, None, keeps_rows), is_numbers
 
-    def _named_rows(self, X: Any) -> tuple[Features, RowNames]:
-        """New rows, with their identifiers if the training rows had them."""
-        if self._schema is not None and self._schema.identifier:
-            return _tables().read_named_rows(X, self._schema)
+    def _added_rows(self, X: Any, *, keeps_new: bool) -> tuple[Features, RowNames]:
+        """New rows, with their identifiers if the training rows had them. The schema may gain their categories."""
+        if (schema := self._schema) is not None and (schema.identifier or schema.categorical):
+            features, names, self._reading = _tables().read_added_rows(X, schema, keeps_new=keeps_new)
+            return features, names
         features = self._checked(X, reset=False)
         return features, RowNames.numbered(len(features), index_of(X))
 

@@ -40,10 +40,10 @@ def read_new_rows(X: Any, schema: Schema) -> Features:
     return Features.stacked(parts)
 
 
-def read_named_rows(X: Any, schema: Schema) -> tuple[Features, RowNames]:
-    named = (rows := NewRows(X, schema)).named()
+def read_added_rows(X: Any, schema: Schema, *, keeps_new: bool) -> tuple[Features, RowNames, Schema]:
+    features, names = (rows := NewRows(X, schema, keeps_new=keeps_new)).named()
     warn(*rows.notices(routine=False))
-    return named
+    return features, names if schema.identifier else RowNames.numbered(len(features), names.index), rows.schema
 
 
 def by_given_column(shares: Floats, schema: Schema) -> Floats:

@@ -25,7 +25,7 @@ SLACK = 1e-12  # so that 0.4 lies within 0.1 of 0.3
 
 
 class CaseFinder:
-    """A gap passes no filter, and nor does a category that the model has not seen."""
+    """A gap passes no filter, and nor does a category that none of the model's rows has."""
 
     def __init__(
         self, table: "TableModel", k: int, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None

@@ -150,7 +150,7 @@ class TableModel(PicklesAsRecord):
 
         With no y, the labels are X's own label column. With `replace`, a row takes the place of any with its id.
         """
-        self._take_in(self._labelled(X, y), replace)
+        self._take_in(self._labelled(X, y, keeps_new=self.model.store.keeps_values), replace)
         return self
 
     def remove(self, ids: Any) -> Self:
@@ -161,10 +161,11 @@ class TableModel(PicklesAsRecord):
     def _take_in(self, table: Table, replaces: bool) -> None:
         """The table is from `read_new_labelled`, so the known classes keep their codes in it."""
         superseded = self.model.store.row_names.replaced_by(table.names, replace=replaces)
+        schema = replace(self.schema, label_type=table.schema.label_type, added=table.schema.added)
         grown = replace(
             self,
             classes=table.classes,
-            schema=replace(self.schema, label_type=table.schema.label_type).with_last_time(table.features),
+            schema=schema.with_last_time(table.features),
             fitted=self.model.added(table.features, table.labels, table.names),
             training_rows=self.training_rows + len(table.ids),
         )
@@ -291,8 +292,8 @@ class TableModel(PicklesAsRecord):
         warn(*rows.notices())
         return results
 
-    def _labelled(self, X: Any, y: Any) -> Table:
-        table = read_new_labelled(X, y, self.schema, self.classes)
+    def _labelled(self, X: Any, y: Any, *, keeps_new: bool = False) -> Table:
+        table = read_new_labelled(X, y, self.schema, self.classes, keeps_new=keeps_new)
         warn(*table.notices)
         return table
 

@@ -31,10 +31,13 @@ def features_of(schema: Schema, column: str, flag: str) -> list[int]:
         return positions
     if column == schema.label:
         raise TableError(f"{flag} cannot take {quoted(column)}: it is the label.")
-    raise TableError(
-        f"{flag} needs {quoted(column)}, but the model set it aside ({schema.set_aside.get(column, 'unused')}). "
-        "Fit with that column under --numeric, --categorical, --date or --text."
+    reason = schema.set_aside.get(column, "unused")
+    way = (
+        "A model keeps nothing of its --group column, so fit with a copy of it under another name."
+        if reason == "group"
+        else "Fit with that column under --numeric, --categorical, --date or --text."
     )
+    raise TableError(f"{flag} needs {quoted(column)}, but the model set it aside ({reason}). {way}")
 
 
 def amounts_by_column(schema: Schema, given: Any, flag: str) -> dict[str, Any]:

@@ -14,8 +14,9 @@ from geomml._core.parameters import check_count
 from geomml._tables.cells import Batch, Column
 from geomml._tables.columns.blocks import blocks
 from geomml._tables.columns.dates import seconds_of, written
+from geomml._tables.columns.labels import merge_spellings
 from geomml._tables.columns.units import without_units
-from geomml._tables.features import MISSING, UNSEEN, Features
+from geomml._tables.features import FIRST_ADDED, MISSING, UNSEEN, Features
 from geomml._tables.options import CLASSES, FEW_CATEGORIES
 from geomml._tables.values import MISSING_TEXT, TRUTHS, class_key, tidy
 
@@ -23,13 +24,14 @@ from geomml._tables.values import MISSING_TEXT, TRUTHS, class_key, tidy
 class Coder:
     """Finds a value's position among known classes or categories, however it is spelled."""
 
-    def __init__(self, known: Sequence[str], keep_case: bool, marks: Collection[str]) -> None:
+    def __init__(self, known: Sequence[str], keep_case: bool, marks: Collection[str], added: Sequence[str]) -> None:
         self.keep_case, self.marks = keep_case, MISSING_TEXT.union(marks) if marks else MISSING_TEXT
         self.positions = {class_key(text, keep_case): code for code, text in enumerate(known)}
         self.exact = {text: code for code, text in enumerate(known)}
         # True, true and 1 are one boolean as three libraries write it.
         truths = [_truth(key) for key in self.positions]
         self.truths = {} if None in truths else dict(zip(truths, self.positions.values(), strict=True))
+        self.positions |= {class_key(text, keep_case): FIRST_ADDED - place for place, text in enumerate(added) if text}
 
     def code(self, text: str) -> int:
         if (code := self.exact.get(text)) is not None:
@@ -78,6 +80,7 @@ class Schema:
     with_gaps: list[str] = field(default_factory=list)  # features in which a gap is nothing new
     time: str | None = None  # the column that --time named
     last_time: float | None = None  # among a model's rows
+    added: dict[str, list[str]] = field(default_factory=dict)  # categories that only added rows have; "" once removed
 
     def times_of(self, features: Features) -> np.ndarray | None:
         """The values of the time column, if that is a feature of numbers or dates."""
@@ -114,7 +117,7 @@ class Schema:
 
     @cached_property
     def coders(self) -> list[Coder]:
-        return [self.coder(categories) for categories in self.categorical.values()]
+        return [self.coder(categories, self.added.get(name, ())) for name, categories in self.categorical.items()]
 
     @cached_property
     def vectors(self) -> dict[str, int]:
@@ -148,10 +151,25 @@ class Schema:
         """One feature as the user wrote it, with None for whatever counts as missing."""
         name, cells = self.feature_names[position], features.column(position).tolist()
         if name in self.categorical:
-            return [self.categorical[name][code] if code >= 0 else None for code in cells]
+            known, added = self.categorical[name], self.added.get(name, [])
+            return [known[c] if c >= 0 else added[FIRST_ADDED - c] if c <= FIRST_ADDED else None for c in cells]
         if name in self.dates:
             return list(map(written, cells))
         return [cell or None if isinstance(cell, str) else None if math.isnan(cell) else cell for cell in cells]
+
+    def with_added(self, batch: Batch, positions: Mapping[str, int]) -> "Schema":
+        """With a code for each category in the batch that had none."""
+        added = {}
+        for name, coder in zip(self.categorical, self.coders, strict=True):
+            counts = batch.columns[positions[name]].as_text().drop_nulls().alias("text").value_counts().rows()
+            if new := {text: count for text, count in counts if coder.code(text) == UNSEEN}:
+                merged = merge_spellings(new, set(), self.keep_case).values()
+                added[name] = [*self.added.get(name, ()), *(each.most_common(1)[0][0] for each in merged)]
+        return replace(self, added=self.added | added) if added else self
+
+    def knows_codes(self, codes: np.ndarray) -> bool:
+        lowest = [UNSEEN - len(self.added.get(name, ())) for name in self.categorical]
+        return bool(((codes >= lowest) & (codes < list(map(len, self.categorical.values())))).all())
 
     def without_rare(self, counts: Sequence[np.ndarray], least: int) -> "Schema":
         """Without any mention of the categories whose counts are below `least`."""
@@ -165,15 +183,19 @@ class Schema:
         for values, own, others in zip(kept.values(), gone.categorical.T, left.categorical.T, strict=True):
             for code in np.setdiff1d(own[own >= 0], others).tolist():
                 values[code] = f"(removed {code + 1})"
-        return replace(self._with_categories(kept), last_time=None).with_last_time(left)
+        added = {}
+        for name, codes in zip(self.categorical, left.categorical.T, strict=True):
+            if places := set((FIRST_ADDED - codes[codes <= FIRST_ADDED]).tolist()):
+                added[name] = [self.added[name][place] * (place in places) for place in range(max(places) + 1)]
+        return replace(self._with_categories(kept), added=added, last_time=None).with_last_time(left)
 
     def _with_categories(self, kept: dict[str, list[str]]) -> "Schema":
         coders = {name: self.coder(values) for name, values in kept.items()}
         spellings = {name: [t for t in texts if coders[name].code(t) >= 0] for name, texts in self.spellings.items()}
         return replace(self, categorical=kept, spellings=spellings)
 
-    def coder(self, known: Sequence[str]) -> Coder:
-        return Coder(known, self.keep_case, self.missing or ())
+    def coder(self, known: Sequence[str], added: Sequence[str] = ()) -> Coder:
+        return Coder(known, self.keep_case, self.missing or (), added)
 
     def typed_labels(self, classes: Sequence[str]) -> np.ndarray:
         """The classes in the type that they were given in."""

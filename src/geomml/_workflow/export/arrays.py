@@ -116,7 +116,7 @@ def _spellings(schema: Schema) -> dict[str, np.ndarray]:
             *(schema.missing or ()),
         ]
         spelled = dict.fromkeys(case(text) for case in _CASES for text in [*ways, "NaN"])
-        found += [(way, j, code) for way in spelled if (code := coder.code(way)) != UNSEEN]
+        found += [(way, j, code) for way in spelled if (code := coder.code(way)) > UNSEEN]
     kinds = {"spellings": np.str_, "spelling_column": np.int64, "spelling_code": np.int64}
     return {name: np.array([each[i] for each in found], kind) for i, (name, kind) in enumerate(kinds.items())}
 
