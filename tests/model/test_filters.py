@@ -127,6 +127,13 @@ def test_a_category_that_came_with_added_rows_is_matched_and_forgotten(route, fo
     assert cases(geomml.load("fewer")) == ([set(), others, set()], [None, "Yonder", None])
 
 
+def test_a_row_that_is_left_out_leaves_no_category(model, folder):
+    geomml.save(model, "m")
+    NEW[:2].assign(town=["Xanadu", "Yonder"], price=[None, 100]).to_csv("more.csv", index=False)
+    assert "Left out 1 row" in run("add m more.csv -o grown").stderr
+    assert [name in (folder / "grown").read_bytes() for name in (b"Xanadu", b"Yonder")] == [False, True]
+
+
 def test_an_estimator_without_ids_keeps_no_category_of_refused_rows(folder):
     X = SOLD[["town", "area"]]
     model = geomml.MetricRegressor("local-gmml").fit(X, SOLD["price"])

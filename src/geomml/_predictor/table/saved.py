@@ -72,8 +72,8 @@ def add_rows(saved: Any, table: Table, replaces: bool) -> None:
         space = Space(encoder, [stage for step in before for stage in _stages_of(step)], "euclidean")
         features = Features.of_numbers(space(features))
     predictor._extend(features, table.schema.typed(table.labels, table.classes), table.names)
-    if table.schema.added:
-        predictor._reading = replace(predictor._reading, added=table.schema.added)
+    if added := table.schema.added_among(predictor._model.store.originals):
+        predictor._reading = replace(predictor._reading, added=added)
     remove_rows(saved, superseded)
 
 

@@ -161,12 +161,14 @@ class TableModel(PicklesAsRecord):
     def _take_in(self, table: Table, replaces: bool) -> None:
         """The table is from `read_new_labelled`, so the known classes keep their codes in it."""
         superseded = self.model.store.row_names.replaced_by(table.names, replace=replaces)
-        schema = replace(self.schema, label_type=table.schema.label_type, added=table.schema.added)
+        model = self.model.added(table.features, table.labels, table.names)
+        added = table.schema.added_among(model.store.originals)  # rows with no label were read, but left out
+        schema = replace(self.schema, label_type=table.schema.label_type, added=added)
         grown = replace(
             self,
             classes=table.classes,
             schema=schema.with_last_time(table.features),
-            fitted=self.model.added(table.features, table.labels, table.names),
+            fitted=model,
             training_rows=self.training_rows + len(table.ids),
         )
         grown._forget(superseded)

@@ -183,11 +183,15 @@ class Schema:
         for values, own, others in zip(kept.values(), gone.categorical.T, left.categorical.T, strict=True):
             for code in np.setdiff1d(own[own >= 0], others).tolist():
                 values[code] = f"(removed {code + 1})"
+        return replace(self._with_categories(kept), added=self.added_among(left), last_time=None).with_last_time(left)
+
+    def added_among(self, rows: Features | None) -> dict[str, list[str]]:
+        """`added`, without the names that none of a model's rows has."""
         added = {}
-        for name, codes in zip(self.categorical, left.categorical.T, strict=True):
+        for name, codes in zip(self.categorical, rows.categorical.T, strict=True) if rows and self.added else ():
             if places := set((FIRST_ADDED - codes[codes <= FIRST_ADDED]).tolist()):
                 added[name] = [self.added[name][place] * (place in places) for place in range(max(places) + 1)]
-        return replace(self._with_categories(kept), added=added, last_time=None).with_last_time(left)
+        return added
 
     def _with_categories(self, kept: dict[str, list[str]]) -> "Schema":
         coders = {name: self.coder(values) for name, values in kept.items()}
