@@ -6,7 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.base import BaseEstimator
+
+from tests.support import order_table
 
 METHODS = ["transform", "predict", "predict_proba", "predict_interval", "novelty", "feature_importances_"]
 
@@ -23,11 +26,15 @@ class Cubed(BaseEstimator):
 
 def rows_for(name):
     """The new rows that the stored model of this name is asked about. They must never change."""
+    if name.startswith("orders"):
+        return order_table(6, seed=1).drop(columns="late")
+    if name == "bag":
+        return sparse.csr_array(np.maximum(np.sin(np.arange(5 * 1100) ** 2).reshape(5, -1) - 0.99, 0) * 100)
     if name.startswith(("table", "pipeline", "TableEncoder")):
         rows = pd.read_csv(Path(__file__).parent / "version_1/new.csv")
         return rows.assign(soil=["clay", None, "sand", "loam", "wet peat"], width=rows["width"].mask(rows.index == 2))
     X = 4 * np.sin(np.arange(5 * (14 if name in ("wide", "sparse") else 4)) ** 2).reshape(5, -1)
-    return pd.DataFrame(X, columns=list("abcd")) if name == "named" else X
+    return pd.DataFrame(X, columns=list("abcd")) if name.startswith("named") else X
 
 
 def answers_of(model, rows):
@@ -36,6 +43,8 @@ def answers_of(model, rows):
         "kneighbors": lambda: model.kneighbors(rows, 2),
         "neighbors": lambda: model.neighbors(rows, 2).rows(),
         "explain": lambda: model.explain(rows[:2], 2),
+        "lookalikes": lambda: model.lookalikes(rows, n=3).rows(),
+        "rule_": lambda: model.rule_,
         "describe": lambda: model.describe(),
         "threshold_": lambda: model.threshold_,
     }

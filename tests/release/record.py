@@ -10,6 +10,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 from sklearn.pipeline import make_pipeline
 
 import geomml
@@ -18,7 +20,7 @@ from geomml._storage.records import VERSION
 from tests.release.answers import Cubed, answers_of, rows_for
 from tests.release.surface import surface
 from tests.storage.models import estimators
-from tests.support import blobs, plant_table, run
+from tests.support import blobs, order_table, plant_table, run
 
 HERE = Path(__file__).parent.resolve()
 COMMANDS = {
@@ -32,6 +34,16 @@ COMMANDS = {
     "table-streamed": "--label kind --stream",
     "table-values": "--label height --ignore kind --method local-gmml",
     "table-plain-values": "--label height --ignore kind --method gmml -k 3",
+    "table-boosted": "--label kind --method boosted-gmml",
+    "table-boosted-components": "--label kind --method boosted-gmml --components 2",
+    "table-unlabelled": "--no-label --ignore kind --weight height=2",
+    "table-unlabelled-metric-only": "--no-label --ignore kind --metric-only",
+    "table-grouped": "--label kind --group leaves --method gmml",
+}
+ORDER_COMMANDS = {
+    "orders": "--label late --method local-gmml --scoring balanced_accuracy",
+    "orders-timed": "--label weight --ignore late --time placed --method boosted-gmml",
+    "orders-metric-only": "--label late --method gmml --metric-only",
 }
 
 
@@ -42,13 +54,17 @@ def models():
     plants.to_csv("plants.csv", index=False)
     for name, flags in COMMANDS.items():
         run(f"fit plants.csv {flags} -o {name}")
+    orders = order_table(200)
+    orders.to_csv("orders.csv", index=False)
+    for name, flags in ORDER_COMMANDS.items():
+        run(f"fit orders.csv {flags} -o {name}")
     run(f"add {HERE / 'version_1/table.model'} plants.csv --label kind -o table-from-version-1")
     more, frame = plant_table(20, seed=2), plants.drop(columns="kind")
     with mock.patch("geomml._predictor.rules.kernel.CELL_ROWS", 20):
         in_cells = MetricClassifier(rule="kernel").fit(X, y)
     return {
         **{name: model for name, (model, _) in estimators().items()},
-        **{name: geomml.load(name) for name in [*COMMANDS, "table-from-version-1"]},
+        **{name: geomml.load(name) for name in [*COMMANDS, *ORDER_COMMANDS, "table-from-version-1"]},
         "table-added": geomml.load("table").add(more),
         "table-new-class": geomml.load("table").add(more.assign(height=more["height"] + 2000, kind="cedar")),
         "MatchGMML": geomml.pairs.MatchGMML().fit(X, X + np.sin(X)),
@@ -60,6 +76,49 @@ def models():
         "cells": in_cells,
         "pipeline": make_pipeline(TableEncoder(), MetricClassifier()).fit(frame, plants["kind"]),
         "pipeline-chain": make_pipeline(TableEncoder(), "passthrough", GMML(), MetricRegressor()).fit(frame, y),
+        **models_of_raw_tables(plants, orders),
+        **models_of_numbers(X, y),
+    }
+
+
+def models_of_raw_tables(plants, orders):
+    frame, kinds, more = plants.drop(columns="kind"), plants["kind"], plant_table(20, seed=2)
+    more = more.assign(id="new " + more["id"], soil=more["soil"].replace("sand", "loam"))
+    features, late = orders.drop(columns="late"), orders["late"]
+    shuffled = frame.drop(columns="id").set_axis(np.random.default_rng(0).permutation(60) + 100)
+    return {
+        "table-removed": geomml.load("table").remove(["p003", "p010"]),
+        "table-lost-class": geomml.load("table-boosted").remove(plants["id"][kinds == "moss"]),
+        "table-new-category": geomml.load("table").add(more),
+        "table-boosted-new-class": geomml.load("table-boosted").add(more.assign(height=3200, kind="cedar")),
+        "table-estimator": MetricClassifier().fit(frame, kinds),
+        "table-estimator-indexed": MetricRegressor().fit(shuffled, plants["height"] + plants["leaves"] % 7),
+        "table-from-python": geomml.fit(shuffled, (kinds == "fern").to_numpy(), method="gmml"),
+        "table-integer-classes": geomml.fit(frame, 8 + np.arange(60) % 3, method="euclidean"),
+        "orders-estimator": MetricClassifier("boosted-gmml").fit(features, late),
+        "orders-estimator-added": MetricClassifier().fit(features[:150], late[:150]).add(features[150:], late[150:]),
+        "orders-unlabelled": geomml.fit(features[:40]),
+        "orders-BoostedGMML": geomml.BoostedGMML().fit(features, late),
+        "orders-TableEncoder": TableEncoder(dates="placed", text="note").fit(features[:40]),
+        "pipeline-boosted": make_pipeline(geomml.BoostedGMML(), MetricClassifier("euclidean")).fit(frame, kinds),
+    }
+
+
+def models_of_numbers(X, y):
+    frame, values = pd.DataFrame(X, columns=list("abcd")), X[:, 0] * X[:, 1] + X[:, 2]
+    bag = sparse.random_array((60, 1100), density=0.02, format="csr", random_state=0)
+    with mock.patch("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0):
+        without_values = MetricClassifier().fit(X, y), MetricClassifier(GMML(n_components=2)).fit(X, y)
+    with mock.patch("geomml._predictor.metric_choice._earned_share", return_value=0.4):
+        blends = MetricClassifier("boosted-gmml").fit(X, y), MetricRegressor("boosted-gmml").fit(X, values)
+    return {
+        **dict(zip(["without-values", "without-values-narrow"], without_values, strict=True)),
+        **dict(zip(["blend", "blend-values"], blends, strict=True)),
+        "BoostedGMML": geomml.BoostedGMML("continuous").fit(X, values),
+        "adjusted": MetricRegressor(rule="adjusted").fit(X, values),
+        "named-estimator": MetricRegressor().fit(frame, values),
+        "removed": MetricClassifier().fit(X, y).remove([1, 17]),
+        "bag": MetricClassifier().fit(bag, y),
     }
 
 
@@ -73,7 +132,9 @@ def write_lines(path, entries):
 if __name__ == "__main__":
     commit, folder = sys.argv[1], HERE / f"version_{VERSION}"
     with tempfile.TemporaryDirectory() as scratch, chdir(scratch), warnings.catch_warnings(action="ignore"):
-        public, fitted = surface(), models()
+        public = surface()
+        with mock.patch("geomml._trees.growing.MOST_TREES", 10):  # so that the files stay small
+            fitted = models()
     write_lines(HERE / f"surfaces/{commit}.json", public)
     folder.mkdir()
     for name, model in fitted.items():

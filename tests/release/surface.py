@@ -27,8 +27,8 @@ MODULES = ["", "pairs", "spd", "plot", "datasets", "retrieval", "metric_learn"]
 DOCUMENTED = {
     "table": "describe",
     "comparison": "baselines fit_model methods recommended to_dict verdict warnings",
-    "model": "add classes classes_ describe estimator explain fit method neighbors novelty predict predict_interval "
-    "predict_proba score transform",
+    "model": "add classes classes_ describe drift estimator explain fit lookalikes method neighbors novelty predict "
+    "predict_interval predict_proba remove score transform",
     "TableEncoder": "categorical categories_ feature_names_in_ fit fit_transform get_feature_names_out get_params "
     "ignore missing n_features_in_ numeric numeric_ set_aside_ set_output set_params transform",
     "metric": "__call__",
@@ -59,6 +59,7 @@ def samples():
         **{
             name: getattr(geomml, name)().fit(X, y) for name in ("MetricClassifier", "MetricRegressor", "NeighborIndex")
         },
+        "BoostedGMML": geomml.BoostedGMML().fit(X, y),
         "MatchGMML": geomml.pairs.MatchGMML().fit(X, X + 1),
         "TableEncoder": geomml.TableEncoder().fit(plant_table()[["height", "soil"]]),
         "table": table,
@@ -116,6 +117,7 @@ def output_keys():
         "compare values": "compare plants.csv --label height --methods gmml --folds 2 --json --save heights.model",
         "explain": "explain plants.model plants.csv --rows 1 --json",
         "explain values": "explain heights.model plants.csv --rows 1 --json",
+        "drift": "drift plants.model plants.csv --json",
         "audit": "audit twice.csv --label soil --json",
         "audit without a label": "audit twice.csv --no-label --json",
         "adapt": "adapt queries.npy documents.npy -o search.model --json",

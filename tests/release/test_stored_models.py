@@ -16,8 +16,10 @@ from sklearn.pipeline import make_pipeline
 import geomml
 from tests.release.answers import answers_of, assert_same, rows_for
 
-VERSION_1, VERSION_2, PICKLES = (Path(__file__).with_name(name) for name in ("version_1", "version_2", "pickles"))
-ANSWERS, ANSWERS_2 = (json.loads((folder / "answers.json").read_text()) for folder in (VERSION_1, VERSION_2))
+HERE = Path(__file__).parent
+VERSION_1, PICKLES, COMMITS = HERE / "version_1", HERE / "pickles", {2: "31e8910", 3: "d860185"}
+ANSWERS = json.loads((VERSION_1 / "answers.json").read_text())
+LATER_ANSWERS = {number: json.loads((HERE / f"version_{number}/answers.json").read_text()) for number in COMMITS}
 
 
 @pytest.mark.parametrize("name", ANSWERS["estimators"])
@@ -44,9 +46,10 @@ def test_version_1_table_models_open(name):
         assert model.neighbors(VERSION_1 / "new.csv", 1)["neighbor_1"].to_list() == answer["nearest"]
 
 
-@pytest.mark.parametrize("name", ANSWERS_2)
-def test_version_2_models_answer_as_they_did(name):
-    assert_same(answers_of(geomml.load(VERSION_2 / f"{name}.model"), rows_for(name)), ANSWERS_2[name])
+@pytest.mark.parametrize(("version", "name"), [(v, name) for v, answers in LATER_ANSWERS.items() for name in answers])
+def test_later_models_answer_as_they_did(version, name):
+    model = geomml.load(HERE / f"version_{version}/{name}.model")
+    assert_same(answers_of(model, rows_for(name)), LATER_ANSWERS[version][name])
 
 
 @pytest.mark.parametrize(
@@ -62,10 +65,11 @@ def test_an_upgraded_model_saves_again(path, tmp_path):
         assert_same(answers_of(again, rows), expected)
 
 
-def test_pickles_of_version_2_load():
-    expected = ANSWERS_2 | json.loads((PICKLES / "31e8910.json").read_text())
+@pytest.mark.parametrize(("version", "commit"), COMMITS.items())
+def test_later_pickles_load(version, commit):
+    expected = LATER_ANSWERS[version] | json.loads((PICKLES / f"{commit}.json").read_text())
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
-        models = pickle.loads((PICKLES / "31e8910.pickle").read_bytes())
+        models = pickle.loads((PICKLES / f"{commit}.pickle").read_bytes())
     assert expected.keys() - models.keys() == {"searched"}  # it holds one of scikit-learn's splitters
     for name, model in models.items():
         model = make_pipeline(*model) if isinstance(model, list) else model
