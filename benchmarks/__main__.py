@@ -16,6 +16,7 @@ SUITES = [
     "local",
     "predictors",
     "raw_tables",
+    "arena",
     "boosted",
     "cases",
     "matches",
