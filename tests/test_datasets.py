@@ -64,7 +64,7 @@ def test_voice_is_downloaded_once_and_again_if_damaged(server, tmp_path):
 )
 def test_a_bad_download_is_not_kept(server, tmp_path, fault, message):
     vars(server).update(fault)
-    with pytest.raises(OSError, match=f"{message}.*--data-dir"):
+    with pytest.raises(OSError, match=f"{message}.*GEOMML_DATA"):
         datasets.load("voice")
     assert list(tmp_path.iterdir()) == []
 

@@ -19,7 +19,7 @@ from benchmarks.protocol import load_table, mean_score, splits, table_names
 from geomml import GMML, GMMLCV, ITML, LMNN, MMC, SDML, LocalGMML
 from geomml._core.matrices.optimise import Stopping
 from geomml._core.stats.sampling import sample_pairs
-from geomml._solvers.lmnn import solve_lmnn
+from geomml._learners.solvers.lmnn import solve_lmnn
 from geomml.pairs import PairITML
 
 PINS = ["metric-learn==0.7.0", "scikit-learn==1.4.2", "numpy==1.26.4", "scipy==1.13.1"]

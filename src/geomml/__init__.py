@@ -19,16 +19,19 @@ if TYPE_CHECKING:
     from geomml import retrieval as retrieval
     from geomml import spd as spd
     from geomml._columns.table_encoder import TableEncoder as TableEncoder
-    from geomml._estimators.learners.gmml import GMML as GMML
-    from geomml._estimators.learners.gmml_cv import GMMLCV as GMMLCV
-    from geomml._estimators.learners.itml import ITML as ITML
-    from geomml._estimators.learners.lfda import LFDA as LFDA
-    from geomml._estimators.learners.lmnn import LMNN as LMNN
-    from geomml._estimators.learners.local_gmml import LocalGMML as LocalGMML
-    from geomml._estimators.learners.mlkr import MLKR as MLKR
-    from geomml._estimators.learners.mmc import MMC as MMC
-    from geomml._estimators.learners.rca import RCA as RCA
-    from geomml._estimators.learners.sdml import SDML as SDML
+    from geomml._jobs.comparison.compare import compare as compare
+    from geomml._jobs.comparison.result import Comparison as Comparison
+    from geomml._jobs.fit import fit as fit
+    from geomml._learners.estimators.gmml import GMML as GMML
+    from geomml._learners.estimators.gmml_cv import GMMLCV as GMMLCV
+    from geomml._learners.estimators.itml import ITML as ITML
+    from geomml._learners.estimators.lfda import LFDA as LFDA
+    from geomml._learners.estimators.lmnn import LMNN as LMNN
+    from geomml._learners.estimators.local_gmml import LocalGMML as LocalGMML
+    from geomml._learners.estimators.mlkr import MLKR as MLKR
+    from geomml._learners.estimators.mmc import MMC as MMC
+    from geomml._learners.estimators.rca import RCA as RCA
+    from geomml._learners.estimators.sdml import SDML as SDML
     from geomml._neighbors.index import NeighborIndex as NeighborIndex
     from geomml._predictor.estimators.boosted_gmml import BoostedGMML as BoostedGMML
     from geomml._predictor.estimators.classifier import MetricClassifier as MetricClassifier
@@ -36,17 +39,14 @@ if TYPE_CHECKING:
     from geomml._storage.model_file import load as load
     from geomml._storage.model_file import save as save
     from geomml._tables.read import read_table as read_table
-    from geomml._workflow.comparison.compare import compare as compare
-    from geomml._workflow.comparison.result import Comparison as Comparison
-    from geomml._workflow.fit import fit as fit
 
 __version__ = "0.2.0"
 
 _HOMES = _records.TOP_LEVEL_ESTIMATORS | {
-    "Comparison": "_workflow.comparison.result:Comparison",
+    "Comparison": "_jobs.comparison.result:Comparison",
     "NeighborIndex": "_neighbors.index:NeighborIndex",
-    "compare": "_workflow.comparison.compare:compare",
-    "fit": "_workflow.fit:fit",
+    "compare": "_jobs.comparison.compare:compare",
+    "fit": "_jobs.fit:fit",
     "load": "_storage.model_file:load",
     "read_table": "_tables.read:read_table",
     "save": "_storage.model_file:save",

@@ -13,13 +13,13 @@ from dataclasses import field
 from typing import Any, ClassVar
 
 from geomml._core.parameters import number_or_auto
-from geomml._estimators.learner import IterativeLearner
-from geomml._estimators.learners.itml import SharedITML
-from geomml._estimators.learners.match_gmml import MatchGMML
-from geomml._estimators.learners.sdml import SharedSDML
-from geomml._estimators.pair_learner import PairLearner
-from geomml._estimators.tuple_learner import OrderLearner
-from geomml._solvers import gmml, lsml, mmc, scml
+from geomml._learners.base.learner import IterativeLearner
+from geomml._learners.base.pair_learner import PairLearner
+from geomml._learners.base.tuple_learner import OrderLearner
+from geomml._learners.estimators.itml import SharedITML
+from geomml._learners.estimators.match_gmml import MatchGMML
+from geomml._learners.estimators.sdml import SharedSDML
+from geomml._learners.solvers import gmml, lsml, mmc, scml
 
 __all__ = ["MatchGMML", "PairGMML", "PairITML", "PairMMC", "PairSDML", "QuadrupletLSML", "TripletSCML"]
 

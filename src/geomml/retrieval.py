@@ -8,7 +8,7 @@ import numpy as np
 
 from geomml._core.arrays import Ints, is_sparse
 from geomml._core.parameters import check_count
-from geomml._estimators.inputs import checked_vectors
+from geomml._learners.base.inputs import checked_vectors
 from geomml._neighbors.ranking import blocks_of, query_scores
 
 __all__ = ["scores"]

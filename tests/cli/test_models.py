@@ -11,9 +11,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 import geomml
-from geomml._tables import options
-from geomml._tables.formats import source
-from geomml._workflow import streaming
+from geomml._files import options, source
+from geomml._jobs import streaming
 from tests.support import assert_same_metric, blobs, plant_table, run
 
 

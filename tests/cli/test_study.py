@@ -8,7 +8,7 @@ from sklearn.model_selection import StratifiedShuffleSplit, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from geomml import GMML, datasets
-from geomml._workflow.comparison.study import GRID, score_split
+from geomml._jobs.comparison.study import GRID, score_split
 from tests.support import blobs, run
 
 

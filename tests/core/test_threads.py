@@ -1,4 +1,3 @@
-import os
 import signal
 import threading
 import time
@@ -6,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from geomml._core.runtime import control_groups, threads
+from geomml._core.runtime import threads
 from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
 from geomml._core.runtime.threads import share_out
 
@@ -54,30 +53,15 @@ def test_cores_are_found_where_blas_is_out_of_sight(monkeypatch, setting, openmp
     for name, counts in [("_blas", []), ("_openmp", openmp)]:
         seen = SimpleNamespace(lib_controllers=[SimpleNamespace(num_threads=count) for count in counts])
         monkeypatch.setattr(threads, name, lambda seen=seen: seen)
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
-    monkeypatch.setattr(threads, "_quotas", list)
+    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
     for name in threads.LIMITING_VARIABLES:
         monkeypatch.setenv(name, setting)
     assert threads._allowed_cores() == expected
 
 
-@pytest.mark.parametrize(
-    ("line", "files", "expected"),
-    [
-        ("0::/", {"cpu.max": "150000 100000"}, 2),
-        ("0::/pod/app", {"pod/cpu.max": "20000 100000", "pod/app/cpu.max": "max 100000"}, 1),
-        ("0::/", {"cpu.max": "max 100000"}, 64),
-        ("0::/", {"cpu.max": "12800000 100000"}, 64),
-        ("4:cpu,cpuacct:/docker/abc", {"cpu/cpu.cfs_quota_us": "300000", "cpu/cpu.cfs_period_us": "100000"}, 3),
-        ("4:cpu,cpuacct:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 64),
-    ],
-)
-def test_a_containers_quota_limits_the_cores(monkeypatch, tmp_path, line, files, expected):
-    for name, text in {**files, "cgroup": f"9:pids:/elsewhere\n{line}"}.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(f"{text}\n")
-    monkeypatch.setattr(control_groups, "GROUPS", tmp_path / "cgroup")
-    monkeypatch.setattr(control_groups, "MOUNT", tmp_path)
-    monkeypatch.setattr(threads, "_quotas", threads._quotas.__wrapped__)
+@pytest.mark.parametrize(("quota", "expected"), [(2, 2), (128, 64)])
+def test_a_containers_quota_limits_the_cores(monkeypatch, quota, expected):
+    monkeypatch.setattr("joblib.cpu_count", lambda: quota)
+    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
     monkeypatch.setattr(threads, "_blas", lambda: SimpleNamespace(lib_controllers=[SimpleNamespace(num_threads=64)]))
     assert threads._allowed_cores() == expected

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from geomml import GMML, LocalGMML
-from geomml._solvers import local_gmml
+from geomml._learners.solvers import local_gmml
 from tests.support import assert_same_metric, blobs, checkerboard
 
 distributed = pytest.importorskip("distributed")

@@ -6,7 +6,7 @@ from scipy.linalg import logm
 
 from benchmarks.protocol import score, splits
 from geomml import GMML, LocalGMML
-from geomml._solvers.local_gmml import root
+from geomml._learners.solvers.local_gmml import root
 from tests.support import assert_same_metric, blobs, checkerboard, random_spd, textbook_geodesic
 
 

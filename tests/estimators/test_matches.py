@@ -10,8 +10,8 @@ from scipy.spatial.distance import cdist
 
 import geomml
 from geomml import GMML, retrieval
+from geomml._learners.supervision import matches as supervision
 from geomml._neighbors import ranking
-from geomml._supervision import matches as supervision
 from geomml.pairs import MatchGMML
 from tests.support import allocating_under, assert_same_metric, run
 

@@ -7,7 +7,7 @@ from scipy.spatial.distance import pdist
 from benchmarks.exact import scaled_error
 from benchmarks.protocol import score, splits
 from geomml import GMML, GMMLCV, ITML, LFDA, LMNN, MMC, SDML, LocalGMML
-from geomml._supervision import base
+from geomml._learners.supervision import base
 from geomml.pairs import PairGMML
 from tests.support import LEARNERS, allocating_under, assert_same_metric, blobs, index_pairs
 

@@ -155,12 +155,11 @@ def test_scml_takes_wide_rows_in_their_span():
 
 
 @pytest.mark.parametrize(("kind", "keyword"), [(ml.SCML, "triplets"), (ml.LSML, "quadruplets")])
-def test_orders_go_by_their_own_keyword_or_as_tuples(kind, keyword):
+def test_orders_go_by_their_own_keyword(kind, keyword):
     tuples = X[numbers_and_targets(kind)[0]]
     model = new(kind).fit(**{keyword: tuples})
     for method in (model.predict, model.decision_function, model.score):
         np.testing.assert_array_equal(method(**{keyword: tuples}), method(tuples))
-        np.testing.assert_array_equal(method(tuples=tuples), method(tuples))
     assert model.classes_.tolist() == [0, 1]
 
 

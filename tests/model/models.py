@@ -1,7 +1,7 @@
 import numpy as np
 
+from geomml._jobs.fitting import FitSettings, fit_table
 from geomml._tables.read import table_from_arrays
-from geomml._workflow.fitting import FitSettings, fit_table
 from tests.support import plant_table
 
 PLANTS, NEW, COLUMNS = plant_table(), plant_table(40, seed=1), ["height", "width", "leaves", "soil"]

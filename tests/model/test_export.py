@@ -7,7 +7,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import geomml
-from geomml._workflow.export import arrays
+from geomml._jobs.export import arrays
 from tests.model.models import fitted
 from tests.support import blobs, plant_table, run
 

@@ -19,8 +19,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, normalize
 
 import geomml
+from geomml._jobs import streaming
 from geomml._predictor.rules import kernel
-from geomml._workflow import streaming
 from tests.model.models import COLUMNS, NEW, PLANTS, fitted, rare_class
 from tests.storage.models import manifest_of
 from tests.support import blobs, plant_table, run
@@ -254,7 +254,7 @@ def test_a_saved_pipeline_does_all_that_the_commands_model_does(between, label, 
         for case in entry["cases"]:
             source = old.iloc[case["id"] - 1]
             assert case["label"] == source[label]
-            assert case["values"] == {name: None if pd.isna(source[name]) else source[name] for name in columns[1:]}
+            assert case["values"] == {name: None if pd.isna(source[name]) else source[name] for name in columns[1:-1]}
 
     assert "Added: 12 rows" in run("add m new.csv -o n").stderr
     pipeline[-1].add(pipeline[:-1].transform(new[columns]), new[label])

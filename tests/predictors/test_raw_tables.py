@@ -249,9 +249,9 @@ def test_the_recipe_reads_each_kind_as_the_model_does(folder, kind):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_the_encoder_uses_dates_and_text_only_when_they_are_named(folder):
-    assert set(geomml.TableEncoder().fit(X).set_aside_) == {"id", "wait", "placed", "note"}
-    encoder = geomml.TableEncoder(dates="placed", text=["note"]).fit(X)
+def test_the_encoder_guesses_dates_and_text_as_the_predictors_do(folder):
+    assert set(geomml.TableEncoder().fit(X).set_aside_) == {"id"}
+    encoder = geomml.TableEncoder().fit(X)
     matrix, names = encoder.transform(NEW), encoder.get_feature_names_out().tolist()
     assert len(set(names)) == matrix.shape[1]
     days = (NEW["placed"].dt.normalize() - pd.Timestamp(0)).dt.days

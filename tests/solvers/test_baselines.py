@@ -10,10 +10,10 @@ from benchmarks.exact import scaled_error
 from benchmarks.objectives import itml_value, lmnn_targets, lmnn_value
 from geomml import ITML, LMNN, MMC, SDML
 from geomml._core.runtime.deadline import OutOfTime, time_limit
-from geomml._solvers.itml import itml_objective
-from geomml._solvers.lmnn import lmnn_objective
-from geomml._solvers.mmc import mmc_objective
-from geomml._supervision.pairs import PairSet
+from geomml._learners.solvers.itml import itml_objective
+from geomml._learners.solvers.lmnn import lmnn_objective
+from geomml._learners.solvers.mmc import mmc_objective
+from geomml._learners.supervision.pairs import PairSet
 from geomml.pairs import PairITML, PairMMC
 from tests.support import assert_same_metric, blobs, index_pairs, random_spd, scatters_by_loop
 

@@ -4,7 +4,7 @@ from scipy.optimize import approx_fprime, minimize
 
 from benchmarks.objectives import mlkr_value
 from geomml import MLKR, MetricRegressor
-from geomml._solvers import mlkr
+from geomml._learners.solvers import mlkr
 from tests.support import assert_same_metric
 
 

@@ -83,7 +83,7 @@ def test_a_late_fraction_is_not_rounded():
 
 def test_a_mark_that_could_be_either_stops_the_read():
     Path("t.csv").write_text("a;kind\n" + "".join(f"{i},{100 + i};{'xy'[i % 2]}\n" for i in range(1, 9)))
-    with pytest.raises(ValueError, match="--decimal"):
+    with pytest.raises(ValueError, match="decimal=','"):
         read_table("t.csv", "kind")
     assert [read_table("t.csv", "kind", decimal=mark).features.numeric[0, 0] for mark in ".,"] == [1101, 1.101]
 

@@ -9,9 +9,9 @@ import pytest
 import geomml
 from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
 from geomml._columns.step import TrainingRows
+from geomml._jobs.fitting import FitSettings, fit_table
 from geomml._tables import records as shortcut
 from geomml._tables.new_rows import NewRows
-from geomml._workflow.fitting import FitSettings, fit_table
 from tests.tables.sources import every_source
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40")) // 20

@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 
 from geomml import read_table
-from geomml._tables.formats import delimited, source
+from geomml._files import delimited, source
 from tests.support import plant_table
 from tests.tables.sources import PACKERS, zipped
 
@@ -190,5 +190,5 @@ def test_the_encoding_is_found_however_late_it_shows(word, encoding, n_plain):
 
 def test_a_change_of_encoding_is_refused_rather_than_splitting_a_class():
     Path("t.csv").write_bytes(("x,kind\n" + "1,café\n2,thé\n" * 40).encode() + "3,café\n".encode("cp1252"))
-    with pytest.raises(ValueError, match=r"not text in utf-8 throughout.*--encoding"):
+    with pytest.raises(ValueError, match=r"not text in utf-8 throughout.*encoding="):
         read_table("t.csv", "kind")

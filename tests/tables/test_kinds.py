@@ -11,8 +11,8 @@ import pytest
 
 import geomml
 from geomml import read_table
-from geomml._tables.columns.dates import seconds_of
-from geomml._tables.columns.units import duration_seconds
+from geomml._tables.inference.dates import seconds_of
+from geomml._tables.inference.units import duration_seconds
 
 pytestmark = pytest.mark.usefixtures("folder")
 N = 120

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from geomml import read_table
-from geomml._tables.formats import delimited, source
+from geomml._files import delimited, source
 from tests.support import plant_table, run
 from tests.tables.sources import write_sheet
 
@@ -101,7 +101,7 @@ def test_na_among_categories_is_a_gap_only_where_the_file_writes_gaps_so():
     assert read(frame.to_csv(index=False, na_rep="NA")).describe()["missing"]["soil"] == 30
     table = read(frame.to_csv(index=False))
     assert table.schema.categorical["soil"] == ["clay", "NA", "sand"]
-    assert "--missing NA" in table.notices[0]
+    assert "missing='NA'" in table.notices[0]
 
 
 def test_a_wide_table_is_read_as_a_narrow_one(monkeypatch):

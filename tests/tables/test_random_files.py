@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 
 from geomml import read_table
-from geomml._tables.formats import delimited, source
-from geomml._tables.options import TableError
+from geomml._files import delimited, source
+from geomml._files.options import TableError
 from tests.tables.test_formats import FILES
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "40"))

@@ -93,4 +93,7 @@ def test_python_reads_the_task_as_the_command_does(prices):
     frame = PLANTS.assign(price=prices)
     tables = [read(frame, label="price"), read_table(frame, "price")]
     assert [table.schema.task for table in tables] == ["regression"] * 2
-    assert tables[0].describe() == json.loads(run("inspect t.csv --label price --json").stdout)["data"]
+    inspected = json.loads(run("inspect t.csv --label price --json").stdout)["data"]
+    assert "--task classes" in inspected.pop("notices")[0]
+    assert "task='classes'" in tables[0].describe()["notices"][0]
+    assert inspected.items() <= tables[0].describe().items()

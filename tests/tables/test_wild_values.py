@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 import geomml
-from geomml._tables.formats import source
+from geomml._files import source
+from geomml._jobs import streaming
 from geomml._tables.read import table_from_arrays
-from geomml._workflow import streaming
 from tests.support import SHARED, assert_same_metric, needs_shared, plant_table, public_table, run
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from geomml._tables.write import write_csv, write_file
+from geomml._files.write import write_csv, write_file
 from tests.support import plant_table, run
 
 HARMLESS = ["+", "-", "=", "--", "+/-", "-x0", "+ve", "@home", "-1.5e-3", "-5 to 5", "a=b"]

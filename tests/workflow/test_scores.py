@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import metrics
 
+from geomml._jobs.comparison.scores import score_of
 from geomml._predictor.targets.base import Answers
-from geomml._workflow.comparison.scores import score_of
 
 PEERS = {
     "accuracy": lambda truth, given: metrics.accuracy_score(truth, given.predictions),

@@ -14,9 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import geomml
-from geomml._workflow.comparison import evaluation
-from geomml._workflow.comparison.leaks import leak_warnings
-from geomml._workflow.comparison.splits import splits_of
+from geomml._jobs.comparison import evaluation
+from geomml._jobs.comparison.leaks import leak_warnings
+from geomml._jobs.comparison.splits import splits_of
 from tests.support import SHARED, blobs, needs_shared, run
 
 pytestmark = pytest.mark.usefixtures("folder")

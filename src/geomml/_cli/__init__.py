@@ -13,14 +13,30 @@ from typing import Any
 import click
 
 from geomml import _kernels
-from geomml._cli import adapt, apply, audit, change, compare, drift, explain, export, fit, inspect, lookalikes, study
+from geomml._cli import (
+    adapt,
+    apply,
+    audit,
+    change,
+    compare,
+    drift,
+    explain,
+    export,
+    fit,
+    flags,
+    inspect,
+    lookalikes,
+    study,
+)
 from geomml._cli.messages import fail, notice
+from geomml._files.options import option_spelling
 
 
 class Guarded(click.Group):
     """Turns whatever stops a command into one message and an exit status."""
 
     def invoke(self, ctx: click.Context) -> Any:
+        spelling = option_spelling.set(flags.spelled)
         try:
             with warnings.catch_warnings():
                 warnings.showwarning = lambda message, *_, **__: notice(str(message), "Warning")
@@ -39,6 +55,8 @@ class Guarded(click.Group):
             if os.environ.get("GEOMML_DEBUG"):
                 raise
             fail(_explained(error))
+        finally:
+            option_spelling.reset(spelling)
 
 
 def _explained(error: Exception) -> str:

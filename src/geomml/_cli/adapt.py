@@ -24,8 +24,8 @@ def adapt(
 
     QUERIES and DOCUMENTS are .npy or Parquet files of vectors, and row i of each is a match.
     """
+    from geomml._jobs import adapting
     from geomml._storage.model_file import save
-    from geomml._workflow import adapting
 
     flags.check_outputs([output], [queries, documents, corpus])
     asked, first = adapting.read_vectors(queries)

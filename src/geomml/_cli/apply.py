@@ -12,7 +12,7 @@ import click
 from geomml._cli import flags
 from geomml._cli.files import open_model, write_table
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._tables.options import ReadOptions, counted
+from geomml._files.options import ReadOptions, counted
 
 if TYPE_CHECKING:
     import polars as pl
@@ -117,8 +117,8 @@ def neighbors(model: str, file: str, output: Path | None, options: ReadOptions, 
 
 
 def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
+    from geomml._files.write import output_kind
     from geomml._predictor.table.outputs import Outputs
-    from geomml._tables.write import output_kind
 
     flags.check_outputs([output], [model, file])
     if output is not None:

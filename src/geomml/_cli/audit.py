@@ -9,10 +9,10 @@ from geomml._cli import flags
 from geomml._cli.files import check_table_output, read_and_announce
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import shortened
-from geomml._tables.options import ReadOptions, counted
+from geomml._files.options import ReadOptions, counted
 
 if TYPE_CHECKING:
-    from geomml._workflow.audit.findings import Findings
+    from geomml._jobs.audit.findings import Findings
 
 MOST_SHOWN = 15
 HARD_TO_TELL = 0.1  # the share of rows in doubt, past which overlapping classes explain more than slips do
@@ -31,8 +31,8 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     Each label is judged by a model that saw neither its row nor that row's duplicates. With no label, it lists
     duplicates and outliers.
     """
-    from geomml._tables.write import write_file
-    from geomml._workflow.audit.findings import as_frame, findings_of
+    from geomml._files.write import write_file
+    from geomml._jobs.audit.findings import as_frame, findings_of
 
     options = flags.without_label(options) if no_label else options
     flags.check_outputs([output], [file, options.labels])

@@ -7,7 +7,7 @@ import click
 from geomml._cli import flags
 from geomml._cli.files import save_and_announce
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._tables.options import ReadOptions, counted, listed
+from geomml._files.options import ReadOptions, counted, listed
 
 _output_flag = click.option(
     "-o", "--output", type=flags.OUTPUT_FILE, metavar="MODEL2", required=True, help="The file to write."

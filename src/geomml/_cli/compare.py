@@ -11,11 +11,11 @@ from geomml._cli.files import read_and_announce, save_and_announce
 from geomml._cli.messages import fail, notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.runtime.atomic import atomic_write
 from geomml._core.text import command_line, printable
-from geomml._tables.options import ReadOptions
+from geomml._files.options import ReadOptions
 
 if TYPE_CHECKING:
+    from geomml._jobs.comparison.result import Comparison
     from geomml._tables.table import Table
-    from geomml._workflow.comparison.result import Comparison
 
 REPEATED = ("k", "folds", "seed", "max_rows", "scoring", "test")  # the settings that a report spells out
 
@@ -138,7 +138,7 @@ def compare(
 
 
 def run_comparison(table: "Table", names: list[str] | None, **settings: Any) -> "Comparison":
-    from geomml._workflow.comparison.compare import compare as compare_methods
+    from geomml._jobs.comparison.compare import compare as compare_methods
 
     with progress_bar() as progress:
         comparison = compare_methods(table, methods=names, progress=progress, **settings)

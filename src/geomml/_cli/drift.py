@@ -6,7 +6,7 @@ from geomml._cli import flags
 from geomml._cli.files import open_model
 from geomml._cli.messages import notices, progress_bar, say, say_json, say_table
 from geomml._core.text import shortened
-from geomml._tables.options import ReadOptions, counted
+from geomml._files.options import ReadOptions, counted
 
 MOST_SHOWN = 20
 

@@ -12,7 +12,7 @@ from geomml._cli import flags
 from geomml._cli.files import open_model
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json
 from geomml._core.runtime.atomic import atomic_write
-from geomml._tables.options import ReadOptions, counted
+from geomml._files.options import ReadOptions, counted
 
 if TYPE_CHECKING:
     from geomml._predictor.table.explanation_text import Explanations

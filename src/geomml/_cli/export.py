@@ -16,7 +16,7 @@ from geomml._cli.messages import notice
 )
 def export(model: str, output: Path) -> None:
     """Write the whole map from raw columns to the learned space, to run without geomml."""
-    from geomml._workflow.export.arrays import write_export
+    from geomml._jobs.export.arrays import write_export
 
     flags.check_outputs([output], [model])
     loaded = open_model(model)

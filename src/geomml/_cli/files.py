@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 from geomml._cli.messages import notice, notices
 from geomml._core.runtime.atomic import errors_naming
 from geomml._core.text import printable
-from geomml._tables.options import ReadOptions, counted, listed, quoted
+from geomml._files.options import ReadOptions, counted, listed, quoted
 
 if TYPE_CHECKING:
     import polars as pl
 
     from geomml._predictor.table.table_model import TableModel
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
     from geomml._tables.table import Table
 
 _USUAL = {"format": "text", "encoding": "utf-8", "separator": "comma", "header": "row 1", "decimal mark": "point"}
@@ -47,7 +47,7 @@ def announce_size(name: str, schema: "Schema", n_rows: int, n_classes: int, deta
 
 def check_table_output(output: Path | None) -> None:
     """For a result that would mean nothing without its text."""
-    from geomml._tables.write import output_kind
+    from geomml._files.write import output_kind
 
     if output is not None and output_kind(output) == "npy":
         raise ValueError(f"The result is a table with text. Write .csv, .tsv or .parquet, not {output.name}.")
@@ -55,7 +55,7 @@ def check_table_output(output: Path | None) -> None:
 
 def write_table(frames: Iterable["pl.DataFrame"], output: Path | None) -> list[str]:
     """To a file, or with none as CSV to standard output. Returns notices."""
-    from geomml._tables.write import write_csv, write_file
+    from geomml._files.write import write_csv, write_file
 
     if output is not None:
         return write_file(frames, output)

@@ -9,12 +9,12 @@ from geomml._cli import flags
 from geomml._cli.compare import predict_line, run_comparison, show
 from geomml._cli.files import announce_size, read_and_announce, save_and_announce
 from geomml._cli.messages import notices, progress_bar
-from geomml._tables.formats.paths import expanded
-from geomml._tables.options import REGRESSION, ReadOptions
+from geomml._files.options import REGRESSION, ReadOptions
+from geomml._files.paths import expanded
 
 if TYPE_CHECKING:
+    from geomml._jobs.fitting import FitSettings
     from geomml._predictor.table.table_model import TableModel
-    from geomml._workflow.fitting import FitSettings
 
 
 @click.command()
@@ -54,9 +54,9 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
     flags.check_outputs([output], [*paths, options.labels])
     if stream and options.task == REGRESSION:
         raise click.UsageError("--stream learns from classes only. For regression, leave it out.")
+    from geomml._jobs.fitting import FitSettings, fit_table
+    from geomml._jobs.methods import defaults_for
     from geomml._tables.audit import audit
-    from geomml._workflow.fitting import FitSettings, fit_table
-    from geomml._workflow.methods import defaults_for
 
     shared = {name: given[name] for name in ("seed", "n_components", "scoring")}
     settings = FitSettings(None if k == "auto" else k, metric_only=metric_only, weights=weights, **shared)
@@ -80,7 +80,7 @@ def fit(files: tuple[str, ...], output: Path, method: str, stream: bool, options
 
 
 def _candidates(method: str, stream: bool, n_components: int | None, metric_only: bool) -> list[str]:
-    from geomml._workflow.methods import BOOSTED, DEFAULTS, METHODS
+    from geomml._jobs.methods import BOOSTED, DEFAULTS, METHODS
 
     if method.lower() == "auto":
         names = ["gmml"] if stream else list(DEFAULTS)
@@ -106,8 +106,8 @@ def _announce_score(class_sizes: list[int], settings: "FitSettings") -> None:
 
 
 def _streamed(paths: list[str], method: str, options: ReadOptions, settings: "FitSettings") -> "TableModel":
+    from geomml._jobs.streaming import StreamedTable, fit_stream
     from geomml._tables.table import set_aside_notice
-    from geomml._workflow.streaming import StreamedTable, fit_stream
 
     with progress_bar() as progress:
         table = StreamedTable(paths, options, progress)

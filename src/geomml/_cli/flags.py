@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from geomml._tables.formats.paths import expanded
-from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, ReadOptions
+from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, ReadOptions
+from geomml._files.paths import expanded
 
 Command = Callable[..., None]
 
@@ -18,6 +18,13 @@ OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 METHOD_NAMES = (
     "euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml, boosted-gmml, lmnn, itml, sdml, mmc, nca, lfda, mlkr"
 )
+_FLAG_NAMES = {"dates": "date", "n_components": "components", "weights": "weight", "metric": "method"}
+
+
+def spelled(name: str, value: str) -> str:
+    """Return the flag, with its value, that stands for an argument of the Python interface."""
+    flag = "-k" if name == "k" else "--" + "no-" * (value == "False") + _FLAG_NAMES.get(name, name).replace("_", "-")
+    return flag if value in ("", "True", "False") else f"{flag} {value}"
 
 
 class _AutoOrCount(click.ParamType):
@@ -128,7 +135,7 @@ def reading_flags(*, roles: bool, labels: bool = False) -> Callable[[Command], C
 
 
 def method_names(text: str | None, flag: str) -> list[str]:
-    from geomml._workflow.methods import checked_methods
+    from geomml._jobs.methods import checked_methods
 
     try:
         return checked_methods(text)

@@ -9,7 +9,7 @@ import click
 from geomml._cli import flags
 from geomml._cli.files import holdings
 from geomml._cli.messages import say, say_json
-from geomml._tables.options import ReadOptions
+from geomml._files.options import ReadOptions
 
 MOST_LISTED = 100
 

@@ -7,7 +7,7 @@ import click
 from geomml._cli import flags
 from geomml._cli.files import check_table_output, open_model, write_table
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._tables.options import ReadOptions, counted, quoted
+from geomml._files.options import ReadOptions, counted, quoted
 
 MOST_NAMED, LEAST_SHARE = 6, 0.03
 

@@ -25,8 +25,8 @@ def study(data_dir: str | None, out: Path, repeats: int, seed: int, as_json: boo
 
     Voice comes from --data-dir or GEOMML_DATA, or is downloaded once.
     """
+    from geomml._jobs.comparison.study import SCALINGS, TEST_SHARE, TITLES, K, run_study
     from geomml._report.study_files import write_study
-    from geomml._workflow.comparison.study import SCALINGS, TEST_SHARE, TITLES, K, run_study
 
     out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as progress:

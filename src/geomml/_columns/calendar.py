@@ -1,7 +1,6 @@
 """Dates and times: how late each is, and where it stands in the year, the week and the day."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -9,10 +8,11 @@ import numpy as np
 
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 
 if TYPE_CHECKING:
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
 
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING
 
@@ -10,11 +9,12 @@ import numpy as np
 
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import FEW_CATEGORIES
 from geomml._tables.features import Features
-from geomml._tables.options import FEW_CATEGORIES
 
 if TYPE_CHECKING:
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
 
 
 @dataclass(frozen=True)

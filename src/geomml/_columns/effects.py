@@ -6,7 +6,6 @@ with weight m gets (the sum of its rows' partial residuals) / (m + λ). Each col
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,8 +15,9 @@ from geomml._columns.cross_fitting import effect_scale, outcomes_of, training_pa
 from geomml._columns.ranks import RankMap
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import FEW_CATEGORIES
 from geomml._tables.features import Features
-from geomml._tables.options import FEW_CATEGORIES
 
 SWEEPS, MOST_OUTCOMES, MOST_LINEAR = 5, 16, 300
 FIRST_SHRINKAGE, LINEAR_RIDGE = 10.0, 30.0  # in rows

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -15,6 +14,7 @@ from geomml._columns.numbers import Numbers, fit_numbers
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._columns.text import fit_narrow_sketches, fit_sketches, fit_text_effects
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 
 Fitters = Sequence[Callable[[TrainingRows], Fitted]]

@@ -7,11 +7,11 @@ import numpy as np
 
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._files.options import TableError, option, quoted
 from geomml._tables.features import Features
-from geomml._tables.options import TableError, quoted
 
 if TYPE_CHECKING:
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,9 @@ class RunningMoments:
     def step(self) -> Numbers:
         if not np.isfinite(self.squares).all():
             name = self.names[np.isfinite(self.squares).argmin()]
-            raise TableError(f"Column {quoted(name)} has values too large to square. Rescale it, or use --ignore.")
+            raise TableError(
+                f"Column {quoted(name)} has values too large to square. Rescale it, or use {option('ignore')}."
+            )
         mean, spread = np.nan_to_num(self.origin) + self.offset, np.sqrt(self.squares / self.rows)
         varies = spread > 4e-16 * np.abs(mean)
         return Numbers(mean, varies / np.where(varies, spread, 1))

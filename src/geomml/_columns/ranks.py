@@ -1,12 +1,12 @@
 """Each column on a common scale: a blend of its standard score and its rank, as a piecewise linear map."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, row_blocks
+from geomml._core.runtime.caching import cached_property
 
 KNOTS = 32  # among a column's rows, and as many among its distinct values
 MOST_ROWS = 20_000  # that the knots are read from

@@ -3,17 +3,17 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 
 if TYPE_CHECKING:
     from geomml._predictor.targets.base import Target
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
 
 
 class ColumnStep(ABC):

@@ -15,11 +15,12 @@ from geomml._columns.step import TrainingRows
 from geomml._columns.text import fit_sketches
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode, label_array
-from geomml._estimators.estimator import Estimator, forget_fit
-from geomml._tables.columns.schema import Schema
+from geomml._learners.base.estimator import Estimator, forget_fit
 from geomml._tables.features import Features
+from geomml._tables.inference.roles import check_categories
 from geomml._tables.new_rows import NewRows
 from geomml._tables.read import input_attributes, options_from, unlabelled_table, without_wild_values
+from geomml._tables.schemas import Schema
 from geomml._tables.table import set_aside_notice
 
 _STEPS = fit_numbers, partial(fit_categories, most=np.inf), fit_calendar, fit_sketches
@@ -83,15 +84,15 @@ class TableEncoder(Estimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """y serves only to tell the values of a rare class from wild ones."""
         forget_fit(self)
-        roles = {name.replace("dates", "date"): value for name, value in self.get_params().items()}
-        table = unlabelled_table(X, options_from({**roles, "keep_case": True, "_plain_roles": True}))
+        table = unlabelled_table(X, options_from(self.get_params() | {"keep_case": True}))
         labels = None if y is None else label_array(y)
         if labels is not None and labels.shape == table.codes.shape:
             table = replace(table, codes=encode(labels)[1])
         table = without_wild_values(table)
         schema = table.schema
+        check_categories({name: len(values) for name, values in schema.categorical.items()})
         encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])
-        warn(*set_aside_notice(schema, way="numeric=, categorical=, dates= or text="), *table.notices)
+        warn(*set_aside_notice(schema), *table.notices)
         self.__dict__.update(input_attributes(X, schema))
         self._keep(encoding)
         return self

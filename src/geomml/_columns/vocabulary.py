@@ -7,13 +7,14 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 
 MOST_CHARACTERS = 2000  # of a text that are read

@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from geomml._core.arrays import Floats
+from geomml._files.options import UNLABELLED, listed
 from geomml._predictor.model import Model
 from geomml._predictor.recovery import needed_rows
 from geomml._predictor.shifts import RowSample, Usual
 from geomml._tables.features import Features
-from geomml._tables.options import UNLABELLED, listed
 
 if TYPE_CHECKING:
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
 
 COMPARED_ROWS = 5000  # of each side
 PREDICTED_ROWS, LEAST_PREDICTED, ALL_PREDICTED = 1000, 50, 40_000  # for one column, and for all that have drifted

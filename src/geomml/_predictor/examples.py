@@ -9,7 +9,7 @@ from geomml._columns.encoder import STEPS, STEPS_WITHOUT_LABELS, Encoder, Fitter
 from geomml._columns.numbers import fit_unscaled_numbers
 from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
 from geomml._core.stats.distinct import distinct_rows, merged_labels
-from geomml._estimators.learners.local_gmml import LocalGMML
+from geomml._learners.estimators.local_gmml import LocalGMML
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.classes import ClassTarget
 from geomml._predictor.targets.small_classes import capped_weights
@@ -18,7 +18,7 @@ from geomml._tables.features import Features
 from geomml._tables.row_names import RowNames
 
 if TYPE_CHECKING:
-    from geomml._tables.columns.schema import Schema
+    from geomml._tables.schemas import Schema
     from geomml._tables.table import Table
 
 TIME_STRETCHES = 12

@@ -13,9 +13,9 @@ from geomml._columns.encoder import Encoder
 from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import DenseMap
 from geomml._core.runtime.notices import silenced, warn
-from geomml._estimators.learner import LabelLearner, MetricLearner
-from geomml._estimators.learners.gmml import GMML
-from geomml._estimators.learners.gmml_cv import GMMLCV
+from geomml._learners.base.learner import LabelLearner, MetricLearner
+from geomml._learners.estimators.gmml import GMML
+from geomml._learners.estimators.gmml_cv import GMMLCV
 from geomml._predictor.examples import Recipe
 from geomml._predictor.space import Stage, Transformer
 from geomml._predictor.targets.base import Target

@@ -1,12 +1,13 @@
 """Choose the linear metric, the boosted one or a blend of the two, by their rules' scores on left-out rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from geomml._core.arrays import Floats
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
 from geomml._predictor.boosted_metric import LEAST_GROWN, MOST_CLASSES, BoostedMetric, probe_scores
 from geomml._predictor.columns import are_embeddings

@@ -1,13 +1,13 @@
 """How unusual a new row is, and whether it is unlike all of a model's training rows."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from geomml._columns.calendar import DAY
 from geomml._core.arrays import Floats, squared_norms
+from geomml._core.runtime.caching import cached_property
 from geomml._predictor.store import Store
 from geomml._tables.features import UNSEEN, Features
 

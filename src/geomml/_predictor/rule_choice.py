@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, sums_by
+from geomml._core.runtime.caching import cached_property
 from geomml._predictor.examples import Cases, Recipe
 from geomml._predictor.novelty import spacings_of
 from geomml._predictor.rules.adjusted import AdjustedCases

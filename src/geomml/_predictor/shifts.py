@@ -3,12 +3,12 @@
 import zlib
 from collections import Counter
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from geomml._core.arrays import Floats, row_blocks
+from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 
 CUTS = np.linspace(0, 1, 41)  # the training quantiles at which two distributions are compared

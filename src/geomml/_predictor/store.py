@@ -1,12 +1,12 @@
 """The one owner of a model's rows."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by, widened
+from geomml._core.runtime.caching import cached_property
 from geomml._core.stats.distinct import repeated_rows
 from geomml._neighbors.exact import ExactSearch
 from geomml._predictor.shifts import Usual

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from geomml import plot
+from geomml._files.options import counted
+from geomml._jobs.comparison.result import Comparison
 from geomml._report.templates import templates
-from geomml._tables.options import counted
-from geomml._workflow.comparison.result import Comparison
 from geomml.plot._points import MOST_NAMED
 
 WIDTH_INCHES = 4.3  # narrow enough for its text to be read on a phone

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from geomml._core.runtime.atomic import atomic_write
-from geomml._tables.write import write_file
-from geomml._workflow.comparison.study import GRID, SCALINGS, TITLES, Outcome, Study
+from geomml._files.write import write_file
+from geomml._jobs.comparison.study import GRID, SCALINGS, TITLES, Outcome, Study
 from geomml.plot._style import COLOURS, GREY, MARKERS
 
 

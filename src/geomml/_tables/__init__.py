@@ -1,1 +1,1 @@
-"""Reading the files that people save, and writing results."""
+"""From batches of cells to a table of typed columns, each with a role."""

@@ -9,7 +9,7 @@ import polars as pl
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.forking import needs_polars
 from geomml._core.stats.sampling import stratified_sample
-from geomml._tables.options import counted, listed
+from geomml._files.options import counted, listed, option
 from geomml._tables.table import Table
 
 SAMPLE_ROWS = 10_000
@@ -26,13 +26,13 @@ def audit(table: Table) -> list[str]:
     if table.classes and (leaks := leaking_columns(table, distinct)):
         warnings.append(
             f"{listed(leaks, 4)}{', each' * (len(leaks) > 1)} alone gives the label away. If a column would not be "
-            "known at prediction time, leave it out with --ignore."
+            f"known at prediction time, leave it out with {option('ignore')}."
         )
     apart = len(prints) if table.groups is None else pl.DataFrame({"row": prints, "group": table.groups}).n_unique()
     if repeats := apart - prints.n_unique():
         warnings.append(
             f"Duplicate rows: {repeats:,} of {len(table.codes):,} repeat an earlier row, so copies would sit on both "
-            "sides of a fold and can flatter accuracy. Remove them, or keep them together with --group."
+            f"sides of a fold and can flatter accuracy. Remove them, or keep them together with {option('group')}."
         )
     if lone := [name for name, size in zip(table.classes, table.class_sizes, strict=True) if size == 1]:
         warnings.append(

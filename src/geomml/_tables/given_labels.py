@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geomml._tables.cells import Column, RawTable
-from geomml._tables.columns.labels import find_column, is_measurement
-from geomml._tables.columns.survey import regression_notice
-from geomml._tables.formats.decode import find_encoding, line_chunks
-from geomml._tables.formats.detect import open_file
-from geomml._tables.formats.python_values import text_of
-from geomml._tables.formats.source import Source
-from geomml._tables.options import CLASSES, REGRESSION, ReadOptions, TableError
+from geomml._files.cells import Column, RawTable
+from geomml._files.decode import find_encoding, line_chunks
+from geomml._files.detect import open_file
+from geomml._files.options import CLASSES, REGRESSION, ReadOptions, TableError, option
+from geomml._files.python_values import text_of
+from geomml._files.source import Source
+from geomml._tables.inference.labels import find_column, is_measurement
+from geomml._tables.inference.survey import regression_notice
 from geomml._tables.table import Table
 
 
 def with_given_labels(table: Table, y: Any, task: str | None) -> Table:
     """With no `task`, it is guessed."""
-    from geomml._estimators.checks import checked_labels, checked_values
+    from geomml._learners.base.checks import checked_labels, checked_values
 
     if task not in (None, CLASSES, REGRESSION):
         raise TableError(f"task must be {CLASSES!r} or {REGRESSION!r}, got {task!r}.")
@@ -91,7 +91,7 @@ def _read_labels(path: str, column: str | None) -> tuple[pl.Series, str | None]:
         return pl.Series([line.strip().strip('"') for line in lines], dtype=pl.String), None
     table = open_file(path, ReadOptions(), [column] if column else [], limited=True)
     if column is None and len(table.names) > 1:
-        raise TableError(f"{path} has {len(table.names)} columns. Say which holds the labels with --label.")
-    position = 0 if column is None else find_column(table.names, column, "--label")
+        raise TableError(f"{path} has {len(table.names)} columns. Say which holds the labels with {option('label')}.")
+    position = 0 if column is None else find_column(table.names, column, option("label"))
     parts = [batch.columns[position].as_text() for batch in table.batches({position})]
     return pl.concat([pl.Series(dtype=pl.String), *parts]), table.declared.get(position)

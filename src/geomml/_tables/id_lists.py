@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from geomml._tables.cells import RawTable
-from geomml._tables.columns.labels import find_column, named_columns
-from geomml._tables.columns.roles import has_identifier_name
-from geomml._tables.columns.schema import Schema
-from geomml._tables.formats.detect import open_files
-from geomml._tables.options import ReadOptions, TableError
+from geomml._files.cells import RawTable
+from geomml._files.detect import open_files
+from geomml._files.options import ReadOptions, TableError, option
+from geomml._tables.inference.labels import find_column, named_columns
+from geomml._tables.inference.roles import has_identifier_name
 from geomml._tables.row_names import RowNames
+from geomml._tables.schemas import Schema
 
 
 def split_ids(entries: Sequence[str], names: RowNames) -> list[str]:
@@ -22,7 +22,9 @@ def read_ids(path: str, schema: Schema, names: RowNames, options: ReadOptions) -
     heading = options.id or schema.identifier or "row"
     table = open_files([path], options, [heading], limited=True)
     if len(table.names) > 1:
-        purpose = "the rows' ids (name it with --id or, in a plain list, put quotes around each id with a comma)"
+        purpose = (
+            f"the rows' ids (name it with {option('id')} or, in a plain list, put quotes around each id with a comma)"
+        )
         ids = _cells(table, find_column(table.names, heading, purpose))
     elif options.header is None and table.details["format"] == "text":
         # Only the model can tell a heading from a first id.

@@ -3,30 +3,38 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.forking import Fork, needs_polars
-from geomml._tables.cells import Batch, Column, RawTable
-from geomml._tables.columns.labels import find_column, label_type
-from geomml._tables.columns.matching import ABSENT, expected_names, matched
-from geomml._tables.columns.profile import Profile, add_batch
-from geomml._tables.columns.roles import decimal_marks, has_identifier_name, is_literal
-from geomml._tables.columns.schema import Schema
+from geomml._files.cells import Batch, Column, RawTable
+from geomml._files.detect import open_files
+from geomml._files.frames import index_of
+from geomml._files.in_memory import open_in_memory, open_records, records_of
+from geomml._files.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, option, quoted
+from geomml._files.python_values import is_gap
+from geomml._files.values import NUMERIC, class_key, tidy
+from geomml._tables.batches import (
+    batch_features,
+    batch_numbers,
+    category_codes,
+    with_new_categories,
+    without_schema_units,
+)
 from geomml._tables.features import MISSING, UNSEEN, Features
-from geomml._tables.formats.detect import open_files
-from geomml._tables.formats.in_memory import open_in_memory, open_records, records_of
-from geomml._tables.formats.python_values import is_gap
 from geomml._tables.given_labels import with_given_labels, with_label_file
+from geomml._tables.inference.labels import find_column, label_type
+from geomml._tables.inference.profile import Profile, add_batch
+from geomml._tables.inference.roles import decimal_marks, has_identifier_name, is_literal
+from geomml._tables.matching import ABSENT, expected_names, matched
 from geomml._tables.oddities import Oddities
-from geomml._tables.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, quoted
 from geomml._tables.records import frame_records, plain_features
-from geomml._tables.row_names import RowNames, index_of
+from geomml._tables.row_names import RowNames
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
-from geomml._tables.values import NUMERIC, class_key, tidy
 
 _DEFAULTS = ReadOptions()
 
@@ -104,19 +112,19 @@ class NewRows:
         }
         seen, usual = 0, schema.decimal
         for batch in table.batches({position for position in as_text if position is not None}):
-            batch = schema.without_units(batch, positions)
+            batch = without_schema_units(schema, batch, positions)
             if self._keeps_new:
-                self.schema = schema = schema.with_added(batch, positions)
+                self.schema = schema = with_new_categories(schema, batch, positions)
             profiles = {position: Profile() for position in [*(positions[name] for name in schema.numeric), *target]}
             add_batch(profiles, batch, schema.missing or ())
             decimals = decimal_marks(table, profiles, self.options.decimal, usual)
             usual = "," if "," in decimals.values() else "."
             features = self._seen.noted(
-                schema.features(batch, positions, decimals), batch.rows, _cell_of(batch, positions)
+                batch_features(schema, batch, positions, decimals), batch.rows, _cell_of(batch, positions)
             )
             ids = batch.ids(identifier, "" if identifier is None else table.names[identifier], seen)
             if target:
-                yield features, ids, schema.numbers(batch, target, decimals)[:, 0]
+                yield features, ids, batch_numbers(schema, batch, target, decimals)[:, 0]
             else:
                 yield features, ids, None if label is None else batch.columns[label].as_text()
             seen += len(batch)
@@ -130,7 +138,7 @@ class NewRows:
 
     def _identifier(self, table: RawTable, positions: dict[str, int]) -> int | None:
         if self.options.id is not None:
-            return find_column(table.names, self.options.id, "--id")
+            return find_column(table.names, self.options.id, option("id"))
         if self.schema.identifier in positions and table.not_features.get(self.schema.identifier) != ABSENT:
             return positions[self.schema.identifier]
         used = {positions[name] for name in self.schema.feature_names}
@@ -164,13 +172,15 @@ def read_new_labelled(
     if y is None and schema.task != UNLABELLED:
         label = positions.get(schema.label)
         if rows.options.label is not None and rows.options.labels is None:
-            label = find_column(raw.names, rows.options.label, "--label")
+            label = find_column(raw.names, rows.options.label, option("label"))
         elif label is None and not schema.label and len(spare := {*range(len(raw.names))} - {*positions.values()}) == 1:
             # A model saved from Python never saw its label column's name.
-            raw.notice(f"Took {quoted(raw.names[label := spare.pop()])} as the label. --label picks another column.")
+            raw.notice(
+                f"Took {quoted(raw.names[label := spare.pop()])} as the label. {option('label')} picks another column."
+            )
         if label is None:
             known = f" {quoted(schema.label)}" if schema.label else ""
-            raise TableError(f"{raw.name} lacks the label column{known}. Name one with --label.")
+            raise TableError(f"{raw.name} lacks the label column{known}. Name one with {option('label')}.")
     if label is not None:
         positions[schema.label] = label
     parts, ids, labels = zip(*rows.batches(label), strict=True)
@@ -198,9 +208,9 @@ def _with_classes(table: Table, labels: pl.Series, known: Sequence[str], *, lite
         code = coder.code(text)
         if code == UNSEEN or (code == MISSING and literal and tidy(text).lower() not in gaps):
             new.setdefault(class_key(text, schema.keep_case), tidy(text))
-    classes, codes = [*known, *new.values()], coder.codes(Column(text=labels))
+    classes, codes = [*known, *new.values()], category_codes(coder, Column(text=labels))
     if new:
-        codes = np.where(codes < 0, schema.coder(classes).codes(Column(text=labels)), codes)
+        codes = np.where(codes < 0, category_codes(schema.coder(classes), Column(text=labels)), codes)
         # The labels keep their type unless a new class cannot have it.
         if schema.label_type not in ("str", found := label_type(classes, NUMERIC)):
             schema = replace(schema, label_type="float" if found in ("int", "float") else "str")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from geomml._tables.columns.dates import written
-from geomml._tables.columns.schema import Schema
-from geomml._tables.columns.wild import leave_out_wild
+from geomml._files.options import FEW_CATEGORIES, counted, listed, quoted
 from geomml._tables.features import MISSING, UNSEEN, Features
-from geomml._tables.options import FEW_CATEGORIES, counted, listed, quoted
+from geomml._tables.inference.dates import written
+from geomml._tables.inference.wild import leave_out_wild
+from geomml._tables.schemas import Schema
 
 MOST_CHECKED_DATES = 200  # of a batch's gaps in one column
 

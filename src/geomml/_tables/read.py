@@ -10,20 +10,21 @@ import numpy as np
 import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
-from geomml._tables.cells import Batch, RawTable
-from geomml._tables.columns.dates import time_order
-from geomml._tables.columns.labels import named_columns
-from geomml._tables.columns.schema import Schema
-from geomml._tables.columns.survey import Survey, Surveyor
-from geomml._tables.columns.wild import bounds_by_name, gap_mark_notices, leave_out_wild
+from geomml._files.cells import Batch, RawTable
+from geomml._files.detect import open_files
+from geomml._files.frames import column_names, has_names, is_pandas, is_path
+from geomml._files.in_memory import as_matrix, open_in_memory
+from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, option, quoted
+from geomml._files.values import DATE, IDENTIFIER
+from geomml._files.vectors import find_vectors, with_entries
+from geomml._tables.batches import batch_features, batch_numbers, category_codes, time_order, without_schema_units
 from geomml._tables.features import Features
-from geomml._tables.formats.detect import open_files
-from geomml._tables.formats.in_memory import as_matrix, has_names, open_in_memory
-from geomml._tables.formats.vectors import find_vectors, with_entries
 from geomml._tables.given_labels import unused_name, with_given_labels, with_label_file
-from geomml._tables.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, quoted
+from geomml._tables.inference.labels import named_columns
+from geomml._tables.inference.survey import Survey, Surveyor
+from geomml._tables.inference.wild import bounds_by_name, gap_mark_notices, leave_out_wild
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
-from geomml._tables.values import DATE, IDENTIFIER
 
 _NAMING_ONE, _NAMING_MANY = ("label", "group", "id", "time"), ("numeric", "categorical", "date", "text", "ignore")
 
@@ -35,14 +36,14 @@ def read_table(path: Any, label: str | int | None = None, **options: Any) -> Tab
     flags: labels, group, id, numeric, categorical, date, text, ignore, missing, sep, decimal, encoding,
     header, skip_rows, sheet, keep_case, keep_footer, time and task. A table that cannot be used raises ValueError.
     """
-    if not (isinstance(path, str | os.PathLike) or has_names(path)):
+    if not (is_path(path) or has_names(path)):
         raise TableError(f"read_table takes a path or a data frame, not a {type(path).__name__}.")
     return read_source(path, options_from({"label": label, **options}))
 
 
 def options_from(arguments: dict[str, Any]) -> ReadOptions:
     """From Python's arguments, where a position may be a number and one name needs no list."""
-    given = {name: value for name, value in arguments.items() if value is not None}
+    given = {name.replace("dates", "date"): value for name, value in arguments.items() if value is not None}
     for field in fields(ReadOptions):
         value = given.get(field.name)
         if value is not None and field.default == ():
@@ -56,8 +57,8 @@ def options_from(arguments: dict[str, Any]) -> ReadOptions:
 def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bool = True) -> RawTable:
     """Open files, a frame, records or an array. `limited` refuses a file that is too large to hold in memory."""
     if options.decimal not in (None, ".", ","):
-        raise TableError(f"--decimal must be '.' or ',', not {quoted(options.decimal)}.")
-    if not isinstance(source, str | os.PathLike):
+        raise TableError(f"{option('decimal')} must be '.' or ',', not {quoted(options.decimal)}.")
+    if not is_path(source):
         return open_in_memory(source)
     expected = [options.label] if options.label and options.labels is None else []
     return open_files([os.fspath(source), *more_files], options, expected, limited=limited)
@@ -75,7 +76,7 @@ def read_source(source: Any, options: ReadOptions, *more_files: str, label_optio
     except NoLabel:
         if not label_optional or options.task is not None:
             raise
-        raw.notice("No column is clearly the label. --label names one.")
+        raw.notice(f"No column is clearly the label. {option('label')} names one.")
         return _read_rows(surveyor_for(raw, replace(options, task=UNLABELLED)))[0]
     return table if options.task == UNLABELLED else without_wild_values(table, describe_row)
 
@@ -86,7 +87,7 @@ def table_from_arrays(
     """Read a table whose labels are given apart. With no `task`, it is guessed from y."""
     table = with_given_labels(unlabelled_table(X, options_from({"keep_case": True, **options}), names, name), y, task)
     if table.classes:
-        from geomml._estimators.checks import checked_class_sizes
+        from geomml._learners.base.checks import checked_class_sizes
 
         checked_class_sizes(table.codes)
     label = unused_name(table.schema.columns)
@@ -97,9 +98,9 @@ def table_from_arrays(
 def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None = None, name: str = "X") -> Table:
     """Read X with no label. An array that holds only finite numbers and gaps needs no survey, and is not copied."""
     options = replace(options, task=UNLABELLED)
-    if hasattr(X, "iloc") and X.ndim == 1:
+    if is_pandas(X, 1):
         raise TableError("X is one Series. For a table of one column, pass X.to_frame().")
-    matrix = None if isinstance(X, str | os.PathLike) or has_names(X) else as_matrix(X)
+    matrix = None if is_path(X) or has_names(X) else as_matrix(X)
     has_roles = options.missing or any(getattr(options, flag) for flag in (*_NAMING_ONE, *_NAMING_MANY))
     if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
         return read_source(X, options)
@@ -112,9 +113,7 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
 
 def input_attributes(X: Any, schema: Schema) -> dict[str, Any]:
     """scikit-learn's `n_features_in_` and, where all are text, `feature_names_in_`, for an X that was read so."""
-    names = list(
-        X.schema.names if hasattr(X, "num_columns") else getattr(X, "columns", schema.as_given(schema.columns))
-    )
+    names = column_names(X) or schema.as_given(schema.columns)
     is_named = schema.has_header and all(isinstance(name, str) for name in names)
     return {"n_features_in_": len(names)} | ({"feature_names_in_": np.array(names, object)} if is_named else {})
 
@@ -137,14 +136,14 @@ def labelled_rows(
 ) -> tuple[Features, np.ndarray, pl.Series]:
     """A batch's features, class codes or targets, and identifiers. `out` receives the numeric columns."""
     schema, positions, identifier = survey.schema, survey.positions, survey.schema.identifier or ""
-    batch = schema.without_units(batch, positions)
+    batch = without_schema_units(schema, batch, positions)
     if schema.task == CLASSES:
-        labels = survey.class_coder.codes(batch.columns[positions[schema.label]])
+        labels = category_codes(survey.class_coder, batch.columns[positions[schema.label]])
     elif schema.task == REGRESSION:
-        labels = schema.numbers(batch, [positions[schema.label]], survey.decimals)[:, 0]
+        labels = batch_numbers(schema, batch, [positions[schema.label]], survey.decimals)[:, 0]
     else:
         labels = np.zeros(len(batch), np.intp)
-    features = schema.features(batch, positions, survey.decimals, out)
+    features = batch_features(schema, batch, positions, survey.decimals, out)
     leave_out_wild(features.numeric, schema, str)
     return features, labels, batch.ids(positions.get(identifier), identifier, before)
 
@@ -153,17 +152,16 @@ def surveyor_for(table: RawTable, options: ReadOptions, kind: type[Surveyor] = S
     """Prepare the first pass: join any file of labels to the table, and spread its vectors over columns."""
     if table.details["format"] == ".npy" and not (options.label or options.labels or options.task == UNLABELLED):
         raise NoLabel(
-            f"{table.name} has no column names. Give a file of labels with --labels, or a position with --label."
+            f"{table.name} has no column names. Give a file of labels with {option('labels')}, or a position with "
+            f"{option('label')}."
         )
     if options.task not in (None, CLASSES, REGRESSION, UNLABELLED):
-        raise TableError(f"--task must be {CLASSES} or {REGRESSION}, not {quoted(options.task)}.")
+        raise TableError(f"{option('task')} must be {CLASSES} or {REGRESSION}, not {quoted(options.task)}.")
     if options.labels is not None:
         table, options = with_label_file(table, options)
     if options.task == UNLABELLED and options.label is not None:
         options = replace(options, label=None, ignore=(*options.ignore, options.label))
-    # Positions count a vector as one column, but Parquet's have always counted its entries.
-    if table.details["format"] != "Parquet":
-        options = _by_name(options, table.names)
+    options = _by_name(options, table.names)
     named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical, *options.text}
     named.update(named_columns(options.ignore, table.names))
     table = with_entries(table, find_vectors(table, {i for i, name in enumerate(table.names) if name in named}))

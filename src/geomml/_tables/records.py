@@ -12,11 +12,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from geomml._tables.columns.blocks import numeric_marks
-from geomml._tables.columns.schema import Coder, Schema
+from geomml._files.frames import is_pandas
+from geomml._files.python_values import is_gap, text_of
+from geomml._files.values import looks_missing
 from geomml._tables.features import MISSING, Features
-from geomml._tables.formats.python_values import is_gap, text_of
-from geomml._tables.values import looks_missing
+from geomml._tables.inference.blocks import numeric_marks
+from geomml._tables.schemas import Coder, Schema
 
 MOST_RECORDS = 200
 _WHOLE = re.compile(r"-?(0|[1-9][0-9]{0,14})")
@@ -31,7 +32,7 @@ class _NotPlain(Exception):
 def frame_records(X: Any, schema: Schema) -> list[dict[str, Any]] | None:
     """The features of a small pandas or polars frame, as records."""
     is_polars = isinstance(X, pl.DataFrame)
-    if not (is_polars or (type(X).__module__.startswith("pandas") and hasattr(X, "columns"))):
+    if not (is_polars or is_pandas(X)):
         return None
     if not 0 < X.shape[0] * X.shape[1] <= 10 * MOST_RECORDS:
         return None

@@ -3,15 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from datetime import date, datetime
-from types import NoneType
 from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Ints
 from geomml._core.runtime.notices import warn
-from geomml._tables.options import TableError, counted, listed
+from geomml._files.options import TableError, counted, listed, option
 
 
 @dataclass(frozen=True)
@@ -76,7 +74,9 @@ class RowNames:
     def replaced_by(self, new: "RowNames", *, replace: bool) -> Ints:
         """The rows that are to make way for new ones. Without `replace` none does, and a shared id gets a warning."""
         if new.are_numbers and replace:
-            raise TableError("The new rows have no identifiers, so they can replace none. Name their column with --id.")
+            raise TableError(
+                f"The new rows have no identifiers, so they can replace none. Name their column with {option('id')}."
+            )
         if self.are_numbers and replace:
             raise TableError("The model's rows have only numbers, so none is replaced. Use remove, and then add.")
         if repeated := [name for name, count in Counter(new.texts()).items() if name and count > 1]:
@@ -87,7 +87,7 @@ class RowNames:
             way = (
                 "The old rows go by their numbers, so give the new ones other ids or none."
                 if self.are_numbers
-                else "--replace, or replace=True, updates it instead."
+                else f"{option('replace', True)} updates it instead."
             )
             warn(
                 f"The model already holds {counted(len(shared), 'id')} of the new rows, such as {listed(shared[:3])}, "
@@ -99,20 +99,6 @@ class RowNames:
         """The positions of the rows that have any of these identifiers. An empty one names no row."""
         wanted = set(ids) - {""}
         return np.flatnonzero([name in wanted for name in self.texts()])
-
-
-def index_of(X: Any) -> np.ndarray | None:
-    """A pandas frame's row labels. Those that a model file could not hold become text, which `.loc` takes too."""
-    if not (hasattr(X, "iloc") and hasattr(X, "to_numpy") and X.ndim == 2):
-        return None
-    labels = X.index.to_numpy(copy=True)
-    return np.fromiter(map(_plain, labels), object, len(labels)) if labels.dtype.hasobject else labels
-
-
-def _plain(label: Any) -> Any:
-    if isinstance(label, tuple):
-        return tuple(map(_plain, label))
-    return label if type(label) in (str, int, float, bool, NoneType, date, datetime) else str(label)
 
 
 def _objects(labels: np.ndarray) -> np.ndarray:

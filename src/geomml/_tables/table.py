@@ -1,16 +1,16 @@
 """A table in memory, with its columns' roles."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from geomml._tables.columns.schema import Schema
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, option, quoted
 from geomml._tables.features import Features
-from geomml._tables.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, quoted
 from geomml._tables.row_names import RowNames
+from geomml._tables.schemas import Schema
 
 
 @dataclass(frozen=True, repr=False)
@@ -37,7 +37,7 @@ class Table:
 
     @property
     def in_memory(self) -> bool:
-        """Whether it came from Python, so that advice should name arguments and not flags."""
+        """Whether it came from Python, and not from a file."""
         return self.details.get("format", ARRAY) in IN_MEMORY
 
     @property
@@ -81,8 +81,7 @@ class Table:
 
     def remarks(self) -> list[str]:
         """All that a user should be told of how the table was read."""
-        way = {"way": "numeric=, categorical= or text=, in read_table,"} if self.in_memory else {}
-        told = [*set_aside_notice(self.schema, **way), *self.notices]
+        told = [*set_aside_notice(self.schema), *self.notices]
         if gaps := self._gaps():
             told.append(
                 f"{counted(sum(gaps.values()), 'missing value')} in {listed(list(gaps), 4)}: the mean fills in, "
@@ -108,9 +107,10 @@ class Table:
         return f"<Table {self.name!r}: {len(self.codes):,} rows, {kind}>"
 
 
-def set_aside_notice(schema: Schema, *, way: str = "--numeric, --categorical or --text") -> list[str]:
+def set_aside_notice(schema: Schema) -> list[str]:
     """None, or one, for the columns that the user did not set aside."""
     chosen = ("ignored", "group", "time", "not streamed")
     aside = [f"{quoted(name)} ({reason})" for name, reason in schema.set_aside.items() if reason not in chosen]
     more = f" and {len(aside) - 6:,} more" if len(aside) > 6 else ""
+    way = f"{option('numeric')}, {option('categorical')} or {option('text')}"
     return [f"Set aside {', '.join(aside[:6])}{more}. {way} keeps one."] if aside else []

@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._kernels.active import kernels

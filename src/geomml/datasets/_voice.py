@@ -50,4 +50,4 @@ def _is_intact(content: bytes) -> bool:
 
 
 def _advice() -> str:
-    return f"To get Voice, save {URL} in a folder, and name that folder with --data-dir or GEOMML_DATA."
+    return f"To get Voice, save {URL} in a folder, and name that folder in GEOMML_DATA or as the data directory."

@@ -12,10 +12,10 @@ from geomml._core.matrices.linear_map import DenseMap
 from geomml._core.parameters import check_count
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import label_array
-from geomml._estimators.checks import check_pairs_exist, checked_labels, flattened_column
-from geomml._estimators.estimator import FieldsAsParameters, fitting_afresh
-from geomml._estimators.inputs import check_finite
-from geomml._estimators.learner import DistanceFunction
+from geomml._learners.base.checks import check_pairs_exist, checked_labels, flattened_column
+from geomml._learners.base.estimator import FieldsAsParameters, fitting_afresh
+from geomml._learners.base.inputs import check_finite
+from geomml._learners.base.learner import DistanceFunction
 from geomml.metric_learn._renamed import NEW_NAMES, UNSET, chosen
 from geomml.metric_learn.constraints import Constraints
 from geomml.metric_learn.exceptions import PreprocessorError

@@ -7,7 +7,7 @@ from sklearn.decomposition import PCA
 
 from geomml._core.arrays import Floats
 from geomml._core.parameters import check_choice, checked_generator
-from geomml._estimators.settings import checked_directions
+from geomml._learners.base.settings import checked_directions
 from geomml.metric_learn.exceptions import NonPSDError
 
 

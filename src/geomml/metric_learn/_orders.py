@@ -7,9 +7,9 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints
 from geomml._core.matrices.linear_map import dense_span
 from geomml._core.parameters import check_choice, check_count, checked_generator
-from geomml._estimators.checks import check_pairs_exist, weights_or_ones
-from geomml._estimators.tuple_learner import sides_of
-from geomml._solvers.scml import local_discriminants
+from geomml._learners.base.checks import check_pairs_exist, weights_or_ones
+from geomml._learners.base.tuple_learner import sides_of
+from geomml._learners.solvers.scml import local_discriminants
 from geomml.metric_learn._base import FromRows, Mahalanobis, constraints_of, drawn_pairs
 from geomml.metric_learn._matrices import metric_named
 from geomml.metric_learn._renamed import UNSET
@@ -17,13 +17,11 @@ from geomml.pairs import QuadrupletLSML, TripletSCML
 
 
 class _FromOrders(Mahalanobis):
-    """Each method also takes its triplets or quadruplets under the keyword `tuples`."""
-
     classes_ = np.array([0, 1])  # as in metric-learn, where it lets scikit-learn's scorers work
 
-    def _margins(self, given: Any, tuples: Any) -> Floats:
+    def _margins(self, tuples: Any) -> Floats:
         self._map()
-        near, far = sides_of(self._read(tuples if given is None else given, self._size))
+        near, far = sides_of(self._read(tuples, self._size))
         return self.pair_distance(far) - self.pair_distance(near)
 
 
@@ -86,17 +84,17 @@ class SCML(_SCML, _FromOrders):
         """In each (a, b, c), b should be nearer to a than c is. y is ignored."""
         return self._fit(triplets)
 
-    def decision_function(self, triplets: Any = None, *, tuples: Any = None) -> Floats:
+    def decision_function(self, triplets: Any) -> Floats:
         """d(a, c) − d(a, b), which is positive where the order holds."""
-        return self._margins(triplets, tuples)
+        return self._margins(triplets)
 
-    def predict(self, triplets: Any = None, *, tuples: Any = None) -> Ints:
+    def predict(self, triplets: Any) -> Ints:
         """+1 where the order holds, and otherwise -1."""
-        return np.where(self._margins(triplets, tuples) > 0, 1, -1)
+        return np.where(self._margins(triplets) > 0, 1, -1)
 
-    def score(self, triplets: Any = None, y: Any = None, *, tuples: Any = None) -> float:
+    def score(self, triplets: Any, y: Any = None) -> float:
         """The share of triplets whose order holds. y is ignored."""
-        return float(np.mean(self._margins(triplets, tuples) > 0))
+        return float(np.mean(self._margins(triplets) > 0))
 
     def _learn(self, triplets: Floats) -> None:
         self._learn_triplets(triplets, None, self.basis)
@@ -155,17 +153,17 @@ class LSML(_LSML, _FromOrders):
         """In each (a, b, c, d), a and b should be nearer than c and d are."""
         return self._fit(quadruplets, weights)
 
-    def decision_function(self, quadruplets: Any = None, *, tuples: Any = None) -> Floats:
+    def decision_function(self, quadruplets: Any) -> Floats:
         """d(c, d) − d(a, b), which is positive where the order holds."""
-        return self._margins(quadruplets, tuples)
+        return self._margins(quadruplets)
 
-    def predict(self, quadruplets: Any = None, *, tuples: Any = None) -> Ints:
+    def predict(self, quadruplets: Any) -> Ints:
         """+1 where the order holds, and otherwise -1."""
-        return np.where(self._margins(quadruplets, tuples) > 0, 1, -1)
+        return np.where(self._margins(quadruplets) > 0, 1, -1)
 
-    def score(self, quadruplets: Any = None, y: Any = None, *, tuples: Any = None) -> float:
+    def score(self, quadruplets: Any, y: Any = None) -> float:
         """The share of quadruplets whose order holds. y is ignored."""
-        return float(np.mean(self._margins(quadruplets, tuples) > 0))
+        return float(np.mean(self._margins(quadruplets) > 0))
 
     _learn = _LSML._learn_quadruplets
 

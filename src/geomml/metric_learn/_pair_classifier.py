@@ -8,8 +8,8 @@ from sklearn.metrics import roc_auc_score
 from sklearn.utils.validation import check_is_fitted
 
 from geomml._core.arrays import Floats, Ints
-from geomml._estimators.checks import flattened_column
-from geomml._estimators.pair_learner import best_threshold, checked_strategy
+from geomml._learners.base.checks import flattened_column
+from geomml._learners.base.pair_learner import best_threshold, checked_strategy
 from geomml.metric_learn._base import Mahalanobis
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from geomml._core.arrays import Floats
 from geomml._core.parameters import check_number
 from geomml._core.runtime.notices import warn
-from geomml._estimators.learners import mmc
-from geomml._solvers.sdml import Unbounded, with_exact_zeros
+from geomml._learners.estimators import mmc
+from geomml._learners.solvers.sdml import Unbounded, with_exact_zeros
 from geomml.metric_learn._base import FromRows, Mahalanobis, drawn_pairs
 from geomml.metric_learn._matrices import metric_named
 from geomml.metric_learn._pair_classifier import FromPairs

@@ -10,8 +10,8 @@ from geomml._core.arrays import Floats
 from geomml._core.parameters import check_choice, check_count, check_number
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
-from geomml._estimators.checks import check_pairs_exist, checked_labels
-from geomml._estimators.learners import lfda, lmnn, mlkr, rca
+from geomml._learners.base.checks import check_pairs_exist, checked_labels
+from geomml._learners.estimators import lfda, lmnn, mlkr, rca
 from geomml.metric_learn._base import FromRows, constraints_of
 from geomml.metric_learn._matrices import start_named
 from geomml.metric_learn._renamed import UNSET

@@ -8,7 +8,7 @@ from geomml._core.arrays import Ints
 from geomml._core.parameters import check_count, checked_generator
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.sampling import sample_pairs
-from geomml._estimators.inputs import check_finite
+from geomml._learners.base.inputs import check_finite
 from geomml._neighbors.search import neighborhoods
 from geomml.metric_learn._renamed import UNSET, chosen
 

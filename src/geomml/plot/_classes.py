@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from geomml._core.text import shortened
-from geomml._workflow.comparison.result import Comparison
+from geomml._jobs.comparison.result import Comparison
 from geomml.plot._points import largest, scatter
 from geomml.plot._style import axes_for, label_rows
 

@@ -6,8 +6,8 @@ from sklearn.metrics import precision_recall_curve
 
 from geomml._core.arrays import Floats, Ints, equal_bins
 from geomml._core.text import shortened
-from geomml._workflow.comparison.evaluation import Trial
-from geomml._workflow.comparison.result import Comparison
+from geomml._jobs.comparison.evaluation import Trial
+from geomml._jobs.comparison.result import Comparison
 from geomml.plot._style import BLUE, COLOURS, GREY, LEGEND, as_percent, axes_for
 
 MOST_DRAWN = 1000

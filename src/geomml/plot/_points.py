@@ -12,9 +12,9 @@ from sklearn.utils.extmath import randomized_svd
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import warn
 from geomml._core.text import shortened
+from geomml._jobs.comparison.result import Comparison
 from geomml._predictor.table.saved import as_table_model
 from geomml._tables.new_rows import NewRows
-from geomml._workflow.comparison.result import Comparison
 from geomml.plot._style import COLOURS, GREY, LEGEND, MARKERS, new_axes
 
 MOST_NAMED, MOST_POINTS = 12, 5000

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
-from geomml._workflow.comparison.result import Comparison
-from geomml._workflow.comparison.scores import SHARES, TITLES
-from geomml._workflow.comparison.text_tables import format_seconds
+from geomml._jobs.comparison.result import Comparison
+from geomml._jobs.comparison.scores import SHARES, TITLES
+from geomml._jobs.comparison.text_tables import format_seconds
 from geomml.plot._style import BLUE, COLOURS, GREY, LEGEND, MARKERS, annotate_row, as_percent, axes_for, label_rows
 
 

@@ -8,8 +8,8 @@ from matplotlib.axis import Axis
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from geomml._core.text import shortened
-from geomml._workflow.comparison.diagnostics import Diagnostics
-from geomml._workflow.comparison.result import Comparison
+from geomml._jobs.comparison.diagnostics import Diagnostics
+from geomml._jobs.comparison.result import Comparison
 
 # Okabe and Ito's palette. Markers differ too, so that colour never carries a meaning alone.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#C9BC1F")

@@ -1,6 +1,5 @@
-"""The limits that a container puts on this process. They can be far below what the machine has."""
+"""The memory that a container allows this process, which can be far below what the machine has."""
 
-import math
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ GROUPS, MOUNT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 def free_bytes() -> Iterator[int]:
     """Under each limit on memory. What can be evicted counts as free."""
-    for folder, version in _groups("memory"):
+    for folder, version in _groups():
         limit_file, counter = ("memory.max", "anon") if version == 2 else ("memory.limit_in_bytes", "total_rss")
         # A group may lie outside the mount, or have "max" for no limit.
         with suppress(OSError, ValueError, KeyError):
@@ -18,20 +17,10 @@ def free_bytes() -> Iterator[int]:
             yield int((folder / limit_file).read_text()) - int(usage[counter])
 
 
-def quota_cores() -> Iterator[int]:
-    """Under each quota of processor time, rounded up."""
-    for folder, version in _groups("cpu"):
-        files = ["cpu.max"] if version == 2 else ["cpu.cfs_quota_us", "cpu.cfs_period_us"]
-        with suppress(OSError, ValueError):
-            quota, period = (int(word) for name in files for word in (folder / name).read_text().split())
-            if quota > 0:
-                yield math.ceil(quota / period)
-
-
-def _groups(controller: str) -> Iterator[tuple[Path, int]]:
+def _groups() -> Iterator[tuple[Path, int]]:
     """The folder and version of this process's group, and of every enclosing one, whose limits bind too."""
     lines = GROUPS.read_text().splitlines() if GROUPS.is_file() else []
     for _, controllers, group in (line.split(":", 2) for line in lines):
-        if not controllers or controller in controllers.split(","):
+        if not controllers or "memory" in controllers.split(","):
             for level in (Path(group.lstrip("/")), *Path(group.lstrip("/")).parents):
-                yield (MOUNT / controller / level, 1) if controllers else (MOUNT / level, 2)
+                yield (MOUNT / "memory" / level, 1) if controllers else (MOUNT / level, 2)

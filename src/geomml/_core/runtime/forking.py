@@ -2,6 +2,7 @@
 
 A fork copies no threads, so polars would wait for ever on a pool that it had started in the parent. In such a child,
 all that reads a table through polars runs in a helper process, which starts when first needed and ends with it.
+Neither loky nor `multiprocessing` can start that helper, since both refuse to in a `Pool`'s worker, which is a daemon.
 """
 
 import io
@@ -10,11 +11,13 @@ import pickle
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
+PF_FORKNOEXEC = 0x40
 _at_fork = getattr(os, "register_at_fork", lambda **_: None)  # Windows has no fork
 
 
@@ -38,7 +41,16 @@ def _note_fork() -> None:
     Fork.is_child, Fork.stalls_polars, Fork.helper, Fork.lock = True, "polars" in sys.modules, None, threading.Lock()
 
 
+def _was_forked() -> bool:
+    """Whether this process was forked, and has not started another program since. Only Linux tells."""
+    with suppress(OSError), open("/proc/self/stat", "rb") as status:
+        return bool(int(status.read().rpartition(b")")[2].split()[6]) & PF_FORKNOEXEC)
+    return False
+
+
 _at_fork(after_in_child=_note_fork)
+if _was_forked():  # the fork came before geomml was imported, so the hook missed it
+    _note_fork()
 
 
 def needs_polars(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:

@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
-from geomml._core.runtime.control_groups import quota_cores
 from geomml._core.runtime.deadline import time_limit
 from geomml._core.runtime.forking import fork_safe_lock
 
@@ -39,19 +38,20 @@ def _openmp() -> ThreadpoolController:
 
 
 @cache
-def _quotas() -> list[int]:
-    """BLAS counts the host's cores, whatever share of them a container may use."""
-    return list(quota_cores())
+def _usable_cores() -> int:
+    """Count the cores within this process's affinity and its container's quota, which BLAS does not know of."""
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def _allowed_cores() -> int:
     """Users limit geomml as they limit BLAS. Where that is out of sight, as Apple's is, other limits are heeded."""
     if libraries := _blas().lib_controllers:
-        return min([*_quotas(), *(library.num_threads for library in libraries)])
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return min([_usable_cores(), *(library.num_threads for library in libraries)])
     settings = (os.environ.get(name, "").partition(",")[0].strip() for name in LIMITING_VARIABLES)
     limits = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
-    return min([cores, *_quotas(), *limits, *(library.num_threads for library in _openmp().lib_controllers)])
+    return min([_usable_cores(), *limits, *(library.num_threads for library in _openmp().lib_controllers)])
 
 
 class _Hold:

@@ -1,7 +1,6 @@
 """What the classifier and the regressor share."""
 
 from dataclasses import field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -10,9 +9,10 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from geomml._core.arrays import Floats, Ints, is_sparse
 from geomml._core.parameters import check_choice, check_count, check_flag, checked_generator
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
-from geomml._estimators.estimator import all_or_nothing, fitting_afresh, forget_stream
 from geomml._kernels.interface import DISTANCES
+from geomml._learners.base.estimator import all_or_nothing, fitting_afresh, forget_stream
 from geomml._predictor.drift import drift_notices
 from geomml._predictor.estimators.boosted_gmml import BoostedGMML
 from geomml._predictor.estimators.inputs import TakesTables

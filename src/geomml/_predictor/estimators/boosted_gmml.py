@@ -11,8 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from geomml._core.arrays import Floats
 from geomml._core.parameters import check_choice, check_count, checked_generator
 from geomml._core.runtime.threads import single_threaded_blas
-from geomml._estimators.checks import checked_classes, flattened_column
-from geomml._estimators.estimator import fitting_afresh
+from geomml._learners.base.checks import checked_classes, flattened_column
+from geomml._learners.base.estimator import fitting_afresh
 from geomml._predictor.boosted_metric import BoostedMetric
 from geomml._predictor.estimators.inputs import TakesTables, value_target
 from geomml._predictor.examples import Recipe

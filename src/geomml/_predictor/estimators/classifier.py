@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 from geomml._core.arrays import Floats, sums_by
 from geomml._core.parameters import check_number
 from geomml._core.stats.labels import encode, label_array
-from geomml._estimators.checks import check_pairs_exist, checked_classes, checked_labels, flattened_column
+from geomml._learners.base.checks import check_pairs_exist, checked_classes, checked_labels, flattened_column
 from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.classes import ClassTarget

@@ -12,15 +12,16 @@ from sklearn.utils import Tags
 from geomml._core.arrays import Floats
 from geomml._core.runtime.memory import check_fits
 from geomml._core.stats.folds import group_codes
-from geomml._estimators.checks import checked_values, checked_weights, flattened_column
-from geomml._estimators.estimator import Estimator
-from geomml._estimators.inputs import check_finite, check_squarable, checked_rows
+from geomml._files.frames import index_of
+from geomml._learners.base.checks import checked_values, checked_weights, flattened_column
+from geomml._learners.base.estimator import Estimator
+from geomml._learners.base.inputs import check_finite, check_squarable, checked_rows
 from geomml._predictor.examples import Examples
 from geomml._predictor.space import Space
 from geomml._predictor.targets.base import Target
 from geomml._predictor.targets.values import ValueTarget
 from geomml._tables.features import Features
-from geomml._tables.row_names import RowNames, index_of
+from geomml._tables.row_names import RowNames
 
 MOST_DENSE_COLUMNS = 1000  # a sparse matrix with no more is made dense
 MOST_KEPT_NUMBERS = 1 << 20  # a larger X of numbers alone is held only in the learned space

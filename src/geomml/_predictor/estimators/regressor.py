@@ -5,7 +5,7 @@ from typing import Any
 from sklearn.base import RegressorMixin
 
 from geomml._core.arrays import Floats
-from geomml._estimators.checks import checked_values, flattened_column
+from geomml._learners.base.checks import checked_values, flattened_column
 from geomml._predictor.estimators.base import MetricPredictor
 from geomml._predictor.estimators.inputs import value_target
 from geomml._predictor.targets.values import ValueTarget

@@ -8,14 +8,14 @@ from scipy import sparse
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import warn
+from geomml._files.options import ReadOptions
 from geomml._predictor.targets.base import Target
-from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
-from geomml._tables.options import ReadOptions
 from geomml._tables.read import input_attributes as input_attributes
 from geomml._tables.read import unlabelled_table, without_wild_values
 from geomml._tables.row_names import RowNames
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table, set_aside_notice
 
 FILLED_SHARE, MOST_FILLED = 0.25, 256
@@ -29,7 +29,7 @@ def checked_against(table: Table, target: Target) -> Table:
     """Leave out wild values, unless they set a class apart, and warn of all that was guessed."""
     labels = {"codes": target.labels} if target.n_classes else {"targets": target.labels}
     table = without_wild_values(replace(table, **labels))  # type: ignore[arg-type]
-    warn(*set_aside_notice(table.schema, way="Another name, or a categorical type,"), *table.notices)
+    warn(*set_aside_notice(table.schema), *table.notices)
     return table
 
 

@@ -1,12 +1,12 @@
 """A weighted mean of two rules that err differently: adjusted cases, and a rule under the linear metric."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.caching import cached_property
 from geomml._predictor.rules.base import Rule
 from geomml._predictor.store import Store
 from geomml._predictor.targets.base import Calibration, Target

@@ -1,12 +1,12 @@
 """Overlapping cells of a few thousand points, each solved in float32, so that the cost is linear in the rows."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._neighbors.exact import ExactSearch

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
+from geomml._core.runtime.caching import cached_property
 from geomml._core.text import aligned, escaped, html_table, notebook_html, printable, shortened
-from geomml._tables.options import counted
+from geomml._files.options import counted
 
 MOST_NAMED, MOST_ACCOUNTED, MOST_COMPARED = 4, 8, 8
 MOST_DISPLAYED = 10  # rows, in a notebook

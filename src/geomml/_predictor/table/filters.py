@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import timedelta
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from geomml._columns.calendar import DAY
 from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import TableError, quoted
 from geomml._neighbors.exact import ExactSearch
 from geomml._predictor.recovery import needed_rows
-from geomml._tables.columns.choosing import amounts_by_column, chosen_columns, features_of
+from geomml._tables.choosing import amounts_by_column, chosen_columns, features_of
 from geomml._tables.features import Features
-from geomml._tables.options import TableError, quoted
 
 if TYPE_CHECKING:
     from geomml._predictor.table.table_model import TableModel

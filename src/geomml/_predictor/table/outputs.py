@@ -1,7 +1,6 @@
 """The columns that `transform`, `predict` and `neighbors` write, and the warnings that come with predictions."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
@@ -9,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import counted
 from geomml._predictor.drift import LEAST_WATCHED, WATCHED_ROWS, drift_notices
 from geomml._predictor.recovery import needed_rows
 from geomml._predictor.shifts import RowSample
 from geomml._predictor.table.filters import NO_CASE, CaseFinder
 from geomml._predictor.targets.flags import flagged, rarer_of_two
 from geomml._tables.features import Features
-from geomml._tables.options import counted
 
 if TYPE_CHECKING:
     from geomml._predictor.table.table_model import TableModel

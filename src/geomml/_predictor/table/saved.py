@@ -8,17 +8,17 @@ import numpy as np
 from geomml._columns.encoder import Encoder
 from geomml._columns.numbers import Numbers
 from geomml._core.arrays import Floats, Ints
+from geomml._files.options import CLASSES, REGRESSION
+from geomml._files.values import tidy
 from geomml._predictor.model import Model
 from geomml._predictor.recovery import needed_rows
 from geomml._predictor.space import Space, Stage, Transformer, UnitLength
 from geomml._predictor.table.table_model import TableModel
 from geomml._storage.records import ESTIMATOR_STATE
-from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.given_labels import class_names
-from geomml._tables.options import CLASSES, REGRESSION
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
-from geomml._tables.values import tidy
 
 
 class GivenNumbers(Numbers):
@@ -79,7 +79,7 @@ def add_rows(saved: Any, table: Table, replaces: bool) -> None:
 
 def remove_rows(saved: Any, positions: Ints) -> None:
     """Have every step of what was saved forget the stored rows at these positions."""
-    from geomml._estimators.estimator import forget_stream
+    from geomml._learners.base.estimator import forget_stream
 
     if not len(positions):
         return

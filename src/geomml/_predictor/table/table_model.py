@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -10,7 +9,9 @@ import polars as pl
 
 from geomml._core.arrays import Floats, Ints
 from geomml._core.parameters import check_count
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
+from geomml._files.options import REGRESSION, UNLABELLED
 from geomml._predictor.drift import drift_report
 from geomml._predictor.forgetting import forget
 from geomml._predictor.model import Model
@@ -23,10 +24,9 @@ from geomml._predictor.targets.scoring import REGRESSION_SCORES, TILTS
 from geomml._predictor.trends import importances
 from geomml._storage.pickling import PicklesAsRecord
 from geomml._storage.records import FromNewerRelease
-from geomml._tables.columns.schema import Schema
 from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows, read_new_labelled
-from geomml._tables.options import REGRESSION, UNLABELLED
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
 
 
@@ -177,7 +177,7 @@ class TableModel(PicklesAsRecord):
     def _forget(self, positions: Ints) -> None:
         if not len(positions):
             return
-        from geomml._estimators.estimator import forget_stream
+        from geomml._learners.base.estimator import forget_stream
 
         model, lost, rows = forget(self.model, positions)
         schema = self.schema if rows is None else self.schema.without(*rows)

@@ -1,12 +1,12 @@
 """A continuous target."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.labels import encode
 from geomml._predictor.targets.base import Calibration, Target

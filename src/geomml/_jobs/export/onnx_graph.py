@@ -1,0 +1,180 @@
+"""`recipe.transform` as an ONNX graph in float64."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from geomml._columns.calendar import DAY
+from geomml._tables.schemas import Schema
+
+ML = "ai.onnx.ml"
+# Old enough for any runtime since 2022.
+OPSETS, IR_VERSION = {"": 17, ML: 2}, 8
+Arrays = dict[str, np.ndarray]
+
+
+class _Graph:
+    """A value is known by its name, and an array among a node's inputs becomes a constant."""
+
+    def __init__(self, columns: list[str]) -> None:
+        self.inputs: list[Any] = []
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self._taken = set(columns)
+
+    def input(self, name: str, kind: int, *shape: int) -> str:
+        self.inputs.append(helper.make_tensor_value_info(name, kind, ["rows", *shape]))
+        return name if shape else self("Unsqueeze", name, np.array([1]))
+
+    def __call__(self, operation: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        names = [each if isinstance(each, str) else self._constant(each) for each in inputs]
+        output = self._unused(output or f"{operation}_{len(self.nodes)}")
+        self.nodes.append(helper.make_node(operation, names, [output], **attributes))
+        return output
+
+    def _constant(self, array: Any) -> str:
+        name = self._unused(f"constant_{len(self.constants)}")
+        self.constants.append(numpy_helper.from_array(np.asarray(array), name))
+        return name
+
+    def _unused(self, name: str) -> str:
+        return self._unused(f"{name}_") if name in self._taken else name
+
+
+def onnx_bytes(e: Arrays, schema: Schema) -> bytes:
+    g = _Graph([*schema.columns, *schema.vectors])
+    rows, width = _encoded(g, e, schema)
+    if "before_ranks" in e:
+        rows, width = g("MatMul", rows, e["before_ranks"].T), len(e["before_ranks"])
+    if len(e["knots"]):
+        rows = _interpolated(g, rows, e["knots"], e["ranks"])
+    if "tree_unit" in e:
+        rows = _tree_outputs(g, e, rows)
+    if "components" in e:
+        rows, width = g("MatMul", rows, e["components"].T), len(e["components"])
+    if e["unit_length"]:
+        lengths = g("Sqrt", g("ReduceSum", g("Mul", rows, rows), np.array([1])))
+        rows = g("Div", rows, g("Where", g("Greater", lengths, 0.0), lengths, 1.0))
+    output = helper.make_tensor_value_info(
+        g("Identity", rows, output="transformed"), TensorProto.DOUBLE, ["rows", width]
+    )
+    model = helper.make_model(
+        helper.make_graph(g.nodes, "geomml", g.inputs, [output], g.constants),
+        opset_imports=[helper.make_opsetid(*pair) for pair in OPSETS.items()],
+        ir_version=IR_VERSION,
+        producer_name="geomml",
+    )
+    helper.set_model_props(model, {"distance": str(e["distance"])})
+    return model.SerializeToString()
+
+
+def _numbers(g: _Graph, schema: Schema) -> str:
+    """An input for each column and each vector, or one matrix where the columns have no names."""
+    if not schema.has_header:
+        return g.input("X", TensorProto.DOUBLE, len(schema.numeric))
+    inputs, entries = [], []
+    for name in schema.as_given(schema.numeric):
+        length = schema.vectors.get(name)
+        inputs.append(g.input(name, TensorProto.DOUBLE, *[length] if length else []))
+        entries += [f"{name}[{i}]" for i in range(length)] if length else [name]
+    places = {name: place for place, name in enumerate(entries)}
+    return g("Gather", g("Concat", *inputs, axis=1), np.array([places[name] for name in schema.numeric]), axis=1)
+
+
+def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
+    """The matrix of the column steps, and its width. Text is taken as missing."""
+    parts, gaps, values, days = [], [], [], []
+    if schema.numeric:
+        X = _numbers(g, schema)
+        known = g("And", g("GreaterOrEqual", X, e["low"]), g("LessOrEqual", X, e["high"]))
+        for mark in e["missing"]:
+            known = g("And", known, g("Or", g("Less", X, mark), g("Greater", X, mark)))
+        parts.append(g("Mul", g("Sub", g("Where", known, X, e["fill"]), e["mean"]), e["unit"]))
+        gaps.append(g("Not", known))
+    for j, name in enumerate(schema.categorical):
+        values.append(codes := _codes(g, e, j, name))
+        gaps.append(g("Equal", codes, np.int64(-1)))
+        if len(shares := e["shares"][e["category_column"] == j]):
+            # The last two rows are those of the codes -2 and -1.
+            table = np.vstack([np.where(shares[:, None] > 0, np.eye(len(shares)), shares), shares, shares])
+            parts.append(_rows_at(g, table, codes))
+    dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
+    for t in dates:
+        gaps.append(g("IsNaN", t))
+        days.append(g("Cast", g("Where", gaps[-1], -1e9, g("Floor", g("Div", t, DAY))), to=TensorProto.INT64))
+    never = g("Gather", g("Xor", gaps[0], gaps[0]), np.array([0]), axis=1)
+    if "gap_column" in e:
+        every = g("Concat", *gaps, *(g("Not", never) for _ in schema.text), axis=1)
+        parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))
+    parts += [_calendar(g, e, g("Concat", *dates, axis=1))] if dates else []
+    width = len(schema.numeric) + sum(len(e.get(name, ())) for name in ("shares", "gap_column", "date_column"))
+    for j, column in enumerate([*values, *days, *[""] * len(schema.text)], len(schema.numeric)):
+        count = e[f"table_{j}"].shape[1] if f"table_{j}" in e else int(e.get(f"sketch_{j}", 0))
+        if f"keys_{j}" in e:
+            keys = e[f"keys_{j}"].astype(np.int64).tolist()
+            found = g(
+                "LabelEncoder", column, domain=ML, keys_int64s=keys, values_int64s=range(len(keys)), default_int64=-1
+            )
+            parts.append(_rows_at(g, e[f"table_{j}"], found))
+        elif count:
+            parts.append(g("Mul", g("Cast", never, to=TensorProto.DOUBLE), np.zeros(count)))
+        width += count
+    return g("Concat", *parts, axis=1), width
+
+
+def _codes(g: _Graph, e: Arrays, j: int, name: str) -> str:
+    """Each cell's category, with -1 for a gap and -2 for an unseen one."""
+    own, text = e["spelling_column"] == j, g.input(name, TensorProto.STRING)
+    # A tensor of text has no gaps of its own, and Python writes one as None.
+    codes = {"None": -1} | dict(zip(e["spellings"][own].tolist(), e["spelling_code"][own].tolist(), strict=True))
+    return g("LabelEncoder", text, domain=ML, keys_strings=[*codes], values_int64s=[*codes.values()], default_int64=-2)
+
+
+def _rows_at(g: _Graph, table: np.ndarray, positions: str) -> str:
+    return g("Gather", table, g("Squeeze", positions, np.array([1])))
+
+
+def _calendar(g: _Graph, e: Arrays, dates: str) -> str:
+    t, period = g("Gather", dates, e["date_column"], axis=1), e["date_period"]
+    start = g("Where", period > DAY, g("Mul", g("Floor", g("Div", t, DAY)), DAY), t)
+    turns = g("Div", start, np.maximum(period, 1))
+    cycle = g("Sin", g("Add", g("Mul", g("Sub", turns, g("Floor", turns)), 2 * np.pi), e["date_phase"]))
+    held = g("Where", g("Less", t, e["date_low"]), e["date_low"], t)
+    held = g("Where", g("Greater", t, e["date_high"]), e["date_high"], held)
+    scaled = g("Mul", g("Sub", g("Where", period > 0, cycle, held), e["date_mean"]), e["date_unit"])
+    return g("Where", g("IsNaN", t), 0.0, scaled)
+
+
+def _tree_outputs(g: _Graph, e: Arrays, rows: str) -> str:
+    """Each round applies one split of every tree."""
+    contributions, values = g("MatMul", rows, e["tree_slopes"]), g("Cast", rows, to=TensorProto.FLOAT)
+    leaves = g("Identity", np.zeros(len(e["tree_leaves"]), np.int32))
+    for step in range(int((e["tree_leaves"] >= 0).sum(axis=1).max(initial=0))):
+        tested = g("Gather", values, e["tree_columns"][:, step].astype(np.int64), axis=1)
+        reached = g("Equal", leaves, e["tree_leaves"][:, step])
+        moves = g("And", reached, g("Greater", tested, e["tree_thresholds"][:, step]))
+        stay, move = e["tree_unit"] * e["tree_credits"][:, step].T
+        credits = g("Where", moves, move, g("Where", reached, stay, 0.0))
+        outputs = g("Expand", e["tree_outputs"][:, step].astype(np.int64), g("Shape", credits))
+        contributions = g("ScatterElements", contributions, outputs, credits, axis=1, reduction="add")
+        leaves = g("Where", moves, np.int32(step + 1), leaves)
+    n_trends = len(e["tree_bases"])
+    summing = np.repeat(np.eye(n_trends), e["tree_slopes"].shape[1] // n_trends, axis=0)
+    return g("Concat", g("Add", g("MatMul", contributions, summing), e["tree_bases"]), contributions, rows, axis=1)
+
+
+def _interpolated(g: _Graph, rows: str, knots: np.ndarray, ranks: np.ndarray) -> str:
+    """np.interp on all columns at once, by bisection in their knots laid end to end."""
+    depth = (knots.shape[1] - 1).bit_length() or 1
+    spare = (0, 0), (0, 2**depth + 1 - knots.shape[1])
+    knots, ranks = np.pad(knots, spare, "edge"), np.pad(ranks, spare, "edge")
+    widths = np.diff(knots)
+    slopes = np.divide(np.diff(ranks), widths, out=np.zeros(widths.shape), where=widths > 0)
+    rows = g("Where", g("Less", rows, knots[:, 0]), knots[:, 0], rows)
+    flat, place = g("Identity", knots[:, :-1].ravel()), g("Identity", np.arange(len(knots)) * 2**depth)
+    for level in reversed(range(depth)):
+        later = g("Add", place, np.int64(2**level))
+        place = g("Where", g("GreaterOrEqual", rows, g("Gather", flat, later)), later, place)
+    rise = g("Mul", g("Sub", rows, g("Gather", flat, place)), g("Gather", slopes.ravel(), place))
+    return g("Add", g("Gather", ranks[:, :-1].ravel(), place), rise)

@@ -1,1 +1,0 @@
-"""From cells to the columns' roles, and from roles to a matrix."""

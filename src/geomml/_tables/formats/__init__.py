@@ -1,1 +1,0 @@
-"""From bytes to batches of cells, one file a format."""

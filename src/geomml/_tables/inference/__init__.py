@@ -1,0 +1,1 @@
+"""Infer each column's role and format from its cells."""
