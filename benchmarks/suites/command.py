@@ -94,7 +94,7 @@ def reading_wide(_: Path) -> Iterator[Figure]:
 
 
 def encoding_a_record(_: Path) -> Iterator[Figure]:
-    from geomml._columns.table_encoder import TableEncoder
+    from geomml._api.table_encoder import TableEncoder
 
     rng = np.random.default_rng(0)
     numbers = {f"number {i}": rng.normal(size=1000) for i in range(4)}

@@ -8,8 +8,8 @@ from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
 from geomml._core.runtime import forking as _forking  # noqa: F401  (so that it sees every fork from now on)
+from geomml._storage import old_modules as _old_modules  # noqa: F401  (so that old pickles find their classes)
 from geomml._storage import records as _records
-from geomml._storage import version_1 as _version_1
 
 if TYPE_CHECKING:
     from geomml import datasets as datasets
@@ -18,10 +18,14 @@ if TYPE_CHECKING:
     from geomml import plot as plot
     from geomml import retrieval as retrieval
     from geomml import spd as spd
-    from geomml._columns.table_encoder import TableEncoder as TableEncoder
+    from geomml._api.boosted_gmml import BoostedGMML as BoostedGMML
+    from geomml._api.classifier import MetricClassifier as MetricClassifier
+    from geomml._api.fit import fit as fit
+    from geomml._api.neighbors import MetricNeighbors as MetricNeighbors
+    from geomml._api.regressor import MetricRegressor as MetricRegressor
+    from geomml._api.table_encoder import TableEncoder as TableEncoder
     from geomml._jobs.comparison.compare import compare as compare
     from geomml._jobs.comparison.result import Comparison as Comparison
-    from geomml._jobs.fit import fit as fit
     from geomml._learners.estimators.gmml import GMML as GMML
     from geomml._learners.estimators.gmml_cv import GMMLCV as GMMLCV
     from geomml._learners.estimators.itml import ITML as ITML
@@ -33,11 +37,8 @@ if TYPE_CHECKING:
     from geomml._learners.estimators.rca import RCA as RCA
     from geomml._learners.estimators.sdml import SDML as SDML
     from geomml._neighbors.index import NeighborIndex as NeighborIndex
-    from geomml._predictor.estimators.boosted_gmml import BoostedGMML as BoostedGMML
-    from geomml._predictor.estimators.classifier import MetricClassifier as MetricClassifier
-    from geomml._predictor.estimators.regressor import MetricRegressor as MetricRegressor
-    from geomml._storage.model_file import load as load
-    from geomml._storage.model_file import save as save
+    from geomml._saving.model_file import load as load
+    from geomml._saving.model_file import save as save
     from geomml._tables.read import read_table as read_table
 
 __version__ = "0.2.0"
@@ -46,14 +47,12 @@ _HOMES = _records.TOP_LEVEL_ESTIMATORS | {
     "Comparison": "_jobs.comparison.result:Comparison",
     "NeighborIndex": "_neighbors.index:NeighborIndex",
     "compare": "_jobs.comparison.compare:compare",
-    "fit": "_jobs.fit:fit",
-    "load": "_storage.model_file:load",
+    "fit": "_api.fit:fit",
+    "load": "_saving.model_file:load",
     "read_table": "_tables.read:read_table",
-    "save": "_storage.model_file:save",
+    "save": "_saving.model_file:save",
 }
 __all__ = [*_HOMES, "datasets", "metric_learn", "pairs", "plot", "retrieval", "spd"]  # noqa: PLE0604
-
-_version_1.answer_to_old_names()
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ def test_results_go_to_standard_output_and_notices_to_standard_error():
     result = run("compare plants.csv --label kind")
     verdict, rivals, classes, methods, last = (part.splitlines() for part in result.stdout.split("\n\n"))
     names = [line.split()[0] for line in methods[2:]]
-    assert names == ["euclidean", "manhattan", "chebyshev", "gmml", "gmml-cv", "local-gmml", "boosted-gmml"]
+    assert names == ["auto", "euclidean", "gmml", "local-gmml"]
     assert ("baseline" in verdict[-1], len(rivals), classes[1].split()[-2:]) == (True, 6, ["recall", "precision"])
     assert (len(verdict[0]) < 100, "interval" in verdict[0], "95% interval" in verdict[1]) == (True, False, True)
     assert "Saved" in run(last[0].removeprefix("Next: geomml ")).stderr
@@ -90,4 +90,4 @@ def test_markup_and_control_codes_stay_text(plants):
 def test_public_tables_are_compared_to_the_end(expected):
     words = ["compare", SHARED / "tables" / expected["file"], "--label", expected["label"]]
     summary = json.loads(run([*words, "--folds", 2, "--max-rows", 200, "--no-baselines", "--json"]).stdout)
-    assert [result["error"] for result in summary["methods"]] in ([None] * 6, [None] * 7)
+    assert [result["error"] for result in summary["methods"]] == [None] * 4

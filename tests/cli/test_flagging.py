@@ -60,7 +60,7 @@ def test_the_report_counts_what_each_choice_catches(rare):
     shown = np.array(re.findall(r">([\d.]+)</t[dh]>", section), float).reshape(-1, 5)
     diagnostics = geomml.compare(geomml.read_table("t.csv", "kind"), None, "gmml", baselines=False).diagnostics
     code = diagnostics.table.classes.index(rare)
-    chances, truth = diagnostics.judged.answers.chances[:, code], diagnostics.judge.truth == code
+    chances, truth = diagnostics.judged.answers.probabilities[:, code], diagnostics.judge.truth == code
     assert len(shown) == 7
     for share, threshold, caught, missed, false_alarms in shown:
         top = np.argsort(-chances, stable=True)[: round(share * 300)]

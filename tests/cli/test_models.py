@@ -89,10 +89,10 @@ def test_formulas_stay_text(plants):
     assert found["'=id"][0] == "'+f(p000"
 
 
-def test_auto_picks_by_cross_validation_and_says_what_the_file_holds(plants):
+def test_auto_runs_no_comparison_and_says_what_the_file_holds(plants):
     result = run("fit plants.csv --label kind -o m")
     about = json.loads(run("inspect m --json").stdout)["model"]
-    assert f"Use {about['method']}:" in result.stdout
+    assert (result.stdout, about["method"], about["members"]) == ("", "auto", {"local-gmml": 1})
     assert "holds all 90 training rows" in result.stderr
     assert "holds no training rows" in run("fit plants.csv --label kind --components 2 --metric-only -o m").stderr
     assert list(printed("transform m plants.csv")) == ["id", "component_1", "component_2"]
@@ -119,7 +119,7 @@ def test_streaming_gives_the_model_of_fit(files, plants, new, monkeypatch):
         part.to_parquet(f"parts/{number}.parquet", index=False)
     part.iloc[:, ::-1].to_csv("rest.csv", index=False, sep=";")
     run(f"fit {files} --label kind --stream -k 3 -o streamed")
-    assert_same_metric(geomml.load("streamed").estimator, geomml.load("m").estimator, 1e-8)
+    assert_same_metric(geomml.load("streamed").metric_, geomml.load("m").metric_, 1e-8)
     pd.testing.assert_frame_equal(printed("predict streamed new.csv"), printed("predict m new.csv"))
 
 
@@ -127,8 +127,8 @@ def test_streaming_local_gmml_gives_the_metric_of_fit(plants, monkeypatch):
     monkeypatch.setattr(source, "CHUNK_BYTES", 600)
     for name, flag in [("whole", ""), ("streamed", "--stream")]:
         run(f"fit plants.csv --label kind --method local-gmml -k 3 {flag} -o {name}")
-    assert geomml.load("streamed").method == "local-gmml"
-    assert_same_metric(geomml.load("streamed").estimator, geomml.load("whole").estimator, 1e-3)
+    assert geomml.load("streamed").metric == "local-gmml"
+    assert_same_metric(geomml.load("streamed").metric_, geomml.load("whole").metric_, 1e-3)
 
 
 def test_a_stream_stores_a_sample_and_says_so(folder, monkeypatch):

@@ -1,3 +1,4 @@
+import os
 import signal
 import threading
 import time
@@ -53,7 +54,8 @@ def test_cores_are_found_where_blas_is_out_of_sight(monkeypatch, setting, openmp
     for name, counts in [("_blas", []), ("_openmp", openmp)]:
         seen = SimpleNamespace(lib_controllers=[SimpleNamespace(num_threads=count) for count in counts])
         monkeypatch.setattr(threads, name, lambda seen=seen: seen)
-    monkeypatch.setattr(threads, "_usable_cores", lambda: 8)
+    monkeypatch.setattr(threads, "_quotas", list)
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
     for name in threads.LIMITING_VARIABLES:
         monkeypatch.setenv(name, setting)
     assert threads._allowed_cores() == expected
@@ -62,6 +64,7 @@ def test_cores_are_found_where_blas_is_out_of_sight(monkeypatch, setting, openmp
 @pytest.mark.parametrize(("quota", "expected"), [(2, 2), (128, 64)])
 def test_a_containers_quota_limits_the_cores(monkeypatch, quota, expected):
     monkeypatch.setattr("joblib.cpu_count", lambda: quota)
-    monkeypatch.setattr(threads, "_usable_cores", threads._usable_cores.__wrapped__)
+    monkeypatch.setattr(os, "cpu_count", lambda: 128)
+    monkeypatch.setattr(threads, "_quotas", threads._quotas.__wrapped__)
     monkeypatch.setattr(threads, "_blas", lambda: SimpleNamespace(lib_controllers=[SimpleNamespace(num_threads=64)]))
     assert threads._allowed_cores() == expected

@@ -7,7 +7,7 @@ import pytest
 from geomml._kernels import NUMPY, compiled_paths
 from geomml._kernels.active import kernels_of
 from geomml._kernels.interface import Splits
-from geomml._trees.growing import _forest_of, _Grown
+from geomml._trees.growing import _Booster, _forest_of
 
 
 def random_splits(rng, n_trees, width, n_outputs):
@@ -55,6 +55,6 @@ def test_trends_are_what_lightgbm_predicts(objective, n_trends, least_rows):
     settings = {"objective": objective, "num_class": n_trends, "num_leaves": 16, "min_data_in_leaf": least_rows}
     settings |= {"verbose": -1, "num_threads": 1, "feature_pre_filter": False}
     booster = lightgbm.train(settings, lightgbm.Dataset(X[:600], y[:600]), 20)
-    grown, none = _Grown(np.zeros(n_trends), np.zeros((n_trends, 5)), booster.model_to_string()), np.empty(0, int)
-    trends = _forest_of([grown], np.array([0, 1, 2, 3, 3]), none, none).apply(X)[:, :n_trends]
+    grown = _Booster(np.zeros(n_trends), np.zeros((n_trends, 5)), booster.model_to_string())
+    trends = _forest_of([grown], np.array([0, 1, 2, 3, 3])).apply(X)[:, :n_trends]
     np.testing.assert_allclose(trends, booster.predict(X, raw_score=True, num_threads=1).reshape(900, -1), atol=1e-6)

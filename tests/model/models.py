@@ -1,14 +1,17 @@
+import warnings
+
 import numpy as np
 
-from geomml._jobs.fitting import FitSettings, fit_table
-from geomml._tables.read import table_from_arrays
+import geomml
+from geomml._api.fit import rule_parameters
 from tests.support import plant_table
 
 PLANTS, NEW, COLUMNS = plant_table(), plant_table(40, seed=1), ["height", "width", "leaves", "soil"]
 
 
 def fitted(X, y, method="local-gmml", task="classes", k="auto", **settings):
-    return fit_table(table_from_arrays(X, y, task=task), method, FitSettings(None if k == "auto" else k, **settings))
+    with warnings.catch_warnings(action="ignore"):
+        return geomml.fit(X, y, method=method, task=task, **rule_parameters(None if k == "auto" else k), **settings)
 
 
 def rare_class(seed, n=600):

@@ -10,7 +10,7 @@ from scipy.special import logit
 from sklearn.decomposition import PCA
 
 import geomml
-from geomml._predictor.rules.cells import ROUGH, SMOOTH, KernelCell
+from geomml._model.rules.cells import ROUGH, SMOOTH, KernelCell
 from tests.model.models import fitted
 from tests.support import order_table
 
@@ -72,7 +72,7 @@ def test_a_case_s_own_luck_is_not_adjusted_away(name):
     X, y = homes()
     y[0] += 50
     (entry,) = geomml.MetricRegressor(**SETTINGS[name]).fit(X, y).explain(X[:1].assign(area=X["area"][0] + 0.5), k=20)
-    (lucky,) = (case for case in entry["cases"] if case["id"] == 1)
+    (lucky,) = (case for case in entry["cases"] if case["id"] == 0)
     assert lucky["adjusted"] == pytest.approx(y[0] + 1, abs=6)
 
 
@@ -80,16 +80,18 @@ def test_a_case_s_own_luck_is_not_adjusted_away(name):
 def test_slopes_and_left_out_solves_are_exact(shape):
     rng = np.random.default_rng(0)
     X = rng.integers(5, size=(80, 4)).astype(float)
-    store = geomml.MetricRegressor("euclidean", ranks=False).fit(X, X[:, 0] ** 2)._model.store
-    cell, (starts, ends) = KernelCell(store, np.arange(len(store.live)), 3.0), rng.integers(5, size=(2, 30, 4))
+    store = geomml.MetricRegressor("euclidean", ranks=False).fit(X, X[:, 0] ** 2)._model.predictor.stores[0]
+    cell, (starts, ends) = KernelCell(store, np.arange(len(store.rows.live)), 3.0), rng.integers(5, size=(2, 30, 4))
     coefficients = cell.coefficients(shape, 0.1)[:, 0]
     changes = (cell.kernel(ends, shape) - cell.kernel(starts, shape)) @ coefficients
     np.testing.assert_allclose(
         (cell.slopes(starts, ends, coefficients, shape) * (ends - starts)).sum(1), changes, atol=1e-6
     )
-    gram = (cell.kernel(store.points, shape) + np.diag(0.1 / store.masses))[1:, 1:]
+    gram = (cell.kernel(store.points, shape) + np.diag(0.1 / store.rows.masses))[1:, 1:]
     left_out, unchanged = cell.without_each(coefficients, np.array([0, -1]), shape, 0.1)
-    np.testing.assert_allclose(left_out, [0, *np.linalg.solve(gram, (store.outcomes - cell.mean)[1:, 0])], atol=0.01)
+    np.testing.assert_allclose(
+        left_out, [0, *np.linalg.solve(gram, (store.rows.outcomes - cell.mean)[1:, 0])], atol=0.01
+    )
     np.testing.assert_array_equal(unchanged, coefficients)
 
 

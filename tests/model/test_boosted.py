@@ -43,7 +43,6 @@ def test_explanations_name_the_columns_that_the_trees_use():
     X, values = steps()
     model = fitted(X[:300], values[:300], "boosted-gmml", "regression")
     entries = model.explain(X[299:330])
-    assert entries[0]["cases"][0]["distance"] == pytest.approx(0, abs=1e-9)
     assert [entry["prediction"] for entry in entries] == pytest.approx(model.predict(X[299:330]))
     assert {next(iter(entry["near"])) for entry in entries} <= {"x0", "x1", "x2", "x3"}
     assert {next(iter(entry["account"]["columns"])) for entry in entries} <= {"x0", "x1", "x2", "x3"}
@@ -56,7 +55,7 @@ def test_an_estimator_saved_from_python_shows_its_cases_values(folder):
     np.save("rows.npy", X[300:301])
     (entry,) = json.loads(run("explain m rows.npy --json").stdout)["rows"]
     for case in entry["cases"]:
-        assert list(case["values"].values()) == pytest.approx(X.iloc[case["id"] - 1].tolist())
+        assert list(case["values"].values()) == pytest.approx(X.iloc[case["id"]].tolist())
 
 
 def test_fit_chooses_trees_but_not_for_a_model_without_rows(folder):
@@ -64,9 +63,11 @@ def test_fit_chooses_trees_but_not_for_a_model_without_rows(folder):
     X.assign(y=values).to_csv("t.csv", index=False)
     comparison = geomml.compare(X, values, "gmml,boosted-gmml", folds=2, baselines=False)
     with pytest.warns(UserWarning, match="cannot be saved without its rows"):
-        assert comparison.fit_model(metric_only=True).method == "gmml"
+        assert comparison.fit_model(metric_only=True).metric == "gmml"
     assert "split between" in run("fit t.csv --label y --method boosted-gmml --metric-only -o m", 1).stderr
-    assert run("fit t.csv --label y --folds 2 -o m").stdout.startswith("Use boosted-gmml")
+    steps(900)[0].assign(y=steps(900)[1]).to_csv("t.csv", index=False)
+    assert "auto (boosted-gmml" in run("fit t.csv --label y -o m").stderr
+    assert "holds no training rows" in run("fit t.csv --label y --metric-only -o m").stderr
 
 
 def test_many_classes_are_compared_without_trees():

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ks_2samp
 
 import geomml
-from geomml._predictor.shifts import RowSample
+from geomml._cases.shifts import RowSample
 from geomml._tables.features import Features
 from tests.support import run
 
@@ -117,9 +117,8 @@ def test_the_command(folder):
         geomml.load("m").predict("new.csv")
 
 
-def test_rows_that_were_worked_back_raise_no_alarm(monkeypatch):
-    monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0)
-    monkeypatch.setattr("geomml._predictor.columns.FLOAT64_CELLS", 0)
+def test_rows_that_are_held_in_float32_raise_no_alarm(monkeypatch):
+    monkeypatch.setattr("geomml._model.training.FLOAT64_CELLS", 0)
     X = np.random.default_rng(0).poisson(0.3, (800, 5)) * 1000.0
     model = geomml.MetricRegressor("local-gmml").fit(X[:400], X[:400, 0])
     assert not model.drift(X[400:])["drifted"].any()

@@ -23,13 +23,17 @@ def as_record(row):
 @pytest.mark.parametrize("k", ["auto", 3])
 def test_cases_are_the_nearest_rows_in_their_own_units(method, k):
     model = fitted(PLANTS[COLUMNS], PLANTS["kind"], method, k=k)
-    gaps = cdist(model.transform(NEW), model.transform(PLANTS), model.distance.replace("manhattan", "cityblock"))
+    gaps = cdist(
+        model.transform(NEW),
+        model.transform(PLANTS),
+        model._model.space.searched_distance.replace("manhattan", "cityblock"),
+    )
     for i, entry in enumerate(model.explain(NEW)):
         assert entry["prediction"] == model.predict(NEW)[i]
         assert entry["values"] == as_record(NEW.iloc[i])
         np.testing.assert_allclose([case["distance"] for case in entry["cases"]], np.sort(gaps[i])[:5])
         for case in entry["cases"]:
-            source = PLANTS.iloc[case["id"] - 1]
+            source = PLANTS.iloc[case["id"]]
             assert (case["label"], case["values"]) == (source["kind"], as_record(source))
         assert 0 < entry["share"] <= 1
         assert k == "auto" or (entry["share"], entry["other_rows"]) == (pytest.approx(1), 0)
@@ -62,12 +66,12 @@ def test_columns_that_make_cases_near_or_far(width):
 def test_a_version_1_model_offers_the_rest(name, folder):
     model, new = geomml.load(VERSION_1 / f"{name}.model"), VERSION_1 / "new.csv"
     chances = model.predict_proba(new)
-    np.testing.assert_allclose(chances * model.k, np.round(chances * model.k), atol=1e-9)
-    assert f" of {model.k} votes" in str(model.explain(new))
+    np.testing.assert_allclose(chances * model.n_neighbors_, np.round(chances * model.n_neighbors_), atol=1e-9)
+    assert f" of {model.n_neighbors_} votes" in str(model.explain(new))
     assert model.novelty(new).shape == (len(chances),)
     # A case's values, given back as a row, must land on that case.
     case = model.explain(new)[0]["cases"][0]
-    assert case["values"] is not None or model.describe()["outputs"] < model.schema.width
+    assert case["values"] is not None or model.describe()["outputs"] < model._model.schema.width
     if case["values"] is not None:
         assert model.neighbors(case["values"], 1).row(0) == (case["id"], pytest.approx(0, abs=1e-4), case["label"])
     with pytest.warns(UserWarning, match="already holds 5 ids"):
@@ -101,6 +105,7 @@ def test_the_command_prints_gives_json_and_a_page(plants):
         assert "--metric-only" in run(command, 1).stderr
 
 
+@pytest.mark.filterwarnings("ignore:(These rows differ|.*unlike all)")
 def test_twenty_nines_teach_a_class():
     X, y = load_digits(return_X_y=True)
     order = np.random.default_rng(7).permutation(len(y))

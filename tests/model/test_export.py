@@ -62,7 +62,7 @@ def test_a_table_with_categories_and_gaps(runner, flags, folder):
     new = awkward(1)
     new.loc[:2, "soil"], new.loc[6:7, "height"] = ["gravel", "CLAY", "Wet Peat"], [-1e12, 1e12]
     model = geomml.load("m")
-    assert "width" in model.schema.bounds
+    assert "width" in model._model.schema.bounds
     np.testing.assert_allclose(runner(new), model.transform(new), rtol=1e-9, atol=1e-9)
 
 

@@ -52,7 +52,11 @@ def model(request):
 @pytest.mark.parametrize(("filters", "passes"), FILTERS, ids=[str(each[0]) for each in FILTERS])
 def test_the_search_is_exact(model, filters, passes):
     found, entries = model.neighbors(NEW, 4, **filters), model.explain(NEW[:8], 4, **filters)
-    gaps = cdist(model.transform(NEW), model.transform(SOLD), model.distance.replace("manhattan", "cityblock"))
+    gaps = cdist(
+        model.transform(NEW),
+        model.transform(SOLD),
+        model._model.space.searched_distance.replace("manhattan", "cityblock"),
+    )
     for i, (_, row) in enumerate(NEW.iterrows()):
         allowed = np.flatnonzero(passes(row).fillna(False))
         best = allowed[np.argsort(gaps[i, allowed], stable=True)[:4]]
@@ -139,9 +143,9 @@ def test_an_estimator_without_ids_keeps_no_category_of_refused_rows(folder):
     model = geomml.MetricRegressor("local-gmml").fit(X, SOLD["price"])
     with pytest.raises(ValueError, match="y"):
         model.add(X[:2].assign(town="Xanadu"), [1.0])
-    geomml.save(model.add(SOLD[:1].assign(town="Yonder"), [1.0]), "m")
+    geomml.save(model.add(X.iloc[0].to_dict() | {"town": "Yonder"}, [1.0]), "m")
     assert b"Xanadu" not in (folder / "m").read_bytes()
-    assert model.neighbors(X[:1].assign(town="Yonder"), 1, same="town")["neighbor_1"].to_list() == [1201]
+    assert model.neighbors(X[:1].assign(town="Yonder"), 1, same="town")["label_1"].to_list() == [1.0]
 
 
 def test_the_command_leaves_gaps(folder):

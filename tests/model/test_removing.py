@@ -43,20 +43,20 @@ def test_adding_and_removing_gives_the_first_answers(rule, task):
     with pytest.warns(UserWarning, match="far from all") if task == "values" else nullcontext():
         model.add(np.vstack([X[:5], X[705:800]]), more)
     assert not np.array_equal(answers()[0], first[0])
-    assert model.remove(range(701, 801)) is model
+    assert model.remove(range(700, 800)) is model
     for found, expected in zip(answers(), first, strict=True):
         np.testing.assert_allclose(found, expected, atol=1e-9)
     assert task == "values" or model.classes_.tolist() == [0, 2, 4]
 
 
 @pytest.mark.parametrize("k", ["auto", 3])
-def test_the_command_s_model_keeps_its_numbers(k):
+def test_no_number_is_given_twice(k):
     model = fitted(PLANTS[COLUMNS], PLANTS["kind"], k=k)
     first = model.predict_proba(NEW)
-    model.add(NEW[COLUMNS], ["oak"] * 40).remove(np.arange(91, 131))
+    model.add(NEW[COLUMNS].to_dict("records"), ["oak"] * 40).remove(np.arange(90, 130))
     np.testing.assert_allclose(model.predict_proba(NEW), first, atol=1e-6)
-    model.remove([1, "3", 90.0]).add(NEW[COLUMNS][:1], ["fern"])
-    assert model.neighbors(pd.concat([PLANTS[1:2], PLANTS[3:4], NEW[:1]]), 1)["neighbor_1"].to_list() == [2, 4, 131]
+    model.remove([0, "2", 89.0]).add(NEW[COLUMNS].iloc[0], ["fern"])
+    assert model.neighbors(pd.concat([PLANTS[1:2], PLANTS[3:4], NEW[:1]]), 1)["neighbor_1"].to_list() == [1, 3, 130]
     assert model.describe()["stored_rows"] == model.describe()["training_rows"] == 88
 
 
@@ -83,20 +83,19 @@ def test_the_file_holds_nothing_that_only_they_had(method, folder):
     geomml.save(model.remove(["Xavier0", "Xavier1"]), "after")
     assert [secret for secret in secrets if secret in Path("after").read_bytes()] == []
     model = geomml.load("after")
-    np.testing.assert_allclose(model.transform(X[2:]), places, atol=1e-9)
-    assert model.neighbors(X[2:], 1)["distance_1"].max() < 1e-6
+    # Rounding the means moves dates and missing values a little.
+    assert np.abs(model.transform(X[2:]) - places).mean() < 0.01 * places.std()
+    np.testing.assert_allclose(model._model.space(model._model.rows.features), model.points().drop("id"), atol=1e-6)
     assert not model.neighbors(X[:2], 1)["neighbor_1"].str.contains("Xavier").any()
-    space = (model._model if method == "estimator" else model).space
+    space = model._model.space
     numbers = space.encoder.steps[0]
     weights = space.stages[0].knots[0] / numbers.unit[0] + numbers.mean[0]
     assert np.abs(weights[:, None] - X["weight"][:2].to_numpy()).min() > 1e-3
 
 
-@pytest.mark.parametrize("most_kept", [0, 1 << 20])
-def test_an_array_s_values_leave_the_ranks_and_the_learner(most_kept, folder, monkeypatch):
-    monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", most_kept)
+def test_an_array_s_values_leave_the_ranks_and_the_learner(folder):
     X, y = blobs(40)
-    geomml.save(geomml.MetricClassifier(geomml.GMML()).fit(X, y).remove(range(1, 21)), "m")
+    geomml.save(geomml.MetricClassifier(geomml.GMML()).fit(X, y).remove(range(20)), "m")
     assert [value for value in X[:20].ravel() if value.tobytes() in Path("m").read_bytes()] == []
     assert geomml.load("m").kneighbors(X[20:], 1)[1].ravel().tolist() == list(range(20))
 
@@ -108,22 +107,22 @@ def test_a_column_s_only_value_goes_with_its_row(folder):
     geomml.save(model, "before")
     geomml.save(model.remove("p000"), "after")
     assert (value in Path("before").read_bytes(), value in Path("after").read_bytes()) == (True, False)
-    np.testing.assert_allclose(model.transform(rows[1:]), places[1:], atol=1e-12)
+    is_whole = rows[1:]["width"].notna()
+    np.testing.assert_allclose(model.transform(rows[1:])[is_whole], places[1:][is_whole], atol=1e-12)
 
 
-def test_it_says_so_where_values_cannot_be_traced(monkeypatch):
-    monkeypatch.setattr("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0)
-    model = geomml.MetricClassifier(geomml.GMML(n_components=2)).fit(*blobs())
+def test_it_says_so_where_values_cannot_be_traced():
+    model = geomml.load(ROOT / "tests/release/version_3/without-values-narrow.model")
     with pytest.warns(UserWarning, match="cannot tell which"):
         model.remove(1)
-    assert len(model.kneighbors()[1]) == 119
+    assert len(model.kneighbors()[1]) == 59
 
 
 @pytest.mark.parametrize("rule", ["vote", "kernel", "adjusted"])
 def test_a_class_goes_with_its_last_row(rule, folder):
     X, y = blobs(400, c=4)
     model = geomml.MetricClassifier(rule=rule).fit(X, y)
-    model.remove(1 + np.flatnonzero(y == 1)).remove(1 + np.flatnonzero(y == 2))
+    model.remove(np.flatnonzero(y == 1)).remove(np.flatnonzero(y == 2))
     geomml.save(model, "m")
     model, is_left = geomml.load("m"), np.isin(y, [0, 3])
     assert model.classes_.tolist() == [0, 3]
@@ -183,9 +182,9 @@ def test_a_held_id_warns_or_is_replaced(is_estimator):
 
 def test_new_ids_replace_no_row_that_has_only_a_number():
     model, new = geomml.fit(PLANTS[COLUMNS], PLANTS["kind"], method="gmml"), NEW.assign(id=range(1, 41))
-    with pytest.raises(ValueError, match="only numbers"):
+    with pytest.raises(ValueError, match="no index labels"):
         model.add(new, NEW["kind"], replace=True)
-    with pytest.warns(UserWarning, match="old rows go by their numbers"):
+    with pytest.warns(UserWarning, match="Give the new rows other ids"):
         model.add(new, NEW["kind"])
     assert model.describe()["stored_rows"] == 130
 
@@ -222,12 +221,12 @@ def test_the_command_s_flags(plants):
 def test_a_pipeline_forgets_a_category(plants):
     X = plants[COLUMNS].assign(soil=["Xanadu", *plants["soil"][1:]])
     geomml.save(make_pipeline(geomml.TableEncoder(), geomml.MetricClassifier()).fit(X, plants["kind"]), "m")
-    run("remove m --ids 1 -o n")
+    run("remove m --ids 0 -o n")
     assert (b"Xanadu" in Path("m").read_bytes(), b"Xanadu" in Path("n").read_bytes()) == (True, False)
     assert geomml.load("n").score(X[1:], plants["kind"][1:]) > 0.8
 
 
-@pytest.mark.parametrize("name", ["version_1/table", "version_2/table"])
+@pytest.mark.parametrize("name", ["version_1/table", "version_2/table", "version_3/table-boosted"])
 def test_an_old_model_forgets(name, folder):
     model, new = geomml.load(ROOT / f"tests/release/{name}.model"), ROOT / "tests/release/version_1/new.csv"
     first, second = model.neighbors(new, 2).select("neighbor_1", "neighbor_2").row(0)

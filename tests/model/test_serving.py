@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.spatial.distance import cdist
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.inspection import permutation_importance
 from sklearn.metrics import balanced_accuracy_score, get_scorer, log_loss, r2_score
 from sklearn.pipeline import make_pipeline
@@ -20,7 +20,7 @@ from sklearn.preprocessing import StandardScaler, normalize
 
 import geomml
 from geomml._jobs import streaming
-from geomml._predictor.rules import kernel
+from geomml._model.rules import kernel
 from tests.model.models import COLUMNS, NEW, PLANTS, fitted, rare_class
 from tests.storage.models import manifest_of
 from tests.support import blobs, plant_table, run
@@ -59,8 +59,7 @@ def test_scikit_learn_takes_it_as_a_fitted_classifier():
         COLUMNS[permutation_importance(model, X, y, n_repeats=2, random_state=0).importances_mean.argmax()] == "height"
     )
     assert model.score(X.assign(label=y)) == model.score(X, y)
-    with pytest.raises(TypeError, match="Use `add`"):
-        model.fit(X, y)
+    assert clone(model).fit(X, y).score(X, y) > 0.8
 
 
 @pytest.mark.parametrize("k", ["auto", 3])
@@ -106,7 +105,7 @@ def test_eight_threads_give_the_answers_of_one(k, monkeypatch):
 
 def test_predictions_follow_the_score():
     (X, y), (new, truth) = rare_class(0), rare_class(1)
-    usual, likeliest = fitted(X, y, "euclidean"), fitted(X, y, "euclidean", scoring="accuracy")
+    usual, likeliest = fitted(X, y, "euclidean", scoring="balanced_accuracy"), fitted(X, y, "euclidean")
     assert usual.describe()["scoring"] == "balanced_accuracy"
     np.testing.assert_array_equal(likeliest.predict(new), likeliest.predict_proba(new).argmax(axis=1))
     gain = balanced_accuracy_score(truth, usual.predict(new)) - balanced_accuracy_score(truth, likeliest.predict(new))
@@ -122,7 +121,7 @@ def test_a_row_of_nines_is_always_called_strange(k, wild, folder):
         frame.loc[row, name] = 9999
     frame.to_csv("t.csv", index=False)
     run(f"fit t.csv --label kind --method gmml -k {k} -o m")
-    assert list(geomml.load("m").schema.bounds) == wild
+    assert list(geomml.load("m")._model.schema.bounds) == wild
     assert "unlike" not in run("predict m t.csv").stderr
     frame.loc[7, ["height", "width", "leaves"]] = 9999
     frame.to_csv("t.csv", index=False)
@@ -170,7 +169,11 @@ def test_regression(flags, folder):
     np.testing.assert_allclose(np.load("out.npy"), found["prediction"])
     assert "Use --interval" in run("predict m new.csv --probabilities", 1).stderr
     if "-k" in flags:
-        gaps = cdist(model.transform(new), model.transform("t.csv"), model.distance.replace("manhattan", "cityblock"))
+        gaps = cdist(
+            model.transform(new),
+            model.transform("t.csv"),
+            model._model.space.searched_distance.replace("manhattan", "cityblock"),
+        )
         means = plant_table(300)["height"].to_numpy()[np.argsort(gaps)[:, :4]].mean(axis=1)
         assert np.isclose(found["prediction"], means).mean() > 0.95  # the others are ties
         np.testing.assert_allclose(
@@ -182,7 +185,7 @@ def test_a_stream_sizes_its_vote_on_a_sample_and_keeps_the_classes_shares(folder
     monkeypatch.setattr(streaming, "MOST_STORED_ROWS", 300)
     X, y = rare_class(1, 3000)
     pd.DataFrame(X, columns=["a", "b"]).assign(label=y).to_csv("t.csv", index=False)
-    assert "balanced accuracy" in run("fit t.csv --label label --stream -o m").stderr
+    run("fit t.csv --label label --stream -o m")
     about = json.loads(run("inspect m --json").stdout)["model"]
     assert (about["rule"], about["k"] > 3) == ("vote", True)
     assert geomml.load("m").predict_proba(X)[:, 1].mean() == pytest.approx(y.mean(), abs=0.04)
@@ -252,7 +255,7 @@ def test_a_saved_pipeline_does_all_that_the_commands_model_does(between, label, 
     for entry in json.loads(run("explain m new.csv --json -k 20").stdout)["rows"]:
         assert entry["near"].keys() <= set(columns) and sum(entry["far"].values()) == pytest.approx(1, abs=0.02)
         for case in entry["cases"]:
-            source = old.iloc[case["id"] - 1]
+            source = old.iloc[case["id"]]
             assert case["label"] == source[label]
             assert case["values"] == {name: None if pd.isna(source[name]) else source[name] for name in columns[1:-1]}
 

@@ -72,9 +72,6 @@ def test_the_command_needs_no_label(plants):
         (lambda: geomml.fit(PLANTS, method="gmml"), "Name a label"),
         (lambda: geomml.fit(PLANTS, weights={"hieght": 2}), "Did you mean"),
         (lambda: geomml.fit(PLANTS[["height"]], weights={"height": 0}), "largest"),
-        (lambda: geomml.fit(PLANTS).predict(NEW), "predicts nothing"),
-        (lambda: geomml.fit(PLANTS).predict_proba(NEW), "predicts nothing"),
-        (lambda: geomml.fit(PLANTS).predict_interval(NEW), "predicts nothing"),
         (lambda: geomml.fit(PLANTS).add(NEW, NEW["kind"]), "takes no y"),
         (lambda: geomml.fit(np.eye(9), weights={1: 2}), "by name, since 1 could count from 0"),
         (lambda: geomml.fit(np.eye(9)).neighbors(np.eye(9), same=np.int64(2)), "They are 'column 1'"),
@@ -99,17 +96,17 @@ def customers(width=12):
 def test_lookalikes_learn_which_columns_matter(label):
     X = customers()
     model = geomml.fit(X, label, method="gmml", task="regression") if label else geomml.fit(X)
-    found, columns = model.lookalikes(ids=range(1, 11), n=40, return_columns=True)
+    found, columns = model.lookalikes(ids=X.index[:10], n=40, return_columns=True)
     assert set(list(columns)[:2]) == {"x3", "x4"}
     assert sum(columns.values()) == pytest.approx(1)
-    assert found["index"].to_list() == [f"c{number - 1}" for number in found["id"]]
+    assert found["index"].to_list() == found["id"].to_list()
     assert found["score"].is_sorted(descending=True)
-    assert found["id"].min() > 10
+    assert not set(found["id"]) & set(X.index[:10])
     scaled = ((X - X.mean()) / X.std()).to_numpy()
     by_centroid = np.argsort(np.linalg.norm(scaled[10:] - scaled[:10].mean(axis=0), axis=1))[:40] < 40
-    assert (found["id"] <= 50).sum() > by_centroid.sum()
+    assert found["id"].is_in(list(X.index[:50])).sum() > by_centroid.sum()
     by_rows = model.lookalikes(X[:10], n=50)
-    assert by_rows.filter(by_rows["id"] > 10)["id"][:40].to_list() == found["id"].to_list()
+    assert by_rows["id"][:40].to_list() == found["id"].to_list()
 
 
 def test_lookalikes_of_one_row_of_copies_and_of_wide_rows():
@@ -117,8 +114,8 @@ def test_lookalikes_of_one_row_of_copies_and_of_wide_rows():
     X[:15] += X[0]
     model = geomml.fit(X)
     for given in (X[:1], X[[1, 1, 1]], X[:5]):
-        assert sorted(model.lookalikes(given, n=15)["id"]) == list(range(1, 16))
-    assert geomml.fit(X[:2, :1]).lookalikes(ids=1)["id"].to_list() == [2]
+        assert sorted(model.lookalikes(given, n=15)["id"]) == list(range(15))
+    assert geomml.fit(X[:2, :1]).lookalikes(ids=0)["id"].to_list() == [1]
 
 
 def test_the_command_lists_lookalikes(plants):

@@ -76,6 +76,7 @@ def test_copies_and_families_do_not_make_it_overconfident(how):
     assert model.predict_proba(rng.normal(size=(500, 6))).max(axis=1).mean() < 0.65
 
 
+@pytest.mark.filterwarnings("ignore:(These rows differ|.*unlike all)")
 def test_a_class_that_was_never_seen_is_novel_and_can_be_added():
     X, y = load_digits(return_X_y=True)
     (train, known), (test, truth) = (X[::2], y[::2]), (X[1::2], y[1::2])
@@ -113,7 +114,7 @@ def test_intervals_cover_and_follow_the_noise(rule):
         low, high = model.predict_interval(X[1500:], coverage).T
         assert np.mean((low <= y[1500:]) & (y[1500:] <= high)) == pytest.approx(coverage, abs=0.04)
     assert (high - low)[X[1500:, 1] > 0].mean() > 1.2 * (high - low)[X[1500:, 1] < 0].mean()
-    with pytest.raises(ValueError, match="Too few rows"):
+    with pytest.raises(ValueError, match="too few validation rows"):
         model.predict_interval(X, 0.9999)
 
 

@@ -12,7 +12,8 @@ from scipy.special import expit
 
 import geomml
 from geomml import BoostedGMML, LocalGMML, MetricClassifier, MetricRegressor
-from geomml._predictor import metric_choice
+from geomml._model.members import selection
+from geomml._model.store import Queries
 from tests.storage.models import manifest_of
 from tests.support import thresholds
 
@@ -33,7 +34,7 @@ def answers(model, rows):
 def _pickled(target, rule):
     with pytest.MonkeyPatch.context() as patch:
         if rule == "blend":
-            patch.setattr(metric_choice, "_earned_share", lambda *_: 0.4)
+            patch.setattr(selection, "member_weights", lambda *_: np.array([0.6, 0.4]))
         model = kind_for(target)("boosted-gmml", rule=rule.replace("blend", "auto"))
         return pickle.dumps(model.fit(X[:700], LABELS[target][:700]))
 
@@ -48,8 +49,8 @@ def test_auto_takes_trees_for_thresholds(target):
     auto, linear = (kind_for(target)(metric).fit(X[:900], y[:900]) for metric in ("auto", "local-gmml"))
     assert (auto.rule_ in ("adjusted", "blend"), linear.rule_ in ("vote", "kernel")) == (True, True)
     assert auto.score(X[900:], y[900:]) > linear.score(X[900:], y[900:]) + 0.04
-    assert isinstance(auto.metric_, LocalGMML)
-    assert auto.metric_.components_.shape == (8, 8)
+    assert isinstance(auto.metric_, LocalGMML) if "local-gmml" in auto.members_ else auto.metric_ == "boosted-gmml"
+    assert (auto.members_["boosted-gmml"] > 0.5, sum(auto.members_.values())) == (True, pytest.approx(1))
     assert auto.feature_importances_[:4].sum() > 0.9
 
 
@@ -82,14 +83,15 @@ def test_a_boosted_learner_is_the_boosted_metric():
 @pytest.mark.parametrize("target", ["values", "two"])
 def test_adjusted_cases_against_a_loop(target):
     model = fitted(target)._model
-    rule, store, queries = replace(model.rule, trust=0.7), model.store, fitted(target).transform(X[700:720])
+    rule, store = replace(model.members[0].rule, step_size=0.7), model.predictor.stores[0]
+    queries = fitted(target).transform(X[700:720])
     link = expit if target == "two" else np.asarray
-    own = link(rule.base + rule.unit * store.points[store.point_of_row, 0])
+    own = link(rule.base + rule.unit * store.points[store.rows.point_of_row, 0])
     curvatures = own * (1 - own) if target == "two" else np.ones(700)
-    for query, found in zip(queries, rule.scores(store, queries)[:, -1], strict=True):
-        distances = np.linalg.norm(store.points[store.point_of_row] - query, axis=1)
-        weights = np.exp(-distances / rule.reach) * (distances <= np.sort(distances)[rule.n_cases - 1])
-        step = weights @ (LABELS[target][:700] - own) / (rule.doubt + weights @ curvatures)
+    for query, found in zip(queries, rule.scores(Queries(store, queries))[:, -1], strict=True):
+        distances = np.linalg.norm(store.points[store.rows.point_of_row] - query, axis=1)
+        weights = np.exp(-distances / rule.bandwidth) * (distances <= np.sort(distances)[rule.n_cases - 1])
+        step = weights @ (LABELS[target][:700] - own) / (rule.ridge + weights @ curvatures)
         assert found == pytest.approx(link(rule.base + rule.unit * query[0] + 0.7 * step))
 
 
@@ -102,14 +104,15 @@ def test_a_model_is_saved_whole_and_takes_rows(target, rule, folder):
     assert (loaded.rule_, model.score(X[700:], y[700:]) > 0.8) == (rule, True)
     np.testing.assert_array_equal(*(answers(each.add(X[700:800], y[700:800]), X) for each in (loaded, model)))
     np.testing.assert_allclose(answers(model, X[900:901]), answers(model, X)[900:901], rtol=1e-6)
-    distances, found = model.kneighbors(X[690:710], 1)
-    assert (found[:, 0].tolist(), distances.max() < 1e-9) == (list(range(690, 710)), True)
+    distances, found = model.kneighbors(X[700:710], 1)
+    assert (found[:, 0].tolist(), distances.max() < 1e-9) == (list(range(700, 710)), True)
     assert model.novelty(X[:1] + 100) == 1 > model.novelty(X[800:]).mean() + 0.3
 
 
 @pytest.mark.parametrize("target", ["two", "three"])
 @pytest.mark.parametrize("rule", ["adjusted", "blend"])
 @pytest.mark.parametrize("name", [-1, 9])
+@pytest.mark.filterwarnings("ignore:(These rows differ|.*unlike all)")
 def test_a_new_class_is_predicted_near_its_rows_alone(target, rule, name):
     model, others = fitted(target, rule), X[1400] + 5 + np.random.default_rng(0).normal(0, 0.1, (30, 8))
     before = model.predict(X[700:])
@@ -146,7 +149,9 @@ geomml.BoostedGMML("continuous").fit(X, y)"""
 def test_a_file_whose_trees_disagree_is_refused(part, folder):
     geomml.save(fitted("values"), "m")
     manifest, arrays = manifest_of("m")
-    name = manifest["estimator"]["predictor"]["space"]["stages"][1]["splits"]["items"][part]["name"]
+    name = manifest["estimator"]["model"]["fitted_predictor"]["members"][0]["space"]["stages"][0]["splits"]["items"][
+        part
+    ]["name"]
     with open("m", "wb") as file:
         np.savez(file, **arrays | {name: arrays[name] + 999 if part in (1, 3) else arrays[name][1:]})
     with pytest.raises(ValueError, match="damaged"):

@@ -8,12 +8,12 @@ import pytest
 from scipy import sparse
 from sklearn.linear_model import Ridge
 
+from geomml._api.methods import fit_settings
 from geomml._columns import text
-from geomml._columns.effects import fit_effects
 from geomml._columns.step import TrainingRows
-from geomml._predictor import fit, metric_choice
-from geomml._predictor.examples import Examples, Recipe
-from geomml._predictor.targets.values import ValueTarget
+from geomml._columns.target_encoding import fit_effects
+from geomml._model.training import Training
+from geomml._model.training_data import TrainingData
 from geomml._tables.read import table_from_arrays
 from tests.support import order_table
 
@@ -23,9 +23,9 @@ TABLE = table_from_arrays(ORDERS.drop(columns="late"), ORDERS["late"])
 
 @pytest.mark.parametrize("fitter", [fit_effects, text.fit_text_effects])
 def test_a_folds_labels_never_reach_its_columns(fitter):
-    target, folds = Examples.of_table(TABLE).target, np.arange(900) % 3
-    rows = TrainingRows(TABLE.features, TABLE.schema, None, target, folds, earlier=(np.zeros((900, 0)),))
-    flipped = replace(rows, target=replace(target, labels=np.where(folds == 0, 1 - target.labels, target.labels)))
+    labels, folds = TABLE.codes, np.arange(900) % 3
+    rows = TrainingRows(TABLE.features, TABLE.schema, None, labels, 2, folds, earlier=(np.zeros((900, 0)),))
+    flipped = replace(rows, labels=np.where(folds == 0, 1 - labels, labels))
     before, after = (next(fitter(each))[1][:, 0] for each in (rows, flipped))
     # Only the scale that all rows share may move.
     assert np.corrcoef(before[folds == 0], after[folds == 0])[0, 1] > 1 - 1e-5
@@ -39,23 +39,18 @@ def test_a_value_that_names_a_group_or_a_stretch_of_time_tells_nothing(by):
     table = table_from_arrays(frame, rng.normal(size=60)[family], task="regression")
 
     def correlation(table):
-        store = fit.fit_model(Examples.of_table(table), Recipe(np.random.default_rng(0))).model.store
-        return store.originals.cross_fitted[:, 0] @ (table.labels - table.labels.mean()) / 1200 / table.labels.std()
+        data = TrainingData.of_table(table)
+        features = Training(data, fit_settings(data.target, "euclidean")).stored_features(None)
+        return features.cross_fitted[:, 0] @ (table.labels - table.labels.mean()) / 1200 / table.labels.std()
 
     assert correlation(table) > 0.9
     assert abs(correlation(replace(table, **{by: family}))) < 0.05
 
 
-def test_the_steps_get_the_folds_that_judge_the_rule(monkeypatch):
-    examples, left_out = Examples.of_table(TABLE), []
-
-    def spying_choice(folds, cases, *rest, choose=metric_choice.choose_rule):
-        left_out.extend(cases.first_row[fold.store.weights == 0] for fold in folds)
-        return choose(folds, cases, *rest)
-
-    monkeypatch.setattr(metric_choice, "choose_rule", spying_choice)
-    fit.fit_model(examples, Recipe(np.random.default_rng(0)))
-    ((folds, *_),) = examples.encodings
+def test_the_steps_get_the_folds_that_judge_the_rule():
+    data = TrainingData.of_table(TABLE)
+    training = Training(data, fit_settings(data.target, "euclidean"))
+    ((folds, *_),), left_out = data.cache, [training.cases.first_row[out > 0] for out in training.held_out()]
     assert len(left_out) > 1
     for number, rows in enumerate(left_out):
         assert sorted(rows) == np.flatnonzero(np.frombuffer(folds, np.int64) == number).tolist()
@@ -68,9 +63,7 @@ def test_effects_are_near_the_best_linear_prediction_with_known_variances():
     y += rng.normal(size=3000)
     frame = pd.DataFrame({f"c{j}": [f"v{value:03}" for value in each] for j, each in enumerate(codes)})
     table = table_from_arrays(frame, y)
-    rows = TrainingRows(
-        table.features, table.schema, None, ValueTarget(y), np.arange(3000) % 10, earlier=(np.zeros((3000, 0)),)
-    )
+    rows = TrainingRows(table.features, table.schema, None, y, 0, np.arange(3000) % 10, earlier=(np.zeros((3000, 0)),))
     found = [step.table[:-1, 0] for step, _ in fit_effects(rows)]
     design = np.hstack([spread * np.eye(150)[each] for spread, each in zip(spreads[:2], codes[:2], strict=True)])
     for own, exact in zip(found[:2], Ridge(1).fit(design, y).coef_.reshape(2, -1), strict=True):

@@ -57,7 +57,8 @@ def test_awkward_tables_work(kind, case):
 @each_predictor
 def test_a_constant_column_gets_no_weight_when_it_varies_later(kind):
     model = kind().fit(np.c_[IRIS, np.ones(150)], SPECIES)
-    np.testing.assert_array_equal(*(answers(model, np.c_[IRIS, last]) for last in (np.ones(150), np.arange(150))))
+    with pytest.warns(UserWarning, match="149 rows are unlike|differ plainly"):
+        np.testing.assert_array_equal(*(answers(model, np.c_[IRIS, last]) for last in (np.ones(150), np.arange(150))))
 
 
 @each_predictor
@@ -136,7 +137,7 @@ def test_unusable_labels(y, message):
 
 
 @each_predictor
-@pytest.mark.parametrize(("value", "message"), [(np.nan, "NaN or infinity"), (1e200, "too large")])
+@pytest.mark.parametrize(("value", "message"), [(np.inf, "infinity"), (1e200, "too large")])
 def test_a_bad_column_is_named(kind, value, message):
     bad = IRIS.copy()
     bad[7, 2] = value

@@ -5,12 +5,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from geomml import MetricClassifier, MetricRegressor
-from geomml._predictor import columns
-from geomml._predictor.examples import Cases, Examples
-from geomml._predictor.folds import ENOUGH_RARE_ROWS, deal_folds
-from geomml._predictor.rules.cells import cells_of
-from geomml._predictor.targets.classes import ClassTarget
-from geomml._tables.features import Features
+from geomml._model import training
+from geomml._model.rules.cells import cells_of
+from geomml._model.training_data import Cases, TrainingData
+from geomml._model.validation.folds import ENOUGH_RARE_ROWS, Folds
+from geomml._tables.read import table_from_arrays
 
 
 def noisy(n_rows, seed=0):
@@ -23,7 +22,7 @@ def noisy(n_rows, seed=0):
 def test_groups_that_leave_no_row_out_warn_and_stay_calibrated(grouping):
     X, values = noisy(2600)
     y = values > 0
-    with pytest.warns(UserWarning, match="groups let only 0 rows be left out"):
+    with pytest.warns(UserWarning, match="groups leave only 0 validation rows"):
         model = MetricClassifier().fit(X[:600], y[:600], groups=y[:600] * (grouping != "one group"))
     assert model.predict_proba(X[600:]).max(axis=1).mean() == pytest.approx(model.score(X[600:], y[600:]), abs=0.06)
 
@@ -38,9 +37,9 @@ def test_intervals_of_one_group_warn_and_hold():
 def test_rare_events_are_left_out_in_numbers():
     X, values = noisy(10_000)
     y = (values > np.quantile(values, 0.98)).astype(int)
-    examples = Examples(Features.of_numbers(X), ClassTarget(y, 2))
-    cases = Cases(examples, merge=True)
-    shares = deal_folds(cases, examples, np.random.default_rng(0))[1](1)
+    data = TrainingData.of_table(table_from_arrays(X, y))
+    cases = Cases(data, merge=True)
+    shares = Folds(cases, data.features, np.random.default_rng(0)).take(1)
     assert sum(shares) @ cases.target.labels >= ENOUGH_RARE_ROWS
 
 
@@ -57,14 +56,14 @@ def test_auto_ranks_rare_events_as_well_as_the_kernel(seed):
 @pytest.mark.parametrize(("offset", "scale"), [(1e8, 1), (-3e6, 1), (0, 1e25), (0, 1e-30)])
 @pytest.mark.parametrize("metric", ["euclidean", "auto"])
 def test_units_do_not_spoil_a_table_that_is_held_in_float32(offset, scale, metric, monkeypatch):
-    monkeypatch.setattr(columns, "FLOAT64_CELLS", 100)
+    monkeypatch.setattr(training, "FLOAT64_CELLS", 100)
     X, values = noisy(700)
     plain, moved = (
         MetricRegressor(metric, ranks=False).fit(rows[:500], values[:500]).predict(rows[500:])
         for rows in (X, X * scale + [offset, 0, 0, 0, 0])
     )
     np.testing.assert_allclose(moved, plain, atol=0.02)
-    assert MetricRegressor(metric, ranks=False).fit(X, values)._model.store.points.dtype == np.float32
+    assert MetricRegressor(metric, ranks=False).fit(X, values)._model.members[0].points.dtype == np.float32
 
 
 def test_an_offset_moves_no_row_to_another_cell():

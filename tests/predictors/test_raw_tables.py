@@ -113,10 +113,10 @@ def test_files_pickles_and_add(model, folder):
     assert list(json.loads(run("explain more new.csv --rows 1 --json").stdout)["rows"][0]["values"]) == FEATURES
 
 
-def test_a_training_row_is_its_own_nearest_case(model):
-    points, (distances, found) = MetricClassifier().fit_transform(X, Y), model.kneighbors(X, 2)
-    assert (found[:, 0].tolist(), distances[:, 0].max() < 1e-6) == (list(range(600)), True)
-    np.testing.assert_allclose(distances[:, 1], np.sort(cdist(points, points))[:, 1], atol=1e-6)
+def test_the_stored_points_are_those_of_fit_transform(model):
+    points, distances = MetricClassifier().fit_transform(X, Y), model.kneighbors(None, 1)[0]
+    np.testing.assert_allclose(model.points().drop("id"), points, atol=1e-6)
+    np.testing.assert_allclose(distances[:, 0], np.sort(cdist(points, points))[:, 1], atol=1e-6)
 
 
 def test_explanations_speak_of_the_users_columns(saved):

@@ -7,18 +7,19 @@ from scipy.stats import rankdata
 
 from geomml._columns.ranks import RankMap
 from geomml._core.stats.distinct import distinct_rows
-from geomml._predictor.rules import kernel
-from geomml._predictor.rules.kernel import KernelRule
-from geomml._predictor.rules.vote import Vote
-from geomml._predictor.store import Store
-from geomml._predictor.targets.classes import ClassTarget
-from geomml._predictor.targets.values import ValueTarget
+from geomml._model.rows import Rows
+from geomml._model.rules import kernel
+from geomml._model.rules.kernel import KernelRule
+from geomml._model.rules.vote import Vote
+from geomml._model.store import Queries, Store
+from geomml._model.targets.classes import ClassTarget
+from geomml._model.targets.values import ValueTarget
 
 
 def cases_of(X, y, weights, n_classes, distance="euclidean"):
     first, places = distinct_rows(X)
     target = ClassTarget(y, n_classes) if n_classes else ValueTarget(y)
-    return Store(X[first], places, target, weights, np.ones(len(y)), distance)
+    return Store(Rows(places, target, weights, np.ones(len(y))), X[first], distance)
 
 
 @pytest.mark.parametrize("n_classes", [3, 40])
@@ -28,7 +29,7 @@ def test_the_vote_against_a_loop_with_ties(n_classes, size, levels):
     rng = np.random.default_rng(levels)
     X, y, weights = rng.integers(levels, size=(220, 4)) * 1.0, rng.integers(n_classes, size=200), rng.uniform(1, 2, 200)
     cases = cases_of(X[:200], y, weights, n_classes)
-    for query, found in zip(X[200:], Vote(size).scores(cases, X[200:]), strict=True):
+    for query, found in zip(X[200:], Vote(size).scores(Queries(cases, X[200:])), strict=True):
         distances = np.linalg.norm(X[:200] - query, axis=1)
         beyond = distances[distances > np.sort(distances)[min(size, 200) - 1] + 1e-9]
         leads = np.maximum(beyond.min(initial=np.inf) if len(beyond) else 1.5 * distances.max(), 0) - distances
@@ -49,21 +50,21 @@ def test_the_kernel_rule_against_a_dense_solve(shape, distance):
     K, mean = np.exp(-r / 2) if shape == "laplace" else (1 + r) * np.exp(-r), np.average(y, weights=weights)
     system = K[:60] + np.diag(0.1 * weights.mean() / weights)
     expected = K[60:] @ np.linalg.solve(system, y - mean) + mean
-    np.testing.assert_allclose(rule.scores(cases, X[60:])[:, 0], expected, atol=1e-3)
-    points, influence = rule.influence(cases, X[60])
-    assert influence @ cases.outcomes[points, 0] == pytest.approx(expected[0], abs=1e-3)
+    np.testing.assert_allclose(rule.scores(Queries(cases, X[60:]))[:, 0], expected, atol=1e-3)
+    points, influence = rule.influence(Queries(cases, X[60:]), 0)
+    assert influence @ cases.rows.outcomes[points, 0] == pytest.approx(expected[0], abs=1e-3)
     without = K[0, 1:] @ np.linalg.solve(system[1:, 1:], y[1:] - mean) + mean
-    assert rule.left_out_errors(cases, cases.point_of_row[:1])[0] == pytest.approx(y[0] - without, abs=1e-3)
+    assert rule.leave_one_out_errors(cases, cases.rows.point_of_row[:1])[0] == pytest.approx(y[0] - without, abs=1e-3)
 
 
 def test_cells_come_near_one_solve(monkeypatch):
     X = np.random.default_rng(0).uniform(-2, 2, (1700, 2))
     cases = cases_of(X[:1500], np.sin(2 * X[:1500]).prod(axis=1), np.ones(1500), 0)
-    whole = KernelRule.of(cases, ("laplace", 0.01)).scores(cases, X[1500:])
+    whole = KernelRule.of(cases, ("laplace", 0.01)).scores(Queries(cases, X[1500:]))
     monkeypatch.setattr(kernel, "CELL_ROWS", 300)
     rule = KernelRule.of(cases, ("laplace", 0.01))
     assert rule.members.shape == (10, 300)
-    assert np.abs(rule.scores(cases, X[1500:]) - whole).mean() < 0.005
+    assert np.abs(rule.scores(Queries(cases, X[1500:])) - whole).mean() < 0.005
 
 
 @pytest.mark.parametrize("seed", range(10))

@@ -23,6 +23,7 @@ def coverage_by_fifth(model, y):
 
 @each_metric
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.filterwarnings("ignore:.*unlike all")
 def test_intervals_hold_for_dear_items_as_for_cheap(metric, sign):
     y = sign * np.exp(11 + 0.7 * X[:, 0] + 0.4 * X[:, 1] + 0.25 * NOISE)
     fifths = coverage_by_fifth(MetricRegressor(metric).fit(X[:1000], y[:1000]), y)
@@ -60,7 +61,7 @@ def test_a_wild_value_among_a_few_ratings():
 
 def test_a_long_tail_is_not_wild():
     model = MetricRegressor("euclidean").fit(X[:600], np.exp(2 * X[:600, 0]))
-    assert (model._model.store.target.low, model._model.store.target.high) == (-np.inf, np.inf)
+    assert (model._model.rows.target.low, model._model.rows.target.high) == (-np.inf, np.inf)
 
 
 def test_audit_names_the_wild_value_and_few_others(folder):
@@ -89,4 +90,4 @@ def test_under_time_the_latest_rows_calibrate(method, flags, folder):
         assert np.mean((found["lower"] <= price[2000:]) & (price[2000:] <= found["upper"])) > 0.8
         assert "400 rows lie past the training dates: 'sold' ends at 2022-09-26" in " ".join(told.split())
         assert "past the" not in run("predict m old.csv").stderr
-        assert geomml.load("m").add("new.csv").schema.last_time > geomml.load("m").schema.last_time
+        assert geomml.load("m").add("new.csv")._model.schema.last_time > geomml.load("m")._model.schema.last_time

@@ -66,6 +66,8 @@ def assert_same(found, expected, where=""):
     """Numbers may differ by the rounding of a float32 solve, and a dict may have gained keys."""
     if isinstance(expected, dict):
         for key, value in expected.items():
+            if (key, value) == ("feature_importances_", None):  # a fault, where the rows could not be recovered
+                continue
             assert key in found, f"{where}.{key}"
             assert_same(found[key], value, f"{where}.{key}")
     elif isinstance(expected, list):

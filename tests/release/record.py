@@ -60,7 +60,7 @@ def models():
         run(f"fit orders.csv {flags} -o {name}")
     run(f"add {HERE / 'version_1/table.model'} plants.csv --label kind -o table-from-version-1")
     more, frame = plant_table(20, seed=2), plants.drop(columns="kind")
-    with mock.patch("geomml._predictor.rules.kernel.CELL_ROWS", 20):
+    with mock.patch("geomml._model.rules.kernel.CELL_ROWS", 20):
         in_cells = MetricClassifier(rule="kernel").fit(X, y)
     return {
         **{name: model for name, (model, _) in estimators().items()},
@@ -107,17 +107,14 @@ def models_of_raw_tables(plants, orders):
 def models_of_numbers(X, y):
     frame, values = pd.DataFrame(X, columns=list("abcd")), X[:, 0] * X[:, 1] + X[:, 2]
     bag = sparse.random_array((60, 1100), density=0.02, format="csr", random_state=0)
-    with mock.patch("geomml._predictor.estimators.inputs.MOST_KEPT_NUMBERS", 0):
-        without_values = MetricClassifier().fit(X, y), MetricClassifier(GMML(n_components=2)).fit(X, y)
-    with mock.patch("geomml._predictor.metric_choice._earned_share", return_value=0.4):
+    with mock.patch("geomml._model.members.selection.member_weights", return_value=np.array([0.6, 0.4])):
         blends = MetricClassifier("boosted-gmml").fit(X, y), MetricRegressor("boosted-gmml").fit(X, values)
     return {
-        **dict(zip(["without-values", "without-values-narrow"], without_values, strict=True)),
         **dict(zip(["blend", "blend-values"], blends, strict=True)),
         "BoostedGMML": geomml.BoostedGMML("continuous").fit(X, values),
         "adjusted": MetricRegressor(rule="adjusted").fit(X, values),
         "named-estimator": MetricRegressor().fit(frame, values),
-        "removed": MetricClassifier().fit(X, y).remove([1, 17]),
+        "removed": MetricClassifier().fit(X, y).remove([0, 16]),
         "bag": MetricClassifier().fit(bag, y),
     }
 

@@ -27,8 +27,8 @@ MODULES = ["", "pairs", "spd", "plot", "datasets", "retrieval", "metric_learn"]
 DOCUMENTED = {
     "table": "describe",
     "comparison": "baselines fit_model methods recommended to_dict verdict warnings",
-    "model": "add classes classes_ describe drift estimator explain fit lookalikes method neighbors novelty predict "
-    "predict_interval predict_proba remove score transform",
+    "model": "add classes_ describe drift explain fit lookalikes neighbors novelty predict "
+    "predict_proba remove score transform",
     "TableEncoder": "categorical categories_ feature_names_in_ fit fit_transform get_feature_names_out get_params "
     "ignore missing n_features_in_ numeric numeric_ set_aside_ set_output set_params transform",
     "metric": "__call__",
@@ -87,7 +87,9 @@ def library():
             value = getattr(sample, name)
             if inspect.ismethod(value) and (value.__module__.startswith("geomml") or name == "get_feature_names_out"):
                 signatures[path] = parameters(value)
-    return sorted(names), signatures
+    # The command's model is a classifier or a regressor, and only the second has intervals.
+    signatures["model.predict_interval"] = signatures["MetricRegressor.predict_interval"]
+    return sorted([*names, "model.predict_interval"]), signatures
 
 
 def flags():

@@ -47,7 +47,7 @@ def test_metric_only_holds_no_row():
         manifest, arrays = manifest_of("m")
         assert ("p042" in json.dumps(manifest)) != metric_only
         assert any(90 in array.shape for array in arrays.values()) != metric_only
-    with pytest.raises(ValueError, match="--metric-only"):
+    with pytest.raises(ValueError, match="metric_only"):
         geomml.load("m").predict(plant_table().dropna())
 
 
@@ -69,10 +69,10 @@ def test_foreign_missing_and_newer_files():
         lambda manifest: manifest["estimator"].update({"class": "eval"}),
         lambda manifest: manifest["estimator"]["parameters"].update(momentum=0.9),
         lambda manifest: manifest["estimator"].update(cache=None),
-        lambda manifest: manifest["estimator"]["metric"].update(offset=1),
-        lambda manifest: manifest["estimator"]["metric"]["linear_map"].update(type="curved_map"),
-        lambda manifest: manifest["table"]["fitted"]["space"].update(distance="oracle"),
-        lambda manifest: manifest["table"].update(scoring="oracle"),
+        lambda manifest: manifest["estimator"]["model"].update(offset=1),
+        lambda manifest: manifest["estimator"]["model"]["columns"]["stages"][0].update(type="curved_map"),
+        lambda manifest: manifest["estimator"]["model"]["columns"].update(distance="oracle"),
+        lambda manifest: manifest["estimator"]["model"].update(scoring="oracle"),
     ],
 )
 def test_what_this_release_does_not_know_is_from_a_newer_one(change):
@@ -147,15 +147,15 @@ def test_the_manual_describes_every_field_of_every_record():
 @pytest.mark.parametrize(
     "name", ["table", "table-plain", "table-values", "table-metric-only", "cells", "pipeline-chain", "wide", "streamed"]
 )
-@pytest.mark.parametrize("version", [2, VERSION])
+@pytest.mark.parametrize("version", [2, 3, VERSION])
 def test_arrays_that_disagree_are_refused_as_they_load(name, version):
-    source, rows = ROOT / f"tests/release/version_2/{name}.model", rows_for(name)
+    source, rows = ROOT / f"tests/release/version_{min(version, 3)}/{name}.model", rows_for(name)
     if version == VERSION:
         geomml.save(geomml.load(source), source := Path("whole"))
     whole, arrays, refused = answers_of(geomml.load(source), rows), manifest_of(source)[1], 0
     for key, array in arrays.items():
         changes = [array.take(range(array.shape[axis] - 1), axis) for axis in range(array.ndim) if array.shape[axis]]
-        for changed in (changes + [array + np.int64(10**6)] * (array.dtype.kind == "i")) * (key != "manifest"):
+        for changed in (changes + ([array + np.int64(10**6)] if array.dtype.kind == "i" else [])) * (key != "manifest"):
             with open("m", "wb") as file:
                 np.savez(file, **arrays | {key: changed})
             try:

@@ -2,14 +2,15 @@
 
 import os
 import random
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import geomml
+from geomml import MetricClassifier
 from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
 from geomml._columns.step import TrainingRows
-from geomml._jobs.fitting import FitSettings, fit_table
 from geomml._tables import records as shortcut
 from geomml._tables.new_rows import NewRows
 from tests.tables.sources import every_source
@@ -69,7 +70,7 @@ def test_a_model_fitted_on_any_source_predicts_the_same_from_all(seed, monkeypat
         # Equal schemas read alike, so each model needs only some of the sources.
         first = first or schema
         assert (schema.numeric, schema.categorical) == (first.numeric, first.categorical), name
-        model = fit_table(table, "gmml", FitSettings(k=3))
+        model = MetricClassifier("gmml", rule="plain", n_neighbors=3).fit(replace(table, announced=True))
         for other in list(sources)[number % 4 :: 4] if number else sources:
             np.testing.assert_array_equal(model.transform(sources[other]), model.transform(source), f"{name}, {other}")
         np.testing.assert_array_equal(model.predict(sources["records"]), model.predict(source), name)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 import geomml
-from geomml._columns.table_encoder import TableEncoder
+from geomml._api.table_encoder import TableEncoder
 from tests.support import plant_table, run
 
 X, Y = plant_table().drop(columns=["id", "kind"]), plant_table()["kind"]

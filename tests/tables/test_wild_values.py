@@ -25,7 +25,7 @@ def test_wild_cells_are_named_and_cost_at_most_a_point(value, row, columns, iris
     assert (wild[row, columns] == value).all()
     pd.DataFrame(wild, columns=list("abcd")).assign(kind=y).to_csv("t.csv", index=False)
     comparison = geomml.compare(geomml.read_table("t.csv", "kind"), methods="gmml")
-    (told,) = [warning for warning in comparison.warnings if "--missing" in warning]
+    (told,) = [warning for warning in comparison.warnings if "missing=" in warning]
     assert all(f"{value:.12g} in row {row + 2}, column '{'abcd'[column]}'" in told for column in columns)
 
     geomml.save(comparison.fit_model(), "m")
@@ -64,4 +64,4 @@ def test_a_stream_finds_them_too(sample_cells, folder, monkeypatch):
     frame.to_csv("t.csv", index=False)
     assert "--missing 9999" in run("fit t.csv --label kind --stream -k 3 -o streamed").stderr
     run("fit t.csv --label kind --method gmml --missing 9999 -k 3 -o m")
-    assert_same_metric(geomml.load("streamed").estimator, geomml.load("m").estimator, 1e-8)
+    assert_same_metric(geomml.load("streamed").metric_, geomml.load("m").metric_, 1e-8)

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import StandardScaler
 
 import geomml
-from geomml._jobs.methods import METHODS
+from geomml._api.methods import METHODS
 from geomml._learners.solvers import nca
 from tests.support import blobs, plant_table
 

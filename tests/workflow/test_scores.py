@@ -6,7 +6,7 @@ from scipy.stats import ttest_rel
 from sklearn import metrics
 
 from geomml._jobs.comparison.scores import score_of
-from geomml._predictor.targets.base import Answers
+from geomml._model.targets.scoring import Answers
 
 PEERS = {
     "accuracy": lambda truth, given: metrics.accuracy_score(truth, given.predictions),
@@ -14,9 +14,10 @@ PEERS = {
     "f1": lambda truth, given: metrics.f1_score(
         truth, given.predictions, average="macro" if truth.max() > 1 else "binary"
     ),
-    "log_loss": lambda truth, given: metrics.log_loss(truth, given.chances),
+    "log_loss": lambda truth, given: metrics.log_loss(truth, given.probabilities),
     "roc_auc": lambda truth, given: metrics.roc_auc_score(
-        np.eye(3)[truth] if truth.max() > 1 else truth, given.chances if truth.max() > 1 else given.chances[:, 1]
+        np.eye(3)[truth] if truth.max() > 1 else truth,
+        given.probabilities if truth.max() > 1 else given.probabilities[:, 1],
     ),
     "r2": lambda truth, given: metrics.r2_score(truth, given.predictions),
     "mae": lambda truth, given: metrics.mean_absolute_error(truth, given.predictions),
@@ -30,7 +31,7 @@ def two_methods(name, n_classes):
         return truth, [Answers(truth + rng.normal(0, 0.5, 600)) for _ in range(2)]
     truth = np.minimum(rng.geometric(0.7, 600) - 1, n_classes - 1)
     odds = np.exp(rng.integers(3, size=(2, 600, n_classes)) + np.eye(n_classes)[truth])
-    return truth, [Answers(each.argmax(axis=1), chances=each / each.sum(axis=1, keepdims=True)) for each in odds]
+    return truth, [Answers(each.argmax(axis=1), probabilities=each / each.sum(axis=1, keepdims=True)) for each in odds]
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -48,6 +48,9 @@ def test_a_rare_class_cannot_be_ignored():
         ("boosting", False),
     ]
     assert found["classes"][1]["recall"] > 0.6
+    saved = geomml.load("m")
+    assert saved.predict(new).tolist() == saved.classes_[saved.predict_proba(new).argmax(axis=1)].tolist()
+    run(f"{QUICK} --scoring balanced_accuracy --save m")
     assert recall_score(truth, geomml.load("m").predict(new), pos_label="yes") > 0.6
     assert summary("--no-baselines --scoring accuracy")["classes"][1]["recall"] < 0.35
 

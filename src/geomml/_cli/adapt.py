@@ -25,7 +25,7 @@ def adapt(
     QUERIES and DOCUMENTS are .npy or Parquet files of vectors, and row i of each is a match.
     """
     from geomml._jobs import adapting
-    from geomml._storage.model_file import save
+    from geomml._saving.model_file import save
 
     flags.check_outputs([output], [queries, documents, corpus])
     asked, first = adapting.read_vectors(queries)

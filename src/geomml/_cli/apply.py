@@ -3,7 +3,6 @@
 import math
 import sys
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,7 +16,7 @@ from geomml._files.options import ReadOptions, counted
 if TYPE_CHECKING:
     import polars as pl
 
-    from geomml._predictor.table.outputs import Outputs
+    from geomml._model.model import Model
     from geomml._tables.features import Features
 
 Apply = Callable[["Features"], "pl.DataFrame"]
@@ -36,14 +35,16 @@ def _model_command(function: flags.Command) -> click.Command:
 @_model_command
 def transform(model: str, file: str, output: Path | None, options: ReadOptions) -> None:
     """Write each row's place in the learned space."""
-    outputs = _outputs(model, file, output)
-    if (distance := outputs.table.distance) != "euclidean":
+    from geomml._cases.outputs import component_frame
+
+    loaded = _opened(model, file, output)
+    if (distance := loaded.space.searched_distance) != "euclidean":
         notice(f"This model only scales the columns. Measure {distance} distance between its outputs.")
-    _run(outputs, outputs.components, file, output, options)
+    _run(loaded, lambda features: component_frame(loaded.space(features)), file, output, options)
 
 
 @_model_command
-@click.option("--probabilities", is_flag=True, help="Add each class's chance.")
+@click.option("--probabilities", is_flag=True, help="Add each class's probability.")
 @click.option("--novelty", is_flag=True, help="Add how unusual each row is, from 0 to 1.")
 @click.option(
     "--interval",
@@ -66,40 +67,57 @@ def transform(model: str, file: str, output: Path | None, options: ReadOptions) 
 def predict(model: str, file: str, output: Path | None, options: ReadOptions, **extras: Any) -> None:
     """Predict each row's class or value.
 
-    A class comes with a confidence: its chance or, under a fixed -k, the share of the neighbours that agree.
+    A class comes with a confidence: its probability or, under a fixed -k, the share of the neighbours that agree.
     """
     choice = {name: value for name in ("threshold", "top") if (value := extras.pop(name)) is not None}
     if len(choice) > 1:
         raise click.UsageError("--threshold and --top each say which rows to flag. Give one of them.")
     if any(map(math.isnan, choice.values())):
         raise click.UsageError(f"--{next(iter(choice))} takes a number from 0 to 1.")
-    outputs = _outputs(model, file, output)
-    if extras["novelty"] and not (outputs.table.has_label or choice or extras["probabilities"] or extras["interval"]):
-        _run(outputs, outputs.novelty, file, output, options)
-        return
-    if not outputs.table.has_label:
-        raise ValueError("This model has no label, so it predicts nothing. Use --novelty alone, or `geomml neighbors`.")
-    if choice and outputs.table.model.store.target.n_classes != 2:
-        has = "predicts a number" if outputs.table.is_regression else f"has {len(outputs.table.classes):,}"
-        way = "--interval 0.9" if outputs.table.is_regression else "--probabilities"
-        raise ValueError(f"--{next(iter(choice))} is for two classes, but this model {has}. Use {way}.")
-    if extras["probabilities"] and outputs.table.is_regression:
-        raise ValueError("This model predicts a number, so it has no --probabilities. Use --interval 0.9.")
-    if extras["interval"] is not None and not outputs.table.is_regression:
-        raise ValueError("This model predicts classes, so it has no --interval. Use --probabilities.")
-    if not choice:
-        _run(outputs, partial(outputs.predictions, **extras), file, output, options)
-        return
+    import polars as pl
+
+    from geomml._cases.monitor import Monitor
+    from geomml._cases.outputs import Outputs
+    from geomml._model.batch import Batch
+
+    _check_extras(loaded := _opened(model, file, output), next(iter(choice), None), **extras)
+    outputs, monitor = Outputs(loaded, as_enums=True), Monitor(loaded)
+
+    def predictions(features: "Features") -> "pl.DataFrame":
+        batch = Batch(loaded, features, n_nearest=int(extras["novelty"] or extras["interval"] is not None))
+        frame = outputs.predictions(batch, **extras | ({"probabilities": True} if choice else {}))
+        monitor.note(batch)
+        return frame
 
     def with_flags(frames: Frames) -> Frames:
-        import polars as pl
-
         # The likeliest rows are known only once all have been scored.
         for frame in [pl.concat(frames)] if "top" in choice else frames:
             yield outputs.with_flags(frame, extras["probabilities"], **choice)
 
-    predictions = partial(outputs.predictions, probabilities=True, novelty=extras["novelty"], interval=None)
-    _run(outputs, predictions, file, output, options, with_flags)
+    _run(
+        loaded,
+        predictions,
+        file,
+        output,
+        options,
+        with_flags if choice else iter,
+        monitor.warnings if loaded.has_label else list,
+    )
+
+
+def _check_extras(
+    model: "Model", choice: str | None, probabilities: bool, novelty: bool, interval: float | None
+) -> None:
+    n_classes = model.rows.target.n_classes
+    if not model.has_label and (choice or probabilities or interval or not novelty):
+        raise ValueError("This model has no label, so it predicts nothing. Use --novelty alone, or `geomml neighbors`.")
+    if choice and n_classes != 2:
+        has, way = (f"has {n_classes:,}", "--probabilities") if n_classes else ("predicts a number", "--interval 0.9")
+        raise ValueError(f"--{choice} is for two classes, but this model {has}. Use {way}.")
+    if probabilities and not n_classes:
+        raise ValueError("This model predicts a number, so it has no --probabilities. Use --interval 0.9.")
+    if interval is not None and n_classes:
+        raise ValueError("This model predicts classes, so it has no --interval. Use --probabilities.")
 
 
 @_model_command
@@ -107,43 +125,45 @@ def predict(model: str, file: str, output: Path | None, options: ReadOptions, **
 @flags.filter_flags
 def neighbors(model: str, file: str, output: Path | None, options: ReadOptions, **search: Any) -> None:
     """List each row's nearest training rows. Where too few pass the filters, the last are left empty."""
-    from geomml._predictor.table.filters import CaseFinder
+    from geomml._cases.filters import CaseFinder
+    from geomml._cases.outputs import Outputs
+    from geomml._model.batch import Batch
 
-    outputs = _outputs(model, file, output)
-    finder = CaseFinder(outputs.table, **search)
+    finder, outputs = CaseFinder(loaded := _opened(model, file, output), **search), Outputs(loaded, as_enums=True)
     if (finder.is_filtered or finder.shown) and output is not None and output.suffix.lower() == ".npy":
-        raise ValueError("A filter or --show can leave gaps, which a .npy file cannot hold. Write .csv or .parquet.")
-    _run(outputs, partial(outputs.neighbors, finder=finder), file, output, options)
+        raise ValueError(
+            "A filter or --show can leave empty cells, which a .npy file cannot hold. Write .csv or .parquet."
+        )
+    _run(loaded, lambda rows: outputs.neighbors(*finder.nearest(Batch(loaded, rows)), finder), file, output, options)
 
 
-def _outputs(model: str, file: str, output: Path | None) -> "Outputs":
+def _opened(model: str, file: str, output: Path | None) -> "Model":
     from geomml._files.write import output_kind
-    from geomml._predictor.table.outputs import Outputs
 
     flags.check_outputs([output], [model, file])
     if output is not None:
         output_kind(output)
-    return Outputs(open_model(model))
+    return open_model(model)
 
 
 def _run(
-    outputs: "Outputs",
+    model: "Model",
     apply: Apply,
     file: str,
     output: Path | None,
     options: ReadOptions,
     finish: Callable[[Frames], Frames] = iter,
+    warnings: Callable[[], list[str]] = list,
 ) -> None:
     from geomml._core.arrays import row_blocks
     from geomml._tables.new_rows import NewRows
 
-    model = outputs.table
     rows, done = NewRows(file, model.schema, options), 0
 
     def frames() -> Frames:
         nonlocal done
         for features, ids in rows:
-            for block in row_blocks(len(ids), max(model.schema.width, 200), 200 * BATCH_ROWS):
+            for block in row_blocks(len(ids), max(model.schema.width, len(model.classes), 200), 200 * BATCH_ROWS):
                 frame = apply(features[block])
                 yield frame.insert_column(0, ids[block].alias(ids.name + "_id" * (ids.name in frame.columns)))
                 done += frame.height
@@ -152,7 +172,7 @@ def _run(
     with progress_bar(hidden=output is None and sys.stdout.isatty()) as progress:
         written = write_table(finish(frames()), output)
     notices([*rows.notices(), *written])
-    notices(outputs.surprises.notices(), "Warning")
+    notices(warnings(), "Warning")
     if output is not None:
         order = " It holds no identifiers; its rows are in the input's order." * (output.suffix.lower() == ".npy")
         notice(f"{output}: {counted(done, 'row')}.{order}", "Wrote")

@@ -56,7 +56,7 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
 
 
 def _show(findings: "Findings", n_rows: int) -> None:
-    from geomml._predictor.table.explanation_text import cell, figure, percent
+    from geomml._cases.explanation_text import cell, figure, percent
 
     def named(found: dict[str, Any]) -> str:
         row, name = str(found["row"]), str(found.get("id", found["row"]))

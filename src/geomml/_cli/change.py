@@ -25,20 +25,18 @@ def add(model: str, file: str, replace: bool, output: Path, options: ReadOptions
 
     The metric is not fitted again, so `transform` gives what it gave.
     """
-    from geomml._predictor.table.saved import add_rows, as_table_model
-    from geomml._storage.model_file import load
-    from geomml._tables.new_rows import read_new_labelled
+    from geomml._api.labels import labelled_from_column
+    from geomml._api.pipelines import add_rows, model_of
+    from geomml._saving.model_file import load
 
     flags.check_outputs([output], [model, file, options.labels])
-    old = as_table_model(saved := load(model))
-    n_held, n_known = len(old.model.store), len(old.classes)
-    table = read_new_labelled(file, None, old.schema, old.classes, options, keeps_new=old.model.store.keeps_values)
-    notices(table.notices)
+    old = model_of(saved := load(model))
+    n_held, data = len(old.rows), labelled_from_column(file, old, options, keeps_new=True, tell=notices)
     with progress_bar("adding"):
-        add_rows(saved, table, replace)
-    n_replaced, new = n_held + len(table.codes) - as_table_model(saved).stored_rows, table.classes[n_known:]
+        add_rows(saved, data, replace)
+    n_replaced, new = n_held + len(data.ids) - len(model_of(saved).rows), data.classes.names[len(old.classes) :]
     classes = f", with {counted(len(new), 'new class', 'new classes')}: {listed(new)}" if new else ""
-    notice(f"{counted(len(table.codes), 'row')}{f' in place of {n_replaced:,}' * replace}{classes}.", "Added")
+    notice(f"{counted(len(data.ids), 'row')}{f' in place of {n_replaced:,}' * replace}{classes}.", "Added")
     save_and_announce(saved, output)
 
 
@@ -51,20 +49,21 @@ def add(model: str, file: str, replace: bool, output: Path, options: ReadOptions
 def remove(model: str, file: str | None, ids: tuple[str, ...], output: Path, options: ReadOptions) -> None:
     """Forget rows, in a copy of a model.
 
-    FILE is a list of ids, or a table with their column. Rows that had no identifier go by their numbers from 1.
+    FILE is a list of ids, or a table with their column. Rows of a file that had no identifier go by their
+    numbers from 1.
     """
     flags.check_file_or_ids(file, ids)
-    from geomml._predictor.table.saved import as_table_model, remove_rows
-    from geomml._storage.model_file import load
+    from geomml._api.pipelines import model_of, remove_rows
+    from geomml._saving.model_file import load
     from geomml._tables.id_lists import read_ids, split_ids
 
     flags.check_outputs([output], [model, file])
-    old = as_table_model(saved := load(model))
-    names, classes = old.model.store.row_names, old.classes
+    old = model_of(saved := load(model))
+    names, classes = old.rows.ids, old.classes.names
     positions = names.positions_of(read_ids(file, old.schema, names, options) if file else split_ids(ids, names))
     with progress_bar("removing"):
         remove_rows(saved, positions)
-    lost = [name for name in classes if name not in as_table_model(saved).classes]
+    lost = [name for name in classes if name not in model_of(saved).classes.names]
     emptied = f", and with them {counted(len(lost), 'class', 'classes')}: {listed(lost)}" if lost else ""
     notice(f"{counted(len(positions), 'row')}{emptied}.", "Removed")
     save_and_announce(saved, output)

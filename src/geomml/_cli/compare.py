@@ -56,11 +56,12 @@ class Origin:
 def _flags(values: dict[str, Any]) -> list[str]:
     words = []
     for name, value in values.items():
-        flag = "-k" if name == "k" else "--" + name.replace("_", "-")
-        if isinstance(value, bool):
-            words.append(flag if value else f"--no-{name}")
-        else:
-            words += [word for item in (value if isinstance(value, tuple) else [value]) for word in (flag, str(item))]
+        for item in value if isinstance(value, tuple) else [value]:
+            words += (
+                flags.spelled(name, str(item)).split()
+                if isinstance(item, bool)
+                else [flags.spelled(name, ""), str(item)]
+            )
     return words
 
 
@@ -71,7 +72,9 @@ def _arguments(values: dict[str, Any]) -> str:
 @click.command()
 @click.argument("file", required=False)
 @click.option("--dataset", metavar="NAME", help="iris, wine, breast_cancer, digits, diabetes or voice.")
-@click.option("--methods", metavar="A,B", help=f"From {flags.METHOD_NAMES}; or all.  [default: the first seven]")
+@click.option(
+    "--methods", metavar="A,B", help=f"From {flags.METHOD_NAMES}; or all.  [default: auto,euclidean,gmml,local-gmml]"
+)
 @flags.k_flag
 @flags.scoring_flag
 @click.option("--test", metavar="FILE", help="Train on all of the table, and score this file's rows.")
@@ -111,10 +114,14 @@ def compare(
         raise click.UsageError("--label and the other reading flags are for a FILE, not for --dataset.")
     if metric_only and save is None:
         raise click.UsageError("--metric-only needs --save MODEL.")
-    names = flags.method_names(methods, "--methods")
+    names = None if methods is None else flags.method_names(methods, "--methods")
     flags.check_outputs([report, save], [file, options.labels, settings["test"]])
+    from geomml._jobs.comparison.compare import compare as compare_methods
+
     table = _built_in(str(dataset), data_dir) if file is None else read_and_announce([file], options)
-    comparison = run_comparison(table, None if methods is None else names, **settings)
+    with progress_bar() as progress:
+        comparison = compare_methods(table, methods=names, progress=progress, **settings)
+    notices(comparison.warnings, "Warning")
     origin = Origin(file, dataset, options, table.schema.label)
     next_command = _next_command(comparison, origin, save)
     # Files come first, so that a reader who closes the pipe early does not lose them.
@@ -135,15 +142,6 @@ def compare(
         show(comparison, next_command)
     if comparison.recommended is None:
         fail("No method finished.")
-
-
-def run_comparison(table: "Table", names: list[str] | None, **settings: Any) -> "Comparison":
-    from geomml._jobs.comparison.compare import compare as compare_methods
-
-    with progress_bar() as progress:
-        comparison = compare_methods(table, methods=names, progress=progress, **settings)
-    notices(comparison.warnings, "Warning")
-    return comparison
 
 
 def show(comparison: "Comparison", next_command: str = "") -> None:
@@ -168,7 +166,8 @@ def _next_command(comparison: "Comparison", origin: Origin, saved: Path | None) 
     if comparison.recommended is None:
         return ""
     settings = comparison.diagnostics.settings
-    chosen = {name: value for name in ("k", "seed", "scoring") if (value := getattr(settings, name))}
+    chosen = {"k": settings.k, "seed": settings.seed, "scoring": settings.asked_scoring}
+    chosen = {name: value for name, value in chosen.items() if value}
     return origin.fit_line(comparison.recommended, chosen) if saved is None else predict_line(saved)
 
 

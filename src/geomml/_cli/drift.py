@@ -18,14 +18,14 @@ MOST_SHOWN = 20
 @flags.reading_flags(roles=False)
 def drift(model: str, file: str, as_json: bool, options: ReadOptions) -> None:
     """Compare FILE with the training rows, and rank the columns that have moved by their effect on predictions."""
-    from geomml._predictor.drift import drift_report
-    from geomml._predictor.table.explanation_text import figure
+    from geomml._cases.drift import drift_report
+    from geomml._cases.explanation_text import figure
     from geomml._tables.new_rows import NewRows
 
     loaded = open_model(model)
     rows = NewRows(file, loaded.schema, options)
     with progress_bar("comparing"):
-        report = drift_report(loaded.model, loaded.schema, rows.features())
+        report = drift_report(loaded, rows.features())
     notices(rows.notices())
     if as_json:
         say_json(report)
@@ -37,7 +37,7 @@ def drift(model: str, file: str, as_json: bool, options: ReadOptions) -> None:
         say_table([["column", "shift", "effect"], *lines[:MOST_SHOWN]])
         if len(moved) > MOST_SHOWN:
             say(f"and {len(moved) - MOST_SHOWN:,} more, which --json lists.")
-        moves = "probabilities" if loaded.classes else "predictions" if loaded.has_label else "rows' places"
+        moves = "probabilities" if len(loaded.classes) else "predictions" if loaded.has_label else "rows' places"
         say("The shift is about the share of rows that would have to change for the column to look as it did.")
         say(f"The effect is how far {moves} would move on average if they did.")
     say(f"Mean novelty is {report['novelty']:.2f}. Rows like the training rows have about 0.5.")

@@ -15,7 +15,7 @@ from geomml._core.runtime.atomic import atomic_write
 from geomml._files.options import ReadOptions, counted
 
 if TYPE_CHECKING:
-    from geomml._predictor.table.explanation_text import Explanations
+    from geomml._cases.explanation_text import Explanations
 
 FIRST_ROWS = 10  # for a person, unless --rows is given
 Spans = list[tuple[int, int]]
@@ -52,14 +52,20 @@ def explain(
     model: str, file: str, spans: Spans | None, report: Path | None, as_json: bool, options: ReadOptions, **search: Any
 ) -> None:
     """Show what each column adds to each prediction, and the nearest cases, each adjusted for how it differs."""
-    from geomml._predictor.table.explaining import Explainer
+    import numpy as np
+
+    from geomml._cases.explaining import Explainer
     from geomml._tables.new_rows import NewRows
 
     flags.check_outputs([report], [model, file])
     loaded, chosen = open_model(model), spans or [(1, sys.maxsize if as_json else FIRST_ROWS)]
     explainer, rows = Explainer(loaded, **search), NewRows(file, loaded.schema, options)
+    entries, n_rows = explainer.entries, 0
     with progress_bar("explaining"):
-        entries, n_rows = explainer.of_rows(rows, lambda row: sum((a <= row) & (row <= b) for a, b in chosen))
+        for features, ids in rows:
+            numbers, n_rows = n_rows + 1 + np.arange(len(ids)), n_rows + len(ids)
+            if len(some := np.flatnonzero(sum((first <= numbers) & (numbers <= last) for first, last in chosen))):
+                explainer.explain(features[some], numbers[some].tolist(), ids.gather(some).to_list())
     notices(rows.notices())
     if beyond := [last for _, last in spans or () if n_rows < last < sys.maxsize]:
         raise ValueError(f"--rows asks for row {beyond[0]:,}, but {file} has {counted(n_rows, 'data row')}.")

@@ -15,7 +15,7 @@ from geomml._files.options import ReadOptions, counted, listed, quoted
 if TYPE_CHECKING:
     import polars as pl
 
-    from geomml._predictor.table.table_model import TableModel
+    from geomml._model.model import Model
     from geomml._tables.schemas import Schema
     from geomml._tables.table import Table
 
@@ -72,26 +72,32 @@ class _Screen(io.BytesIO):
         return sys.stdout.write(printable(content.decode(), keep="\n"))
 
 
-def open_model(path: str) -> "TableModel":
-    """To apply to rows, and not to save again."""
-    from geomml._predictor.table.saved import as_table_model
-    from geomml._storage.model_file import read_model
+def open_model(path: str) -> "Model":
+    """Open a model to apply it to rows, and not to save it again."""
+    from geomml._api.pipelines import model_of
+    from geomml._saving.model_file import read_model
 
-    return as_table_model(read_model(path, with_learner=False))
+    return model_of(read_model(path, with_estimator=False))
 
 
 def save_and_announce(saved: object, path: Path) -> None:
-    from geomml._predictor.table.saved import as_table_model
-    from geomml._storage.model_file import save
+    from geomml._api.pipelines import model_of
+    from geomml._saving.model_file import save
 
     save(saved, path)
-    model = as_table_model(saved)
-    notice(f"{path}: {model.method}. {holdings(model)}", "Saved")
+    model = model_of(saved)
+    notice(f"{path}: {method_of(model)}. {holdings(model)}", "Saved")
 
 
-def holdings(model: "TableModel") -> str:
-    stored, total = model.stored_rows, model.training_rows
-    if stored == 0:
+def method_of(model: "Model") -> str:
+    """Name the method, with its members if they are not just that method."""
+    names = [member.name + f" {member.weight:.0%}" * (member.weight < 1) for member in model.members]
+    return model.method + f" ({', '.join(names)})" * (model.method == "auto" or len(names) > 1) * bool(names)
+
+
+def holdings(model: "Model") -> str:
+    if not model.members:
         return "It holds no training rows, so it can only transform."
+    stored, total = len(model.rows), model.training_rows
     which = f"all {total:,}" if stored == total else f"a sample of {stored:,} of the {total:,}"
     return f"It holds {which} training rows, so share it as you would the data. A fit with --metric-only holds none."

@@ -16,7 +16,8 @@ Command = Callable[..., None]
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 METHOD_NAMES = (
-    "euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml, boosted-gmml, lmnn, itml, sdml, mmc, nca, lfda, mlkr"
+    "auto, euclidean, manhattan, chebyshev, cosine, gmml, gmml-cv, local-gmml, boosted-gmml, "
+    "lmnn, itml, sdml, mmc, nca, lfda, mlkr"
 )
 _FLAG_NAMES = {"dates": "date", "n_components": "components", "weights": "weight", "metric": "method"}
 
@@ -49,13 +50,13 @@ k_flag = click.option(
     metavar="auto|N",
     default="auto",
     show_default=True,
-    help="auto chooses the rule on left-out rows; a number is a plain vote of that many neighbours.",
+    help="auto chooses the rule on validation rows; a number is a plain vote of that many neighbours.",
 )
 scoring_flag = click.option(
     "--scoring",
     type=click.Choice(["accuracy", "balanced_accuracy", "roc_auc", "log_loss", "f1", "r2", "mae"]),
-    help="The score to choose by, which predictions then serve.  [default: accuracy; balanced_accuracy for "
-    "imbalanced classes; r2 for regression]",
+    help="The score that predictions are to serve. Without it, a model gives the most probable class, and compare "
+    "ranks by accuracy, balanced_accuracy for imbalanced classes, or r2.",
 )
 folds_flag = click.option("--folds", type=click.IntRange(2), default=5, show_default=True, help="Stratified folds.")
 budget_flag = click.option(
@@ -134,8 +135,8 @@ def reading_flags(*, roles: bool, labels: bool = False) -> Callable[[Command], C
     return decorate
 
 
-def method_names(text: str | None, flag: str) -> list[str]:
-    from geomml._jobs.methods import checked_methods
+def method_names(text: str, flag: str) -> list[str]:
+    from geomml._jobs.comparison.methods import checked_methods
 
     try:
         return checked_methods(text)

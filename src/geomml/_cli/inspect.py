@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import holdings
+from geomml._cli.files import holdings, method_of, open_model
 from geomml._cli.messages import say, say_json
 from geomml._files.options import ReadOptions
 
@@ -22,7 +22,7 @@ _line = partial(say, indent=14)
 @flags.reading_flags(roles=True)
 def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
     """Show how a table is read, or what a model holds."""
-    from geomml._storage.container import looks_like_model
+    from geomml._saving.container import looks_like_model
 
     if looks_like_model(path):
         _inspect_model(path, as_json)
@@ -57,19 +57,18 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
 
 
 def _inspect_model(path: str, as_json: bool) -> None:
-    from geomml._predictor.table.saved import as_table_model
-    from geomml._storage.model_file import load
+    from geomml._cases.description import describe
 
-    model = as_table_model(load(path))
-    about = model.describe()
+    about = describe(model := open_model(path))
     if as_json:
         say_json({"model": about})
         return
-    for key in ("method", "outputs", "label", *("task", "rule", "k", "scoring") * bool(about["rule"])):
+    _line(method_of(model), label="method")
+    for key in ("outputs", "label", *("task", "rule", "k", "scoring") * bool(about["rule"])):
         if about[key] and (key != "k" or about["rule"] == "vote"):
             _line(str(about[key]), label=key)
     for key in (
-        *["classes"] * (model.has_label and not model.is_regression),
+        *["classes"] * bool(len(model.classes)),
         "numeric",
         "categorical",
         *filter(about.get, ("dates", "text")),

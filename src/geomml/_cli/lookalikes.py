@@ -27,18 +27,19 @@ def lookalikes(
     About ten rows are enough. The score only orders the rows.
     """
     flags.check_file_or_ids(file, ids)
-    from geomml._predictor.table.lookalikes import lookalike_frame
+    from geomml._cases.lookalikes import lookalike_frame
     from geomml._tables.id_lists import split_ids
     from geomml._tables.new_rows import NewRows
 
     flags.check_outputs([output], [model, file])
     check_table_output(output)
     loaded = open_model(model)
-    names = loaded.model.store.row_names
-    given = NewRows(file, loaded.schema, options) if file else names.positions_of(split_ids(ids, names))
+    rows, known = NewRows(file, loaded.schema, options) if file else None, loaded.rows.ids
     with progress_bar("ranking"):
-        frame, shares = lookalike_frame(loaded, given, n)
-    notices(given.notices() if isinstance(given, NewRows) else [])
+        frame, shares = lookalike_frame(
+            loaded, rows.with_ids() if rows else known.positions_of(split_ids(ids, known)), n
+        )
+    notices(rows.notices() if rows else [])
     if leading := [f"{quoted(name)} ({share:.0%})" for name, share in shares.items() if share >= LEAST_SHARE]:
         notice(f"What the given rows have in common lies most in {', '.join(leading[:MOST_NAMED])}.")
     else:

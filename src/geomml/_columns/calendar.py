@@ -2,26 +2,24 @@
 
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
-from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows, rounded_to
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
-
-if TYPE_CHECKING:
-    from geomml._tables.schemas import Schema
+from geomml._tables.schemas import Schema
 
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
-FENCE = 5  # ranges of the middle four fifths, past which a date such as 9999-12-31 is drawn in
+FENCE = 5  # A date such as 9999-12-31 is clipped to this many times the range of the middle 80% of dates.
 
 
 @dataclass(frozen=True)
 class Calendar(ColumnStep):
-    """Output i is (x − mean[i]) · unit[i], and 0 for a gap.
+    """Output i is (x − mean[i]) · unit[i], and 0 for a missing date.
 
     With no period, x is the time held within its training range, so that a later date is like the latest ones.
     Otherwise it is sin(2π t / period + phase), so that December lies beside January. There t is the time, or for a
@@ -29,7 +27,7 @@ class Calendar(ColumnStep):
     """
 
     first_owner: int
-    column: Ints  # among the dates
+    column: Ints  # for each output, the position of its column among the date columns
     period: Floats
     phase: Floats
     low: Floats
@@ -52,7 +50,11 @@ class Calendar(ColumnStep):
         matrix[np.isnan(matrix)] = 0
         return matrix
 
-    def names(self, schema: "Schema") -> list[str]:
+    def rounded(self, remaining: Features, precision: float) -> Self:
+        grids = np.divide(precision, self.unit, out=np.zeros(len(self.unit)), where=self.unit > 0)
+        return replace(self, mean=rounded_to(self.mean, grids), unit=rounded_to(self.unit, precision * self.unit))
+
+    def names(self, schema: Schema) -> list[str]:
         cycles, columns = {period: name for name, period in PERIODS.items()}, list(schema.dates)
         return [
             f"{columns[column]}:{cycles[period]} {'cos' if phase else 'sin'}" if period else columns[column]
@@ -94,7 +96,7 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
 
 
 def _range_of(times: Floats) -> tuple[float, float]:
-    """Of these distinct times. It is rounded outwards, so that a model without its rows gives none of them away."""
+    """Return the range of these distinct times, rounded outwards so that it reveals no training row's date."""
     if len(times) < 2:
         return 0.0, 0.0
     first, last = np.quantile(times, [0.1, 0.9])

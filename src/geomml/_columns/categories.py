@@ -1,32 +1,30 @@
 """Categorical columns of a few values: one indicator of 0 and 1 for each category."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
-from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows, rounded_to
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.caching import cached_property
 from geomml._files.options import FEW_CATEGORIES
 from geomml._tables.features import Features
-
-if TYPE_CHECKING:
-    from geomml._tables.schemas import Schema
+from geomml._tables.schemas import Schema
 
 
 @dataclass(frozen=True)
 class Categories(ColumnStep):
-    """A gap, or a category that no training row had, becomes the mean of its column's indicators.
+    """A missing value, or a category that no training row had, becomes the mean of its column's indicators.
 
     Indicators are not standardised: that would make a rare category outweigh all else. As they are, two different
     categories lie as far apart as two values of a numeric column do on average.
     """
 
-    shares: list[Floats]  # of each column's categories among the training rows, or empty where it has no indicators
-    n_numeric: int  # columns that come before these
+    shares: list[Floats]  # each category's share of the training rows; empty for a column that has no indicators
+    n_numeric: int  # the number of numeric columns, which come before these
 
     @staticmethod
     def of_counts(counts: Sequence[Ints], n_numeric: int) -> "Categories":
@@ -47,7 +45,14 @@ class Categories(ColumnStep):
         matrix[known.nonzero()[0], positions[known]] = 1
         return matrix
 
-    def names(self, schema: "Schema") -> list[str]:
+    def rounded(self, remaining: Features, precision: float) -> Self:
+        # A share must stay above zero, since zero marks a category that no training row had.
+        least = 2 ** np.floor(np.log2(precision)) / 4
+        return replace(
+            self, shares=[np.maximum(rounded_to(each, precision), least) * (each > 0) for each in self.shares]
+        )
+
+    def names(self, schema: Schema) -> list[str]:
         columns = compress(schema.categorical.items(), map(len, self.shares))
         return [f"{name}={value}" for name, values in columns for value in values]
 
@@ -56,7 +61,7 @@ class Categories(ColumnStep):
 
     @cached_property
     def _columns(self) -> Ints:
-        """Those that have indicators."""
+        """The positions of the categorical columns that have indicators."""
         return np.unique(self._layout[1])
 
     @cached_property
@@ -65,13 +70,13 @@ class Categories(ColumnStep):
 
     @cached_property
     def _layout(self) -> tuple[Ints, Ints, Floats]:
-        """Where each of `_columns` starts, the column of each indicator, and their shares with a zero to spare."""
+        """Each column's first indicator, each indicator's column, and all shares followed by a 0 for code -1."""
         sizes = np.array([len(shares) for shares in self.shares], np.intp)
         starts = (np.cumsum(sizes) - sizes)[sizes > 0]
         return starts, np.repeat(np.arange(len(sizes)), sizes), np.concatenate([*self.shares, [0]])
 
 
-def category_counts(features: Features, schema: "Schema") -> list[Ints]:
+def category_counts(features: Features, schema: Schema) -> list[Ints]:
     columns = zip(features.categorical.T, schema.categorical.values(), strict=True)
     return [np.bincount(codes[codes >= 0], minlength=len(names)) for codes, names in columns]
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from geomml._columns.calendar import fit_calendar
 from geomml._columns.categories import Categories, fit_categories
-from geomml._columns.effects import fit_effects, fit_random_codes
-from geomml._columns.gaps import fit_gaps
+from geomml._columns.missing import fit_missing_indicators
 from geomml._columns.numbers import Numbers, fit_numbers
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._columns.target_encoding import fit_effects, fit_random_codes
 from geomml._columns.text import fit_narrow_sketches, fit_sketches, fit_text_effects
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
@@ -19,27 +19,46 @@ from geomml._tables.features import Features
 
 Fitters = Sequence[Callable[[TrainingRows], Fitted]]
 # In each list the steps that are not ranked stand last, and those that learn from labels last of all.
-STEPS: Fitters = fit_numbers, fit_categories, fit_gaps, fit_calendar, fit_effects, fit_text_effects
-STEPS_WITHOUT_LABELS: Fitters = fit_numbers, fit_categories, fit_gaps, fit_calendar, fit_random_codes, fit_sketches
+STEPS: Fitters = fit_numbers, fit_categories, fit_missing_indicators, fit_calendar, fit_effects, fit_text_effects
+STEPS_WITHOUT_LABELS: Fitters = (
+    fit_numbers,
+    fit_categories,
+    fit_missing_indicators,
+    fit_calendar,
+    fit_random_codes,
+    fit_sketches,
+)
 AUDIT_STEPS: Fitters = fit_numbers, fit_categories, fit_calendar, fit_random_codes, fit_narrow_sketches
 
 
 @dataclass(frozen=True)
 class Encoder:
-    """Its steps' outputs, side by side."""
+    """Applies column steps to a table, and puts their outputs side by side in one matrix."""
 
     steps: list[ColumnStep]
 
     @classmethod
-    def of_numbers(cls, width: int, kind: type[Numbers] = Numbers) -> Self:
-        """It leaves them as they are."""
-        return cls([kind(np.zeros(width), np.ones(width)), Categories([], width)])
+    def of_numbers(cls, fill: Floats) -> Self:
+        """Make an encoder that leaves numbers as they are, and puts `fill` in place of a missing one."""
+        return cls([Numbers(np.zeros(len(fill)), np.ones(len(fill)), fill), Categories([], len(fill))])
 
     def __call__(self, features: Features) -> Floats:
-        matrix = _side_by_side([step.transform(features) for step in self.steps])
-        if (own := features.cross_fitted) is not None:
-            np.copyto(matrix[:, -own.shape[1] :], own, where=~np.isnan(own))
-        return matrix
+        """A model's own rows get their out-of-fold target encodings, and all other rows the full ones."""
+        if (own := features.cross_fitted) is None:
+            return _side_by_side([step.transform(features) for step in self.steps])
+        outputs, is_new = (
+            [step.transform(features) for step in self.steps if not step.learns_from_labels],
+            np.isnan(own[:, 0]),
+        )
+        if is_new.any():
+            own = own.copy()
+            own[is_new] = np.hstack([step.transform(features[is_new]) for step in self.learned_steps])
+        return _side_by_side([*outputs, own])
+
+    @property
+    def learned_steps(self) -> list[ColumnStep]:
+        """The target encoders, which are the last steps."""
+        return [step for step in self.steps if step.learns_from_labels]
 
     @cached_property
     def owners(self) -> Ints:
@@ -51,22 +70,37 @@ class Encoder:
 
     @property
     def n_learned(self) -> int:
-        """How many outputs were learned from the labels."""
-        return sum(len(step.owners) for step in self.steps if step.learns_from_labels)
+        """The number of outputs that are target encodings."""
+        return sum(len(step.owners) for step in self.learned_steps)
 
     def by_feature(self, amounts: Floats, n_features: int) -> Floats:
         """Sum an amount for each column of the matrix into one for each of the table's columns."""
         return sums_by(self.owners, amounts, n_features)
 
-    def without(self, gone: Features, left: Features) -> Self:
-        return replace(self, steps=[step.without(gone, left) for step in self.steps])
+    def without(self, removed: Features, remaining: Features) -> Self:
+        return replace(self, steps=[step.without(removed, remaining) for step in self.steps])
+
+    def refitted_encodings(self, rows: TrainingRows) -> Floats:
+        """Return out-of-fold target encodings for rows whose labels this encoder may have seen.
+
+        The target encoders are fitted again on these rows. Least squares then maps each new encoder's outputs to the
+        old one's scale, which also works where classes have come or gone.
+        """
+        earlier = tuple(step.transform(rows.features) for step in self.steps if not step.learns_from_labels)
+        fitted = (each for fit in (fit_effects, fit_text_effects) for each in fit(replace(rows, earlier=earlier)))
+        refits = {step.owners[0]: (step.transform(rows.features), output) for step, output in fitted}
+        ones, parts = np.ones((len(rows.features), 1)), []
+        for step in self.learned_steps:
+            full, out_of_fold = (np.hstack([ones, each]) for each in refits.get(step.owners[0], [ones[:, :0]] * 2))
+            parts.append(out_of_fold @ np.linalg.lstsq(full, step.transform(rows.features), 1e-6)[0])
+        return np.hstack(parts)
 
     def export(self) -> dict[str, np.ndarray]:
         return {name: array for step in self.steps for name, array in step.export().items()}
 
 
 def fit_encoder(rows: TrainingRows, fitters: Fitters) -> tuple[Encoder, Floats]:
-    """The encoder, and the matrix of these training rows."""
+    """Return the fitted encoder and the training rows' matrix, in which target encodings are out-of-fold."""
     steps, outputs = [], list[Floats]()
     for fit in fitters:
         for step, output in fit(replace(rows, earlier=tuple(outputs))):

@@ -1,17 +1,15 @@
-"""Numeric columns: standardised, with the mean in place of a gap."""
+"""Numeric columns: standardised, with the mean in place of a missing value."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 
-from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows, rounded_to
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._files.options import TableError, option, quoted
 from geomml._tables.features import Features
-
-if TYPE_CHECKING:
-    from geomml._tables.schemas import Schema
+from geomml._tables.schemas import Schema
 
 
 @dataclass(frozen=True)
@@ -20,23 +18,38 @@ class Numbers(ColumnStep):
 
     mean: Floats
     unit: Floats  # 0 for a constant column
-    fill: Floats | None = None  # what a gap becomes, where that is not 0
+    fill: Floats | None = None  # the output for a missing value, where that is not 0. NaN refuses such a value.
 
     @property
     def owners(self) -> Ints:
         return np.arange(len(self.mean))
 
     def transform(self, features: Features) -> Floats:
-        matrix = np.subtract(features.numeric, self.mean, order="C")
+        return self.apply(features.numeric)
+
+    def apply(self, X: Floats) -> Floats:
+        matrix = np.subtract(X, self.mean, order="C")
         matrix *= self.unit
-        np.copyto(matrix, 0 if self.fill is None else self.fill, where=np.isnan(matrix))
+        if (is_missing := np.isnan(matrix)).any():
+            if self.fill is not None and np.isnan(self.fill).any():
+                raise ValueError("The rows have missing values, which this model cannot fill in. Impute them first.")
+            np.copyto(matrix, 0 if self.fill is None else self.fill, where=is_missing)
         return matrix
 
-    def without(self, gone: Features, left: Features) -> Self:
-        """The mean of a column that had one value is that value, and plays no part in the output."""
-        return replace(self, mean=np.where((self.unit == 0) & np.isnan(left.numeric).all(axis=0), 0, self.mean))
+    def without(self, removed: Features, remaining: Features) -> Self:
+        """Forget the value of a constant column if only the removed rows had it. It never affects the output."""
+        return replace(self, mean=np.where((self.unit == 0) & np.isnan(remaining.numeric).all(axis=0), 0, self.mean))
 
-    def names(self, schema: "Schema") -> list[str]:
+    def rounded(self, remaining: Features, precision: float) -> Self:
+        moments = RunningMoments([""] * len(self.mean)).add(remaining.numeric).step()
+        grids = np.divide(precision, moments.unit, out=np.zeros(len(self.mean)), where=moments.unit > 0)
+        # A column that has become constant has no spread to round by, so it takes its one value as its mean.
+        means = rounded_to(np.where(grids > 0, self.mean if self.fill is None else self.fill, moments.mean), grids)
+        if self.fill is not None:
+            return replace(self, fill=means)
+        return replace(self, mean=means, unit=rounded_to(self.unit, precision * self.unit))
+
+    def names(self, schema: Schema) -> list[str]:
         return schema.numeric
 
     def export(self) -> dict[str, np.ndarray]:
@@ -48,21 +61,15 @@ def fit_numbers(rows: TrainingRows) -> Fitted:
     yield step, step.transform(rows.features)
 
 
-def fit_embeddings(rows: TrainingRows) -> Fitted:
-    """The entries of an embedding share one scale already, so they are only centred."""
-    step = Numbers(rows.features.numeric.mean(axis=0, dtype=float), np.ones(len(rows.schema.numeric)))
-    yield step, step.transform(rows.features)
-
-
 def fit_unscaled_numbers(rows: TrainingRows) -> Fitted:
-    """Only gaps are filled in, so that a frame of numbers gives what its array would."""
+    """Leave the numbers as they are, and only fill in missing values with the mean."""
     mean = RunningMoments(rows.schema.numeric).add(rows.features.numeric).step().mean
     step = Numbers(np.zeros(len(mean)), np.ones(len(mean)), mean)
-    yield step, step.transform(rows.features)
+    yield step, step.transform(rows.features) if np.isnan(rows.features.numeric.min()) else rows.features.numeric
 
 
 class RunningMoments:
-    """Each column's mean and variance, passing over NaN, merged a block of rows at a time."""
+    """Accumulates each column's mean and variance a block of rows at a time, ignoring NaN."""
 
     def __init__(self, names: list[str]) -> None:
         self.names, self.rows = names, 0

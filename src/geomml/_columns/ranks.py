@@ -1,4 +1,4 @@
-"""Each column on a common scale: a blend of its standard score and its rank, as a piecewise linear map."""
+"""Put all columns on one scale, by a piecewise linear blend of each one's standard score and its rank."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -8,18 +8,18 @@ import numpy as np
 from geomml._core.arrays import Floats, row_blocks
 from geomml._core.runtime.caching import cached_property
 
-KNOTS = 32  # among a column's rows, and as many among its distinct values
-MOST_ROWS = 20_000  # that the knots are read from
+KNOTS = 32  # A column has this many knots at quantiles of its rows, and as many at quantiles of its distinct values.
+MOST_ROWS = 20_000  # The knots come from a sample of this size.
 FEW_ROWS = 4
-BINARY_GAP = 1.7  # between the two values of an indicator, however rare one is
-PLAIN_SCORES = 3.0  # beyond this, a standard score grows as its logarithm
+BINARY_GAP = 1.7  # An indicator's two values lie this far apart, however rare one is.
+PLAIN_SCORES = 3.0  # Beyond this, a standard score grows only as its logarithm.
 # Knots past the training rows, in standard deviations, so that a far value stays far but never swamps the rest.
 _BEYOND = np.array([1.0, 3.0, 10.0, 100.0, 1e4])
 _AS_IT_IS = np.array([-1e4, 0.0, 1e4])
 LEAST_POOLED, MOST_POOLS = 10, 100
-# Standard scores for more knots, where the pooled ones are sparse.
+# Where pooled knots are sparse, more are put at these standard scores.
 _GRID = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 6, 10, 30, 100, 1e4])
-_ROUNDED_TO = 0.05  # the values there, so that they do not locate the rows beside them
+_ROUNDED_TO = 0.05  # Their values are rounded, so that they do not reveal the rows beside them.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class RankMap:
 
     @classmethod
     def of(cls, X: Floats, n_ranked: int | None = None) -> Self:
-        """Columns after the first `n_ranked` stay as they are."""
+        """Fit the map to these rows. Columns after the first `n_ranked` are left as they are."""
         X, others = X[:, :n_ranked], [_AS_IT_IS] * (0 if n_ranked is None else X.shape[1] - n_ranked)
         sample = X[:: -(-len(X) // MOST_ROWS)]
         columns = np.sort(np.array(sample.T, np.float64, order="C"), axis=1)
@@ -54,22 +54,22 @@ class RankMap:
         return mapped
 
     def inverted(self, X: Floats) -> Floats:
-        """The rows that `apply` would map to X."""
+        """Return the rows that `apply` would map to X."""
         return np.column_stack(list(map(np.interp, X.T, self.values, self.knots)))
 
-    def without(self, gone: Floats, left: Floats) -> Self:
-        """The same map for the rows that are left, with no knot that only those that are gone had.
+    def without(self, removed: Floats, remaining: Floats) -> Self:
+        """Drop the knots at values that only the removed rows had. The remaining rows are mapped as before.
 
-        Only the first columns need be given.
+        The two matrices may hold only the first columns.
         """
         knots, values = list(self.knots), list(self.values)
-        for j, columns in enumerate(zip(gone.T, left.T, strict=True)):
+        for j, columns in enumerate(zip(removed.T, remaining.T, strict=True)):
             knots[j] = _knots_without(self.knots[j], *map(np.unique, columns))
             values[j] = np.interp(knots[j], self.knots[j], self.values[j])
         return type(self)(knots, values)
 
     def _all_columns_at_once(self, X: Floats) -> Floats:
-        """What np.interp gives, without the cost of a call for each column."""
+        """Give what np.interp gives, but faster for a few rows, since no call is made for each column."""
         knots, values, slopes = self._padded
         X = np.minimum(np.maximum(X, knots[:, 0]), knots[:, -1])
         segments = (knots <= X[:, :, None]).sum(axis=2) + np.arange(-1, knots.size - 1, knots.shape[1])
@@ -115,31 +115,33 @@ def _column_map(ordered: Floats) -> tuple[Floats, Floats]:
     return knots[rising], values[rising]
 
 
-def _knots_without(knots: Floats, gone: Floats, left: Floats) -> Floats:
-    """A knot at a value that is gone gives way to the values beside it. Each array is rising."""
-    # Rows that were worked back from their points miss their knots by a rounding error.
-    is_lost = _gaps_to(gone, knots) < np.minimum(_gaps_to(left, knots), 1e-5 * np.ptp(np.append(gone, left)))
-    places = left.searchsorted(knots[is_lost])
-    parts = [knots[~is_lost], left.take(places - 1, mode="clip"), left.take(places, mode="clip")]
+def _knots_without(knots: Floats, removed: Floats, remaining: Floats) -> Floats:
+    """Replace each knot at a removed value by the remaining values beside it. All three arrays are sorted."""
+    # Rounding can leave a value slightly off its knot, so the nearest value counts as its source.
+    is_lost = _distances_to(removed, knots) < np.minimum(
+        _distances_to(remaining, knots), 1e-5 * np.ptp(np.append(removed, remaining))
+    )
+    places = remaining.searchsorted(knots[is_lost])
+    parts = [knots[~is_lost], remaining.take(places - 1, mode="clip"), remaining.take(places, mode="clip")]
     # The knots past a lost end were measured from it, and would give it away.
-    if (places == len(left)).any():
-        parts = [*(each[each <= left[-1]] for each in parts), left[-1] + (left.std() or 1) * _BEYOND]
+    if (places == len(remaining)).any():
+        parts = [*(each[each <= remaining[-1]] for each in parts), remaining[-1] + (remaining.std() or 1) * _BEYOND]
     if (places == 0).any():
-        parts = [*(each[each >= left[0]] for each in parts), left[0] - (left.std() or 1) * _BEYOND]
+        parts = [*(each[each >= remaining[0]] for each in parts), remaining[0] - (remaining.std() or 1) * _BEYOND]
     return np.unique(np.concatenate(parts))
 
 
-def _gaps_to(values: Floats, points: Floats) -> Floats:
-    """From each point to the nearest of these rising values."""
+def _distances_to(values: Floats, points: Floats) -> Floats:
+    """Return the distance from each point to the nearest of these sorted values."""
     places = values.searchsorted(points)
     return np.abs(values.take([places - 1, places], mode="clip") - points).min(axis=0)
 
 
 def _robust_spread(ordered: Floats, distinct: Floats) -> float:
-    """The standard deviation, once each end is drawn in to no more than thrice as far out as the bulk reaches."""
+    """Return the standard deviation after clipping to three times the half-width of the middle 96% of values."""
     centre, cut = ordered[len(ordered) // 2], max(len(ordered) // 50, min(2, len(ordered) // 4))
-    reach = max(centre - ordered[cut], ordered[-1 - cut] - centre) or np.median(np.abs(distinct - centre))
-    return float(reach * np.clip((ordered - centre) / reach, -3, 3).std())
+    half_width = max(centre - ordered[cut], ordered[-1 - cut] - centre) or np.median(np.abs(distinct - centre))
+    return float(half_width * np.clip((ordered - centre) / half_width, -3, 3).std())
 
 
 def _softened(scores: Floats) -> Floats:
@@ -148,7 +150,7 @@ def _softened(scores: Floats) -> Floats:
 
 
 def pooled_ranks(ranks: RankMap, rows: Floats, n_numeric: int) -> RankMap:
-    """Nearly the same map, but its knots are no training values: each is fixed, or the mean of ten `rows` or more."""
+    """Approximate the map with knots that reveal no training value. Each is fixed, or a mean of at least ten rows."""
     knots, values = list(ranks.knots), list(ranks.values)
     grid, n_pools = np.concatenate([-_GRID[::-1], [0], _GRID]), min(len(rows) // LEAST_POOLED, MOST_POOLS)
     edges = np.linspace(0, len(rows), n_pools + 1).astype(np.intp)

@@ -1,9 +1,10 @@
-"""Free text and wide sparse matrices: their effects, by ridge regression; or, with no labels, a random sketch."""
+"""Encode free text and wide sparse matrices: by ridge regression on the label, or without one by a random sketch."""
 
 import re
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any, Self
 
 import numpy as np
@@ -11,13 +12,14 @@ import numpy as np
 from geomml._columns.cross_fitting import effect_scale, outcomes_of, training_parts
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._columns.vocabulary import Vocabulary, terms_of
-from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
 from geomml._core.runtime.deadline import check_deadline
 from geomml._tables.features import Features
 
 MOST_OUTCOMES, MOST_FOLDS = 160, 5
 MOST_TERMS, MOST_COEFFICIENTS = 100_000, 1 << 23
-RIDGE, ITERATIONS = 2.0, 15  # for rows of length 1
+RIDGE, ITERATIONS = 2.0, 15  # The ridge suits rows of length 1.
+TEXTS_AT_ONCE = 500
 SKETCH_WIDTH, NARROW_SKETCH = 512, 64
 INNER_MARKS = re.compile(r"(?<=\w)[-/_.](?=\w)")
 
@@ -27,7 +29,7 @@ class TextEffects(ColumnStep):
     """A text's TF-IDF weights, or with no `vocabulary` a sparse matrix's row, times the `coefficients`."""
 
     owner: int
-    column: int  # among the texts
+    column: int  # its position among the text columns
     vocabulary: Vocabulary | None
     coefficients: Floats
 
@@ -39,24 +41,23 @@ class TextEffects(ColumnStep):
         return np.full(self.coefficients.shape[1], self.owner)
 
     def transform(self, features: Features) -> Floats:
-        if self.vocabulary is None:
-            return np.asarray(features.texts[self.column] @ self.coefficients, float)
-        return _for_each(features.texts[self.column], self._effects)
+        texts = features.texts[self.column]
+        if self.vocabulary is not None and len(texts) == 1:  # One row is quicker without SciPy.
+            weights, found, _ = self.vocabulary.tf_idf(texts)
+            return (weights @ self.coefficients.take(found, axis=0))[None]
+        return np.asarray(
+            (texts if self.vocabulary is None else _tf_idf(texts, self.vocabulary)) @ self.coefficients, float
+        )
 
     def export(self) -> dict[str, np.ndarray]:
         assert self.vocabulary is not None
-        return self.vocabulary.export(self.owner) | {f"table_{self.owner}": self.coefficients}
+        return self.vocabulary.export(self.owner, self.coefficients)
 
-    def without(self, gone: Features, left: Features) -> Self:
+    def without(self, removed: Features, remaining: Features) -> Self:
         if self.vocabulary is None:
             return self
-        vocabulary, kept = self.vocabulary.without(gone.texts[self.column], left.texts[self.column])
+        vocabulary, kept = self.vocabulary.without(removed.texts[self.column], remaining.texts[self.column])
         return replace(self, vocabulary=vocabulary, coefficients=self.coefficients[kept])
-
-    def _effects(self, text: str) -> Floats:
-        assert self.vocabulary is not None
-        found, weights = self.vocabulary.weighted(text)
-        return weights @ self.coefficients.take(found, axis=0)
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class TextSketch(ColumnStep):
     def transform(self, features: Features) -> Floats:
         rarity = np.append(self.vocabulary.rarity, self.vocabulary.rarity.max(initial=1))
 
+        @cache
         def sketch(text: str) -> Floats:
             terms = sorted(terms_of(text))
             keys = np.array([zlib.crc32(term.encode(errors="replace")) for term in terms], np.int64)
@@ -88,13 +90,13 @@ class TextSketch(ColumnStep):
             sums = sums_by(keys // 2 % self.width, weights * (keys % 2 * 2 - 1), self.width)
             return sums / (np.linalg.norm(sums) or 1)
 
-        return _for_each(_unmarked(features.texts[self.column]), sketch)
+        return np.array(list(map(sketch, _unmarked(features.texts[self.column]))))
 
     def export(self) -> dict[str, np.ndarray]:
         return self.vocabulary.export(self.owner) | {f"sketch_{self.owner}": np.array(self.width)}
 
-    def without(self, gone: Features, left: Features) -> Self:
-        texts = (_unmarked(rows.texts[self.column]) for rows in (gone, left))
+    def without(self, removed: Features, remaining: Features) -> Self:
+        texts = (_unmarked(rows.texts[self.column]) for rows in (removed, remaining))
         return replace(self, vocabulary=self.vocabulary.without(*texts)[0])
 
 
@@ -102,15 +104,8 @@ def _unmarked(texts: np.ndarray) -> np.ndarray:
     return np.array([INNER_MARKS.sub("", text) for text in texts.tolist()], object)
 
 
-def _for_each(texts: np.ndarray, outputs: Callable[[str], Floats]) -> Floats:
-    if len(texts) == 1:
-        return outputs(texts[0])[None]
-    found = {text: outputs(text) for text in set(texts.tolist())}
-    return np.array([found[text] for text in texts.tolist()])
-
-
 def _texts_of(rows: TrainingRows) -> list[tuple[int, int, Any]]:
-    """Each column's position among the features and among the texts, and its cells."""
+    """List each text column's position among all features, its position among the texts, and its cells."""
     first = len(rows.schema.feature_names) - len(rows.features.texts)
     return [(first + column, column, texts) for column, texts in enumerate(rows.features.texts)]
 
@@ -124,24 +119,23 @@ def fit_sketches(rows: TrainingRows, width: int = SKETCH_WIDTH) -> Fitted:
 
 
 def fit_narrow_sketches(rows: TrainingRows) -> Fitted:
-    """Enough to tell near-copies from other texts."""
+    """Make short sketches, which are enough to tell near-copies from other texts."""
     return fit_sketches(rows, NARROW_SKETCH)
 
 
 def fit_text_effects(rows: TrainingRows) -> Fitted:
     for owner, column, texts in _texts_of(rows):
-        assert rows.target is not None
-        outcomes = outcomes_of(rows.target.labels, rows.target.n_classes, rows.weights, MOST_OUTCOMES)
+        outcomes = outcomes_of(rows.labels, rows.n_classes, rows.weights, MOST_OUTCOMES)
         if isinstance(texts, np.ndarray):
             most = min(MOST_TERMS, MOST_COEFFICIENTS // outcomes.shape[1])
             vocabulary = Vocabulary.of(texts, rows.weights, max(rows.least_rows, 2), most)
-            matrix, units = _tf_idf(texts, vocabulary), np.ones_like(vocabulary.rarity)
+            matrix, units = _tf_idf(texts, vocabulary, np.float32), np.ones_like(vocabulary.rarity)
         else:
             vocabulary, (matrix, units) = None, _scaled(texts, rows.weights)
         own = np.zeros(outcomes.shape)
-        for left_out, weights in training_parts(rows, MOST_FOLDS):
+        for held_out, weights in training_parts(rows, MOST_FOLDS):
             coefficients = _ridge(matrix, outcomes, weights)
-            own[left_out] = matrix[left_out] @ coefficients
+            own[held_out] = matrix[held_out] @ coefficients
         scale = effect_scale(own, rows.weights)
         coefficients = coefficients * (scale * units[:, None])
         yield (
@@ -150,22 +144,21 @@ def fit_text_effects(rows: TrainingRows) -> Fitted:
         )
 
 
-def _tf_idf(texts: np.ndarray, vocabulary: Vocabulary) -> Any:
+def _tf_idf(texts: np.ndarray, vocabulary: Vocabulary, dtype: type = np.float64) -> Any:
+    """Return a sparse matrix with a row for each text. Equal texts are read only once."""
     from scipy import sparse
 
-    def compact(text: str) -> tuple[Ints, Floats]:
+    places, parts = {text: place for place, text in enumerate(dict.fromkeys(texts.tolist()))}, []
+    distinct = list(places)
+    for block in row_blocks(len(distinct), 1, TEXTS_AT_ONCE):
         check_deadline()
-        found, weights = vocabulary.weighted(text)
-        return found.astype(np.int32), weights.astype(np.float32)
-
-    distinct, codes = np.unique(texts, return_inverse=True)
-    found, weights = zip(*map(compact, distinct), strict=True)
-    parts = np.concatenate(weights), np.concatenate(found), np.cumsum([0, *map(len, found)])
-    return sparse.csr_array(parts, (len(distinct), len(vocabulary.terms)))[codes]
+        shape = block.stop - block.start, len(vocabulary.terms)
+        parts.append(sparse.csr_array(vocabulary.tf_idf(distinct[block]), shape, dtype))
+    return sparse.vstack(parts, "csr")[list(map(places.__getitem__, texts.tolist()))]
 
 
 def _scaled(matrix: Any, weights: Floats) -> tuple[Any, Floats]:
-    """A sparse matrix whose rows have a mean squared length of 1, and the factor that each column got."""
+    """Scale a sparse matrix so that its rows have a mean squared length of 1. Also return each column's factor."""
     # Counts and TF-IDF share a unit. A column of much larger values is in another, and would drown them.
     live = abs(matrix[np.flatnonzero(weights)])
     largest = live.max(axis=0).toarray().ravel()
@@ -175,7 +168,7 @@ def _scaled(matrix: Any, weights: Floats) -> tuple[Any, Floats]:
 
 
 def _ridge(matrix: Any, outcomes: Floats, weights: Floats) -> Floats:
-    """The coefficients after a few steps of conjugate gradients, for each outcome on its own."""
+    """Return ridge coefficients for each outcome, after a fixed number of conjugate gradient steps."""
     from geomml._core.runtime.threads import share_out
 
     (kept,) = weights.nonzero()

@@ -5,9 +5,10 @@ Runs of characters need no language, so they serve for misspellings, for product
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from hashlib import blake2b
 from itertools import chain, pairwise
 from typing import Self
 
@@ -17,10 +18,11 @@ from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 
-MOST_CHARACTERS = 2000  # of a text that are read
-MOST_JUDGED_TEXTS = 20_000  # that the terms are counted in
+MOST_CHARACTERS = 2000  # Only this much of each text is read.
+MOST_JUDGED_TEXTS = 20_000  # Terms are counted in a sample of this many distinct texts.
+MOST_CACHED_WORDS = 20_000
 PUNCTUATION = ".,;:!?\"'()[]{}。、“”‘’«»"
-WHOLE = "\t"  # starts the term for a whole text
+WHOLE = "\t"  # This marks the term that stands for a whole text.
 
 
 def terms_of(text: str) -> set[str]:
@@ -29,7 +31,7 @@ def terms_of(text: str) -> set[str]:
 
 
 def _phrases(words: list[str]) -> list[str]:
-    return [*(f" {first} {second} "[:100] for first, second in pairwise(words)), _whole(words)] if words else []
+    return [f" {first} {second} "[:100] for first, second in pairwise(words)] + [_whole(words)] if words else []
 
 
 def _words(text: str) -> list[str]:
@@ -44,9 +46,9 @@ def _whole(words: list[str]) -> str:
 @lru_cache(maxsize=1 << 14)
 def _terms_of_word(word: str) -> tuple[str, ...]:
     padded = f" {word} "
-    runs = (padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1))
+    runs = [padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1)]
     # In Chinese and Japanese one character can be a word.
-    return padded[:100], *runs, *(character for character in word if character >= "\u2e80")
+    return padded[:100], *runs, *(() if word.isascii() else (character for character in word if character >= "\u2e80"))
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, texts: np.ndarray, weights: Floats, least: int, most: int) -> Self:
-        """The `most` commonest terms that stand in at least `least` different texts, or are that many rows' whole."""
+        """Keep the `most` commonest terms among those in `least` distinct texts, and whole texts of `least` rows."""
         distinct, codes = np.unique(texts[weights > 0], return_inverse=True)
         judged, counts, wholes = distinct[:: -(-len(distinct) // MOST_JUDGED_TEXTS)], Counter[str](), Counter[str]()
         for text in judged:
@@ -69,10 +71,10 @@ class Vocabulary:
         terms = sorted(term for _, term in sorted(common)[:most])
         return cls(terms, 1 + np.log((1 + len(judged)) / (1 + np.array([counts[term] for term in terms]))))
 
-    def without(self, gone: np.ndarray, left: np.ndarray) -> tuple[Self, Ints]:
-        """Without the terms that only the texts that are gone had. Also gives the positions of those that stay."""
-        lost = self.positions.keys() & set(chain.from_iterable(map(terms_of, set(gone))))
-        for text in set(left):
+    def without(self, removed: np.ndarray, remaining: np.ndarray) -> tuple[Self, Ints]:
+        """Drop the terms that only the removed texts had. Also return the old positions of the terms that stay."""
+        lost = self.positions.keys() & set(chain.from_iterable(map(terms_of, set(removed))))
+        for text in set(remaining):
             if not lost:
                 break
             lost -= terms_of(text)
@@ -83,27 +85,35 @@ class Vocabulary:
     def positions(self) -> dict[str, int]:
         return {term: position for position, term in enumerate(self.terms)}
 
+    def tf_idf(self, texts: Sequence[str]) -> tuple[Floats, Ints, Ints]:
+        """Return the weights, term positions and row starts of a CSR matrix, with a row of length 1 for each text."""
+        positions, known, rows = self.positions, self._known_words, []
+        for text in texts:
+            words = _words(text)
+            row = set(map(positions.get, _phrases(words)))
+            row.update(*[known.get(word) or self._of_word(word) for word in words])
+            row.discard(None)
+            rows.append(row)
+        sizes = np.fromiter(map(len, rows), np.intp, len(rows))
+        found, owners = (
+            np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum()),
+            np.arange(len(rows)).repeat(sizes),
+        )
+        weights = self.rarity.take(found)
+        return weights / np.sqrt(sums_by(owners, weights**2))[owners], found, np.append(0, sizes.cumsum())
+
     @cached_property
-    def _known_words(self) -> dict[str, frozenset[int]]:
-        """The positions of a word's terms, kept for the words of the vocabulary as they are met."""
+    def _known_words(self) -> dict[str, frozenset[int | None]]:
+        """A cache of the positions of each word's terms, for the first words that are met."""
         return {}
 
-    def weighted(self, text: str) -> tuple[Ints, Floats]:
-        """The positions of a text's known terms, and their weights, whose squares add up to 1."""
-        words, known = _words(text), self._known_words
-        positions = set(self._found(_phrases(words)))
-        positions.update(*[known.get(word) or self._of_word(word) for word in words])
-        found = np.fromiter(positions, np.intp, len(positions))
-        weights = self.rarity.take(found)
-        return found, weights / (weights @ weights or 1) ** 0.5
+    def _of_word(self, word: str) -> frozenset[int | None]:
+        found = frozenset(map(self.positions.get, _terms_of_word(word)))
+        return self._known_words.setdefault(word, found) if len(self._known_words) < MOST_CACHED_WORDS else found
 
-    def _of_word(self, word: str) -> frozenset[int]:
-        found = frozenset(self._found(_terms_of_word(word)))
-        return self._known_words.setdefault(word, found) if f" {word} " in self.positions else found
-
-    def _found(self, terms: Iterable[str]) -> list[int]:
-        return [position for position in map(self.positions.get, terms) if position is not None]
-
-    def export(self, owner: int) -> dict[str, np.ndarray]:
-        # An array of strings would pad each to the longest.
-        return {f"terms_{owner}": np.array("\n".join(self.terms) + "\n"), f"rarity_{owner}": self.rarity}
+    def export(self, owner: int, table: Floats | None = None) -> dict[str, np.ndarray]:
+        """Terms are exported as hashes, since word pairs and whole texts would show what a few rows said."""
+        hashes = b"".join(blake2b(term.encode(errors="replace"), digest_size=8).digest() for term in self.terms)
+        order = np.argsort(keys := np.frombuffer(hashes, "<u8"))
+        arrays = {"terms": keys, "rarity": self.rarity} | ({} if table is None else {"table": table})
+        return {f"{name}_{owner}": array[order] for name, array in arrays.items()}

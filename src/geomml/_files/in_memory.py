@@ -13,7 +13,7 @@ from geomml._files.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
 from geomml._files.polars_columns import open_polars
 from geomml._files.python_values import column_of, column_of_array, kind_of, kind_of_all
 from geomml._files.source import Source
-from geomml._files.values import CATEGORICAL, DATE, DURATION, NUMERIC, VECTOR
+from geomml._files.values import CATEGORICAL, DATE, DURATION, NUMERIC, TEXT, VECTOR
 
 
 def records_of(X: Any, vectors: Collection[str] = ()) -> Sequence[Mapping[Any, Any]] | None:
@@ -149,6 +149,9 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
         table = pyarrow.table({"": series}).combine_chunks()
         columns = ArrowColumns(table.schema)
         return columns.of(column.combine_chunks() for column in table.columns)[0], columns.kinds[0]
+    if dtype.name in ("str", "string") and getattr(dtype, "storage", "") == "pyarrow":
+        # Arrow holds these strings already, and polars takes them over without making a Python object of each.
+        return Column(text=pl.Series(series.array.__arrow_array__())), TEXT if series.notna().any() else None
     if dtype.kind in "mM":
         moments = (series.dt.tz_convert(None) if hasattr(dtype, "tz") else series).to_numpy()
         return column_of_array(moments), DATE if dtype.kind == "M" else DURATION

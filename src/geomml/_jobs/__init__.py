@@ -1,1 +1,1 @@
-"""Whole jobs on a table: fit, compare, audit, export and adapt."""
+"""Whole jobs that call a model or a learner: compare, audit, export, adapt and stream."""

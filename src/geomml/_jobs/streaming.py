@@ -1,4 +1,4 @@
-"""Fit the command's model on files larger than memory, with GMML or LocalGMML.
+"""Fit a classifier on files larger than memory, with GMML or LocalGMML.
 
 Three passes hold one batch at a time: for the columns' roles and the classes, for the means that scale
 columns and fill gaps, and for the class statistics and LocalGMML's sample.
@@ -7,14 +7,17 @@ columns and fill gaps, and for the class statistics and LocalGMML's sample.
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from geomml._api.methods import LINEAR, METHODS, fit_settings
+from geomml._api.predictor import MetricPredictor
 from geomml._columns.calendar import fit_calendar
 from geomml._columns.categories import Categories, category_counts
 from geomml._columns.encoder import Encoder, fit_encoder
-from geomml._columns.gaps import fit_gaps
+from geomml._columns.missing import fit_missing_indicators
 from geomml._columns.numbers import RunningMoments, fit_numbers
 from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Ints, row_blocks
@@ -24,24 +27,24 @@ from geomml._core.stats.summary import Summary, sampling_chances
 from geomml._files.cells import Batch
 from geomml._files.options import CLASSES, MOST_CATEGORIES, MOST_INDICATORS, ReadOptions, TableError, listed, quoted
 from geomml._files.values import CATEGORICAL, FREE_TEXT, class_key
-from geomml._jobs.fitting import FitSettings
-from geomml._jobs.methods import METHODS
+from geomml._learners.base.estimator import forget_stream
 from geomml._learners.solvers.local_gmml import sample_size
-from geomml._predictor.examples import Examples, Recipe
-from geomml._predictor.fit import fit_model
-from geomml._predictor.metric import stages_of
-from geomml._predictor.space import Space
-from geomml._predictor.table.table_model import TableModel
-from geomml._predictor.targets.classes import ClassTarget
-from geomml._predictor.targets.scoring import checked_scoring
+from geomml._model.fit import Fit, fit_model
+from geomml._model.members.learning import stages_of
+from geomml._model.model import Model
+from geomml._model.space import Space
+from geomml._model.targets.classes import ClassTarget
+from geomml._model.targets.scoring import checked_scoring
+from geomml._model.training_data import TrainingData
+from geomml._tables.classes import Classes
 from geomml._tables.features import Features
 from geomml._tables.inference.assign import Roles
 from geomml._tables.inference.labels import is_measurement
+from geomml._tables.inference.outlying import bounds_by_name
 from geomml._tables.inference.profile import MOST_SPELLINGS
 from geomml._tables.inference.survey import Survey, Surveyor
-from geomml._tables.inference.wild import bounds_by_name
-from geomml._tables.read import labelled_rows, open_source, surveyor_for
-from geomml._tables.row_names import RowNames
+from geomml._tables.read import input_attributes, labelled_rows, open_source, surveyor_for
+from geomml._tables.row_ids import RowIds
 
 SAMPLE_CELLS = 1 << 20
 MOST_STORED_ROWS = 100_000
@@ -138,19 +141,21 @@ class StreamedTable:
             raise TableError(f"{self.raw.name} changed while it was being read. Run the command again.")
 
 
-def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> TableModel:
-    survey, schema, k = table.survey, table.survey.schema, settings.k
-    sizes, scoring = np.array(survey.class_sizes, float), checked_scoring(settings.scoring, survey.class_sizes, k)[0]
-    others, _ = fit_encoder(TrainingRows(table.sample, schema), [fit_numbers, fit_gaps, fit_calendar])
+def fit_stream(table: StreamedTable, estimator: MetricPredictor) -> Any:
+    """Fit a classifier whose metric is gmml or local-gmml, and whose rule is a vote. It stores a sample of the rows."""
+    survey, schema, sizes = table.survey, table.survey.schema, np.array(table.survey.class_sizes, float)
+    settings = fit_settings(ClassTarget(np.empty(0), len(sizes)), estimator.metric, **estimator._settings())
+    method, n_rows = "gmml" if settings.method == "gmml" else LINEAR, int(sizes.sum())
+    others, _ = fit_encoder(TrainingRows(table.sample, schema), [fit_numbers, fit_missing_indicators, fit_calendar])
     width = len(others.owners) + sum(map(len, schema.categorical.values()))
-    schema.check_outputs(settings.n_components)
+    schema.check_outputs(estimator.n_components)
     check_fits(
         8 * width * (SOLVE_MATRICES * width + 6 * len(sizes)),
         f"Streaming {width:,} numbers and categories in {len(sizes):,} classes",
         "Leave columns out with --ignore, or fit fewer rows without --stream.",
     )
     kept = sampling_chances(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // width))
-    moments, stored, rng = RunningMoments(schema.numeric), [], np.random.default_rng(settings.seed)
+    moments, stored, rng = RunningMoments(schema.numeric), [], np.random.default_rng(estimator.random_state)
     counts = [np.zeros(len(names), np.intp) for names in schema.categorical.values()]
     for features, codes, ids in table.parts("pass 2 of 3"):
         moments.add(features.numeric)
@@ -170,17 +175,33 @@ def fit_stream(table: StreamedTable, method: str, settings: FitSettings) -> Tabl
         for features, codes, _ in table.parts("pass 3 of 3")
         for block in row_blocks(len(codes), width)
     )
-    learner = METHODS[method].new_learner(settings.seed, settings.n_components).set_output(transform="default")
+    learner = (
+        METHODS[method].new_learner(estimator.random_state, estimator.n_components).set_output(transform="default")
+    )
     learner.fit(Summary.of_parts(summaries), None)
-    space = Space(encoder, stages_of(learner), "euclidean")
-    model = TableModel(method, survey.classes, learner, schema, space, k or 0, scoring, int(sizes.sum()))
-    if not stored:
-        return model
-    parts = list(zip(*stored, strict=True))
-    features, codes, ids = Features.stacked(parts[0]), np.concatenate(parts[1]), pl.concat(parts[2])
-    names = RowNames.of(ids.to_numpy(), n_rows=model.training_rows)
-    # The sample favours rare classes. These weights undo that, for a vote that is sized and calibrated on it.
-    weights = sizes[codes] / np.bincount(codes)[codes]
-    sample = Examples(features, ClassTarget(codes, len(sizes)), schema, names, class_weight=None if k else weights)
-    fit = fit_model(sample, Recipe(rng, rule="plain" if k else "vote", n_neighbors=k, fitted=(encoder, learner)))
-    return replace(model, fitted=fit.model, k=fit.vote_size)
+    classes, space = (
+        Classes(schema.typed_labels(survey.classes), survey.classes),
+        Space(encoder, stages_of(learner), "euclidean"),
+    )
+    if settings.metric_only:
+        forget_stream(learner)
+        shares, scoring = (
+            space.importances(learner, len(schema.feature_names)),
+            checked_scoring(settings.scoring, len(sizes)),
+        )
+        model = Model(settings.method, schema, space, classes, scoring=scoring, importances=shares)
+    else:
+        parts = list(zip(*stored, strict=True))
+        codes, row_ids = np.concatenate(parts[1]), RowIds.of(pl.concat(parts[2]).to_numpy())
+        row_ids = replace(row_ids, next_number=survey.n_rows + 1)
+        # The sample favours rare classes. These weights undo that, for a vote that is sized and calibrated on it.
+        weights = None if settings.is_plain else sizes[codes] / np.bincount(codes)[codes]
+        sample = TrainingData(
+            Features.stacked(parts[0]), schema, ClassTarget(codes, len(sizes)), classes, row_ids, class_weight=weights
+        )
+        rule = "plain" if settings.is_plain else "vote"
+        model = fit_model(
+            sample, replace(settings, rule=rule, ranks=False, trees=False, learner=None, prefitted=(encoder, learner))
+        ).model
+    estimator.__dict__.update(input_attributes(None, schema))
+    return estimator._holding(Fit(replace(model, training_rows=n_rows), learner))

@@ -13,6 +13,7 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from geomml import plot
+from geomml._api.methods import METHODS
 from geomml._files.options import counted
 from geomml._jobs.comparison.result import Comparison
 from geomml._report.templates import templates
@@ -45,7 +46,9 @@ def render_page(comparison: Comparison, command: str, python: str, next_command:
         summary,
         name=Path(comparison.diagnostics.table.name).name,
         tables=comparison.text_tables,
-        summaries={name: method.summary for name, method in diagnostics.methods.items()},
+        summaries={
+            name: METHODS[name].summary if name in METHODS else "your estimator" for name in diagnostics.methods
+        },
         figures=figures,
         learner=diagnostics.learner,
         judged=diagnostics.judged.name,

@@ -3,8 +3,8 @@
 import jinja2
 from markupsafe import Markup
 
+from geomml._cases.explanation_text import Explanations
 from geomml._core.text import printable
-from geomml._predictor.table.explanation_text import Explanations
 
 MOST_SHOWN, MOST_FOLDED = 10, 300  # of a row's columns
 

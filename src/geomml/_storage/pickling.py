@@ -5,8 +5,7 @@ Pickles name `restore` and `blank` by this module's path, so neither may ever mo
 
 from typing import Any
 
-from geomml._storage import version_1
-from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, UNSTORED_STATE, VERSION, class_at, tag_of
+from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, UNSTORED_STATE, VERSION, class_at, tag_of, upgrades
 from geomml._storage.values import Reader, Writer
 
 
@@ -31,7 +30,7 @@ class PicklesAsEstimator:
         return (blank, (tag,), self.__getstate__()) if tag else super().__reduce_ex__(protocol)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return any(ESTIMATOR_STATE[key] in vars(self) for key in ("metric", "predictor", "space", "encoding"))
+        return any(ESTIMATOR_STATE[key] in vars(self) for key in ("metric", "model", "encoding"))
 
     def __getstate__(self) -> dict[str, Any]:
         plain = {name: value for name, value in vars(self).items() if name not in UNSTORED_STATE}
@@ -40,9 +39,13 @@ class PicklesAsEstimator:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         plain = dict(state)
-        version, private = plain.pop("_geomml", None) or (1, version_1.pickled_state(plain))
-        read = _reader(version)
-        vars(self).update(plain | read.gained_parameters(type(self)) | read.private_state(private))
+        version, private = plain.pop("_geomml", None) or (1, upgrades(1).pickled_state(plain))
+        vars(self).update(plain)
+        _reader(version).restore_state(self, private)
+
+    def _unsaved_state(self) -> tuple[str, ...]:
+        """The keys of private state that a pickle holds, but that a model file, which may be shared, does not."""
+        return ()
 
 
 def _reader(version: int) -> Reader:

@@ -8,7 +8,7 @@ loads only what it holds.
 from pkgutil import resolve_name
 from typing import Any
 
-VERSION = 3
+VERSION = 4
 
 RECORDS = {
     "metric": "_learners.base.learner:FittedMetric",
@@ -22,56 +22,58 @@ RECORDS = {
     "closed_form": "_learners.estimators.gmml:ClosedForm",
     "schema": "_tables.schemas:Schema",
     "features": "_tables.features:Features",
-    "row_names": "_tables.row_names:RowNames",
-    "encoding": "_columns.table_encoder:Encoding",
+    "row_ids": "_tables.row_ids:RowIds",
+    "encoding": "_api.table_encoder:Encoding",
     "encoder": "_columns.encoder:Encoder",
     "numbers": "_columns.numbers:Numbers",
     "categories": "_columns.categories:Categories",
-    "gaps": "_columns.gaps:Gaps",
+    "gaps": "_columns.missing:MissingIndicators",
     "calendar": "_columns.calendar:Calendar",
-    "lookup": "_columns.effects:Lookup",
-    "effects": "_columns.effects:Effects",
+    "lookup": "_columns.target_encoding:Lookup",
+    "effects": "_columns.target_encoding:Effects",
     "vocabulary": "_columns.vocabulary:Vocabulary",
     "text_effects": "_columns.text:TextEffects",
     "text_sketch": "_columns.text:TextSketch",
-    "sparse_columns": "_predictor.estimators.tables:SparseColumns",
+    "sparse_columns": "_tables.sparse_columns:SparseColumns",
+    "class_labels": "_tables.classes:Classes",
     "rank_map": "_columns.ranks:RankMap",
     "forest": "_trees.forest:Forest",
-    "table_model": "_predictor.table.table_model:TableModel",
-    "model": "_predictor.model:Model",
-    "space": "_predictor.space:Space",
-    "unit_length": "_predictor.space:UnitLength",
-    "transformer": "_predictor.space:Transformer",
-    "store": "_predictor.store:Store",
-    "novelty": "_predictor.novelty:Novelty",
-    "classes": "_predictor.targets.classes:ClassTarget",
-    "values": "_predictor.targets.values:ValueTarget",
-    "vote": "_predictor.rules.vote:Vote",
-    "plain_vote": "_predictor.rules.vote:PlainVote",
-    "kernel_rule": "_predictor.rules.kernel:KernelRule",
-    "adjusted_cases": "_predictor.rules.adjusted:AdjustedCases",
-    "blend": "_predictor.rules.blend:Blend",
-    "calibration": "_predictor.targets.classes:Probabilities",
-    "vote_shares": "_predictor.targets.classes:VoteShares",
-    "intervals": "_predictor.targets.intervals:Intervals",
+    "model": "_model.model:Model",
+    "predictor": "_model.model:Predictor",
+    "member": "_model.member:Member",
+    "rows": "_model.rows:StoredRows",
+    "space": "_model.space:Space",
+    "unit_length": "_model.space:UnitLength",
+    "transformer": "_model.space:Transformer",
+    "novelty": "_model.novelty:Novelty",
+    "classes": "_model.targets.classes:ClassTarget",
+    "values": "_model.targets.values:ValueTarget",
+    "vote": "_model.rules.vote:Vote",
+    "plain_vote": "_model.rules.vote:PlainVote",
+    "kernel_rule": "_model.rules.kernel:KernelRule",
+    "adjusted_cases": "_model.rules.adjusted:AdjustedCases",
+    "calibration": "_model.validation.calibration:Probabilities",
+    "vote_shares": "_model.validation.calibration:VoteShares",
+    "intervals": "_model.validation.intervals:Intervals",
 }
 
 # An estimator's parameters and fitted attributes are public, so they are stored under their own names.
 TOP_LEVEL_ESTIMATORS = {
-    "BoostedGMML": "_predictor.estimators.boosted_gmml:BoostedGMML",
+    "BoostedGMML": "_api.boosted_gmml:BoostedGMML",
     "GMML": "_learners.estimators.gmml:GMML",
     "GMMLCV": "_learners.estimators.gmml_cv:GMMLCV",
     "ITML": "_learners.estimators.itml:ITML",
     "LFDA": "_learners.estimators.lfda:LFDA",
     "LMNN": "_learners.estimators.lmnn:LMNN",
     "LocalGMML": "_learners.estimators.local_gmml:LocalGMML",
-    "MetricClassifier": "_predictor.estimators.classifier:MetricClassifier",
-    "MetricRegressor": "_predictor.estimators.regressor:MetricRegressor",
+    "MetricClassifier": "_api.classifier:MetricClassifier",
+    "MetricNeighbors": "_api.neighbors:MetricNeighbors",
+    "MetricRegressor": "_api.regressor:MetricRegressor",
     "MLKR": "_learners.estimators.mlkr:MLKR",
     "MMC": "_learners.estimators.mmc:MMC",
     "RCA": "_learners.estimators.rca:RCA",
     "SDML": "_learners.estimators.sdml:SDML",
-    "TableEncoder": "_columns.table_encoder:TableEncoder",
+    "TableEncoder": "_api.table_encoder:TableEncoder",
 }
 ESTIMATORS = TOP_LEVEL_ESTIMATORS | {
     "MatchGMML": "_learners.estimators.match_gmml:MatchGMML",
@@ -87,10 +89,8 @@ ESTIMATOR_STATE = {
     "metric": "_metric",
     "stream": "_stream",
     "pending": "_pending",
-    "predictor": "_model",
-    "space": "_space",
+    "model": "_model",
     "encoding": "_encoding",
-    "reading": "_reading",
 }
 UNSTORED_STATE = ("_points",)
 _HOMES = RECORDS | ESTIMATORS
@@ -111,8 +111,9 @@ def class_at(tag: str) -> Any:
     return resolve_name(f"geomml.{_HOMES[tag]}")
 
 
-def built(tag: str, /, *arguments: Any, **fields: Any) -> Any:
-    return class_at(tag)(*arguments, **fields)
+def upgrades(version: int) -> Any:
+    """Return the module that reads an earlier version."""
+    return resolve_name(f"geomml._saving.version_{version}")
 
 
 def tag_of(value: object) -> str | None:

@@ -13,10 +13,18 @@ import numpy as np
 
 from geomml._core.arrays import is_tensor, to_host
 from geomml._core.runtime.notices import warn
-from geomml._storage import records, version_1, version_2
-from geomml._storage.records import ESTIMATOR_STATE, ESTIMATORS, RECORDS, FromNewerRelease, class_at, tag_of
+from geomml._storage import records
+from geomml._storage.records import (
+    ESTIMATOR_STATE,
+    ESTIMATORS,
+    RECORDS,
+    VERSION,
+    FromNewerRelease,
+    class_at,
+    tag_of,
+    upgrades,
+)
 
-_OLD_RECORDS = {1: version_1.RECORDS, 2: version_2.RECORDS}
 _TIMES: dict[str, Any] = {"datetime": datetime.datetime, "date": datetime.date}
 
 
@@ -69,7 +77,10 @@ class Writer:
                     f"and the default {name} for a refit."
                 )
         try:
-            private = {key: self(state[name]) for key, name in ESTIMATOR_STATE.items() if name in state}
+            kept = (
+                key for key, name in ESTIMATOR_STATE.items() if name in state and key not in estimator._unsaved_state()
+            )
+            private = {key: self(state[ESTIMATOR_STATE[key]]) for key in kept}
         except Unstorable as error:
             if ESTIMATOR_STATE["stream"] not in state or ESTIMATOR_STATE["metric"] not in state:
                 raise
@@ -149,30 +160,25 @@ class Reader:
                 rows.check_format(full_check=True)
                 return rows
         tag, content = stored["type"], self.each({key: stored[key] for key in stored if key != "type"})
-        if old := _OLD_RECORDS.get(self.version, {}).get(tag):
+        if self.version < VERSION and (old := upgrades(self.version).RECORDS.get(tag)):
             return old(**content)
         return _built(class_at(_known(tag, tag if tag in RECORDS else None)), content)
 
     def each(self, stored: dict[str, Any]) -> dict[str, Any]:
         return {name: self(value) for name, value in stored.items()}
 
-    def gained_parameters(self, kind: type) -> dict[str, Any]:
-        """Those that this kind of estimator lacked when the version was written."""
-        gained = version_1.PARAMETERS if self.version == 1 else {}
-        return {name: value for base in kind.__mro__ for name, value in gained.get(base.__name__, {}).items()}
-
-    def private_state(self, stored: dict[str, Any]) -> dict[str, Any]:
-        return {_known(key, ESTIMATOR_STATE.get(key)): self(value) for key, value in stored.items()}
+    def restore_state(self, estimator: Any, stored: dict[str, Any]) -> None:
+        """Give an estimator, which has its parameters and public attributes already, its private state."""
+        state = self.each(stored)
+        state = upgrades(self.version).upgraded_state(estimator, state) if self.version < VERSION else state
+        vars(estimator).update({_known(key, ESTIMATOR_STATE.get(key)): value for key, value in state.items()})
 
     def _estimator(self, stored: dict[str, Any]) -> Any:
         tag, public = stored["class"], ("type", "class", "parameters", "attributes")
         kind = class_at(_known(tag, tag if tag in ESTIMATORS else None))
-        estimator = _built(kind, self.each(stored["parameters"]) | self.gained_parameters(kind))
-        state = self.private_state({key: value for key, value in stored.items() if key not in public})
-        state |= {
-            name: self(value) for name, value in stored["attributes"].items() if records.is_fitted_attribute(name)
-        }
-        vars(estimator).update(state)
+        estimator, attributes = _built(kind, self.each(stored["parameters"])), self.each(stored["attributes"])
+        vars(estimator).update({name: value for name, value in attributes.items() if records.is_fitted_attribute(name)})
+        self.restore_state(estimator, {key: value for key, value in stored.items() if key not in public})
         return estimator
 
 

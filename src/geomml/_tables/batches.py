@@ -10,12 +10,14 @@ from geomml._files.cells import Batch, Column
 from geomml._files.number_text import parse_numbers
 from geomml._files.options import TableError, quoted
 from geomml._files.values import MISSING_NUMBER
-from geomml._tables.features import MISSING, UNSEEN, Features
+from geomml._tables.features import UNSEEN, Features
 from geomml._tables.inference.blocks import blocks
 from geomml._tables.inference.dates import DAY_FIRST, MONTH_FIRST, seconds_of
 from geomml._tables.inference.labels import merge_spellings
 from geomml._tables.inference.units import without_units
 from geomml._tables.schemas import Coder, Schema
+
+FEW_ROWS = 1000  # For fewer, Python finds the distinct texts in less time than it takes to load pyarrow.
 
 
 def without_schema_units(schema: Schema, batch: Batch, positions: Mapping[str, int]) -> Batch:
@@ -55,10 +57,14 @@ def batch_numbers(
 
 
 def category_codes(coder: Coder, column: Column) -> np.ndarray:
-    """Look each distinct text up once. A dict does that in less time than polars takes to start a query."""
-    cells = column.as_text().to_list()
-    codes = {text: MISSING if text is None else coder.code(text) for text in set(cells)}
-    return np.fromiter(map(codes.__getitem__, cells), np.int32, len(cells))
+    """Look each distinct text up once."""
+    if len(text := column.as_text()) < FEW_ROWS:
+        codes = {cell: coder.code(cell or "") for cell in set(text.to_list())}
+        return np.array(list(map(codes.__getitem__, text.to_list())), np.int32)
+    encoded = text.to_arrow().dictionary_encode(null_encoding="encode")
+    return np.array([coder.code(cell or "") for cell in encoded.dictionary.to_pylist()], np.int32)[
+        encoded.indices.to_numpy()
+    ]
 
 
 def with_new_categories(schema: Schema, batch: Batch, positions: Mapping[str, int]) -> Schema:

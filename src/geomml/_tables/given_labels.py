@@ -11,10 +11,11 @@ from geomml._files.cells import Column, RawTable
 from geomml._files.decode import find_encoding, line_chunks
 from geomml._files.detect import open_file
 from geomml._files.options import CLASSES, REGRESSION, ReadOptions, TableError, option
-from geomml._files.python_values import text_of
 from geomml._files.source import Source
+from geomml._tables.classes import Classes
 from geomml._tables.inference.labels import find_column, is_measurement
 from geomml._tables.inference.survey import regression_notice
+from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
 
 
@@ -24,26 +25,19 @@ def with_given_labels(table: Table, y: Any, task: str | None) -> Table:
 
     if task not in (None, CLASSES, REGRESSION):
         raise TableError(f"task must be {CLASSES!r} or {REGRESSION!r}, got {task!r}.")
-    if task is None and _is_measurement(y):
+    if task is None and is_continuous(y):
         task, table = REGRESSION, replace(table, notices=[*table.notices, regression_notice("y")])
     if task == REGRESSION:
         schema = replace(table.schema, task=REGRESSION, label_type="float")
         return replace(table, schema=schema, targets=checked_values(np.asarray(y, object), len(table.codes)))
-    classes, codes = checked_labels(y, len(table.codes))
-    names, label_type = class_names(classes)
-    return replace(table, schema=replace(table.schema, task=CLASSES, label_type=label_type), codes=codes, classes=names)
+    labels, codes = checked_labels(y, len(table.codes))
+    classes = Classes.of(labels)
+    schema = replace(table.schema, task=CLASSES, label_type=classes.label_type)
+    return replace(table, schema=schema, codes=codes, classes=classes.names)
 
 
-def class_names(classes: np.ndarray) -> tuple[list[str], str]:
-    """The classes as distinct texts, and the name of the type that they came in."""
-    values = [label.item() if isinstance(label, np.generic) else label for label in classes.tolist()]
-    kinds = {type(label).__name__ for label in values}
-    label_type = kinds.pop() if kinds in ({"int"}, {"bool"}, {"float"}) else "str"
-    names = [text_of(value) if isinstance(value, bytes) else str(value) for value in values]
-    return names if len(set(names)) == len(names) else list(map(repr, values)), label_type
-
-
-def _is_measurement(y: Any) -> bool:
+def is_continuous(y: Any) -> bool:
+    """Guess whether y holds measurements rather than classes."""
     values = np.asarray(y) if hasattr(y, "__array__") else np.array(y, dtype=object)
     if values.ndim != 1 or any(word in str(getattr(y, "dtype", "")).lower() for word in ("categor", "enum")):
         return False
@@ -75,8 +69,13 @@ def with_label_file(table: RawTable, options: ReadOptions) -> tuple[RawTable, Re
     return labelled, replace(options, label=name, labels=None)
 
 
+def with_label_column(schema: Schema) -> Schema:
+    """Give a name to labels that came without one."""
+    label = unused_name(schema.columns)
+    return replace(schema, columns=[*schema.columns, label], label=label)
+
+
 def unused_name(names: Collection[str]) -> str:
-    """For labels that came without one."""
     name = "label"
     while name in names:
         name += "_"

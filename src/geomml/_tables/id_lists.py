@@ -8,16 +8,16 @@ from geomml._files.detect import open_files
 from geomml._files.options import ReadOptions, TableError, option
 from geomml._tables.inference.labels import find_column, named_columns
 from geomml._tables.inference.roles import has_identifier_name
-from geomml._tables.row_names import RowNames
+from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
 
 
-def split_ids(entries: Sequence[str], names: RowNames) -> list[str]:
+def split_ids(entries: Sequence[str], names: RowIds) -> list[str]:
     """Each entry is one id, or several with commas between."""
     return named_columns(entries, set(names.texts()))
 
 
-def read_ids(path: str, schema: Schema, names: RowNames, options: ReadOptions) -> list[str]:
+def read_ids(path: str, schema: Schema, names: RowIds, options: ReadOptions) -> list[str]:
     """From the identifier's column of a table, or from a list of one id a line, which may have a heading."""
     heading = options.id or schema.identifier or "row"
     table = open_files([path], options, [heading], limited=True)

@@ -12,7 +12,7 @@ from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.forking import Fork, needs_polars
 from geomml._files.cells import Batch, Column, RawTable
 from geomml._files.detect import open_files
-from geomml._files.frames import index_of
+from geomml._files.frames import index_of, is_path
 from geomml._files.in_memory import open_in_memory, open_records, records_of
 from geomml._files.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, option, quoted
 from geomml._files.python_values import is_gap
@@ -32,9 +32,9 @@ from geomml._tables.inference.roles import decimal_marks, has_identifier_name, i
 from geomml._tables.matching import ABSENT, expected_names, matched
 from geomml._tables.oddities import Oddities
 from geomml._tables.records import frame_records, plain_features
-from geomml._tables.row_names import RowNames
+from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
-from geomml._tables.table import Table
+from geomml._tables.table import Table, row_ids_of
 
 _DEFAULTS = ReadOptions()
 
@@ -57,7 +57,7 @@ class NewRows:
     def opened(self) -> tuple[RawTable, dict[str, int]]:
         """The table, and the position in it of each training column. Plain records are read without it."""
         X = self._source
-        if isinstance(X, str | os.PathLike):
+        if is_path(X):
             options = replace(self.options, _is_value=self._is_value)
             table = open_files([os.fspath(X)], options, expected_names(self.schema), limited=False)
         elif self._records is not None:
@@ -74,15 +74,12 @@ class NewRows:
         records = self._records or frame_records(self._source, self.schema)
         if not records or (plain := plain_features(records, self.schema)) is None:
             return (features for features, _ in self)
-        return iter(
-            [
-                self._seen.noted(
-                    plain,
-                    range(1, len(plain) + 1),
-                    lambda name, row: "" if is_gap(cell := records[row][name]) else str(cell),
-                )
-            ]
-        )
+
+        def cell(name: str, row: int) -> str:
+            return "" if is_gap(value := records[row].get(name)) else str(value)
+
+        plain = self._with_changes(plain, lambda name: [cell(name, row) for row in range(len(records))])
+        return iter([self._seen.noted(plain, range(1, len(plain) + 1), cell)])
 
     def __iter__(self) -> Iterator[tuple[Features, pl.Series]]:
         """Features and identifiers."""
@@ -91,11 +88,13 @@ class NewRows:
             return iter(parts)
         return ((features, ids) for features, ids, _ in self.batches())
 
-    def named(self) -> tuple[Features, RowNames]:
-        """All the rows at once."""
+    def with_ids(self) -> tuple[Features, RowIds]:
+        """Read all the rows at once."""
         parts, ids = zip(*self, strict=True)
-        names = RowNames.of(np.concatenate([each.to_numpy() for each in ids]), index_of(self._source))
-        return Features.stacked(parts), names
+        ids_of_all = pl.Series(np.concatenate([each.to_numpy() for each in ids]).tolist())
+        return Features.stacked(parts), row_ids_of(
+            ids_of_all, index_of(self._source), in_memory=not is_path(self._source)
+        )
 
     def notices(self, *, filled: bool = True, routine: bool = True) -> list[str]:
         """Of the rows read so far. `filled` includes gaps, and `routine` what training rows had too."""
@@ -119,9 +118,10 @@ class NewRows:
             add_batch(profiles, batch, schema.missing or ())
             decimals = decimal_marks(table, profiles, self.options.decimal, usual)
             usual = "," if "," in decimals.values() else "."
-            features = self._seen.noted(
-                batch_features(schema, batch, positions, decimals), batch.rows, _cell_of(batch, positions)
+            features = self._with_changes(
+                batch_features(schema, batch, positions, decimals), _cells_of(batch, positions)
             )
+            features = self._seen.noted(features, batch.rows, _cell_of(batch, positions))
             ids = batch.ids(identifier, "" if identifier is None else table.names[identifier], seen)
             if target:
                 yield features, ids, batch_numbers(schema, batch, target, decimals)[:, 0]
@@ -131,6 +131,15 @@ class NewRows:
         self._seen.of_reader = table.notices
         if seen == 0:
             raise TableError(f"{table.name} has no data rows.")
+
+    def _with_changes(self, features: Features, cells_of: Callable[[str], list[Any]]) -> Features:
+        """Mark the cells that differ from a column's one training value. Such a column is no feature."""
+        changed = np.zeros((len(features), len(self.schema.constants)), bool)
+        for column, name in zip(changed.T, self.schema.constants, strict=True):
+            cells = cells_of(name)
+            if others := {cell for cell in set(cells) if self.schema.has_changed(name, cell)}:
+                column[:] = [cell in others for cell in cells]
+        return replace(features, changed=changed) if changed.size else features
 
     @needs_polars
     def _read_whole(self) -> tuple[list[tuple[Features, pl.Series]], Oddities, Schema]:
@@ -148,6 +157,10 @@ class NewRows:
         """Whether a last row with this text in this column is data, though it looks like a total or a note."""
         coders = dict(zip(self.schema.categorical, self.schema.coders, strict=True))
         return column in self.schema.text or (column in coders and coders[column].code(text) >= 0)
+
+
+def _cells_of(batch: Batch, positions: dict[str, int]) -> Callable[[str], list[Any]]:
+    return lambda name: batch.columns[positions[name]].as_text().to_list() if name in positions else []
 
 
 def _cell_of(batch: Batch, positions: dict[str, int]) -> Callable[[str, int], str]:

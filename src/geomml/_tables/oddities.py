@@ -9,7 +9,7 @@ import numpy as np
 from geomml._files.options import FEW_CATEGORIES, counted, listed, quoted
 from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.inference.dates import written
-from geomml._tables.inference.wild import leave_out_wild
+from geomml._tables.inference.outlying import leave_out_wild
 from geomml._tables.schemas import Schema
 
 MOST_CHECKED_DATES = 200  # of a batch's gaps in one column
@@ -41,7 +41,11 @@ class Oddities:
             self._note_unusable(name, [row for row in checked if schema.text_cell(cell(name, row))], cell)
         if schema.last_time is not None and (times := schema.times_of(features)) is not None:
             self.n_later += int(np.count_nonzero(times > schema.last_time))
-        return replace(features, wild=(np.isnan(features.numeric) & ~gaps).sum(axis=1)) if wild else features
+        return (
+            replace(features, n_outlying=(np.isnan(features.numeric) & ~gaps).sum(axis=1))
+            if schema.bounds
+            else features
+        )
 
     def notices(self, filled: bool, routine: bool) -> list[str]:
         schema, told = self.schema, [*self.of_reader, *self.wild]

@@ -15,14 +15,14 @@ from geomml._files.detect import open_files
 from geomml._files.frames import column_names, has_names, is_pandas, is_path
 from geomml._files.in_memory import as_matrix, open_in_memory
 from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, option, quoted
-from geomml._files.values import DATE, IDENTIFIER
+from geomml._files.values import DATE, IDENTIFIER, tidy
 from geomml._files.vectors import find_vectors, with_entries
 from geomml._tables.batches import batch_features, batch_numbers, category_codes, time_order, without_schema_units
 from geomml._tables.features import Features
-from geomml._tables.given_labels import unused_name, with_given_labels, with_label_file
+from geomml._tables.given_labels import with_given_labels, with_label_column, with_label_file
 from geomml._tables.inference.labels import named_columns
+from geomml._tables.inference.outlying import bounds_by_name, gap_mark_notices, leave_out_wild
 from geomml._tables.inference.survey import Survey, Surveyor
-from geomml._tables.inference.wild import bounds_by_name, gap_mark_notices, leave_out_wild
 from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
 
@@ -85,14 +85,12 @@ def table_from_arrays(
     X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = None, **options: Any
 ) -> Table:
     """Read a table whose labels are given apart. With no `task`, it is guessed from y."""
-    table = with_given_labels(unlabelled_table(X, options_from({"keep_case": True, **options}), names, name), y, task)
+    table = with_given_labels(unlabelled_table(X, options_from(options), names, name), y, task)
     if table.classes:
         from geomml._learners.base.checks import checked_class_sizes
 
         checked_class_sizes(table.codes)
-    label = unused_name(table.schema.columns)
-    schema = replace(table.schema, columns=[*table.schema.columns, label], label=label)
-    return without_wild_values(replace(table, schema=schema))
+    return without_wild_values(replace(table, schema=with_label_column(table.schema)))
 
 
 def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None = None, name: str = "X") -> Table:
@@ -104,8 +102,7 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
     has_roles = options.missing or any(getattr(options, flag) for flag in (*_NAMING_ONE, *_NAMING_MANY))
     if matrix is None or matrix.dtype.kind not in "biuf" or has_roles or np.isinf(matrix).any():
         return read_source(X, options)
-    columns = list(names or (f"column {i + 1}" for i in range(matrix.shape[1])))
-    schema = Schema(columns, "", columns, {}, {}, has_header=names is not None, task=UNLABELLED)
+    schema = Schema.of_numbers(matrix.shape[1], names)
     features = Features.of_numbers(matrix if matrix.dtype in (np.float32, np.float64) else matrix.astype(np.float64))
     ids = pl.Series("row", np.arange(len(matrix)) + 1)
     return Table(name, schema, features, np.zeros(len(matrix), np.intp), [], ids, options=options)
@@ -113,7 +110,8 @@ def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None =
 
 def input_attributes(X: Any, schema: Schema) -> dict[str, Any]:
     """scikit-learn's `n_features_in_` and, where all are text, `feature_names_in_`, for an X that was read so."""
-    names = column_names(X) or schema.as_given(schema.columns)
+    names = [name for name in column_names(X) or () if not schema.label or tidy(str(name)) != schema.label]
+    names = names or schema.input_names
     is_named = schema.has_header and all(isinstance(name, str) for name in names)
     return {"n_features_in_": len(names)} | ({"feature_names_in_": np.array(names, object)} if is_named else {})
 

@@ -40,7 +40,7 @@ def frame_records(X: Any, schema: Schema) -> list[dict[str, Any]] | None:
     if len(set(names)) < len(names) or not set(names).issuperset(needed):
         return None
     if is_polars:
-        columns = X[needed]
+        columns = X[[*needed, *(name for name in schema.constants if name in names)]]
         # Python cannot hold every date that polars can.
         return None if any(dtype.is_temporal() for dtype in columns.dtypes) else columns.to_dicts()
     return [dict(zip(names, row, strict=True)) for row in X.astype(object).to_numpy().tolist()]

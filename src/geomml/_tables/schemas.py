@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 
 from geomml._core.parameters import check_count
 from geomml._core.runtime.caching import cached_property
-from geomml._files.options import CLASSES, FEW_CATEGORIES
+from geomml._files.options import CLASSES, FEW_CATEGORIES, UNLABELLED, option
 from geomml._files.values import MISSING_TEXT, TRUTHS, class_key, tidy
 from geomml._tables.features import FIRST_ADDED, MISSING, UNSEEN, Features
 from geomml._tables.inference.dates import seconds_of, written
@@ -66,6 +67,13 @@ class Schema:
     time: str | None = None  # the column that orders the rows in time
     last_time: float | None = None  # among a model's rows
     added: dict[str, list[str]] = field(default_factory=dict)  # categories that only added rows have; "" once removed
+    constants: dict[str, str] = field(default_factory=dict)  # the one value of each column set aside as constant
+
+    @classmethod
+    def of_numbers(cls, width: int, names: Sequence[str] | None = None) -> "Schema":
+        """Describe a matrix, whose columns are all numeric and may have no names."""
+        columns = [f"column {i + 1}" for i in range(width)] if names is None else list(map(tidy, names))
+        return cls(columns, "", columns, {}, {}, has_header=names is not None, task=UNLABELLED)
 
     def times_of(self, features: Features) -> np.ndarray | None:
         """The values of the time column, if that is a feature of numbers or dates."""
@@ -93,7 +101,20 @@ class Schema:
     @cached_property
     def is_plain(self) -> bool:
         """Whether every column is used, as the numbers that it holds."""
-        return self.numeric == self.columns and not (self.bounds or self.units or self.vectors)
+        return self.numeric == self.input_names and not (self.bounds or self.units or self.vectors or self.missing)
+
+    @cached_property
+    def input_names(self) -> list[str]:
+        """The columns of X: all but the label, with each vector as one."""
+        return self.as_given([name for name in self.columns if name != self.label])
+
+    def has_changed(self, name: str, cell: str | None) -> bool:
+        """Whether a cell of a column that was constant in training holds some other value."""
+        if self.coder([self.constants[name]]).code(cell or "") != UNSEEN:
+            return False
+        with suppress(ValueError):
+            return float(str(cell).replace(",", ".")) != float(self.constants[name].replace(",", "."))
+        return True
 
     @property
     def has_effects(self) -> bool:
@@ -117,6 +138,8 @@ class Schema:
 
     def as_given(self, names: Sequence[str]) -> list[str]:
         """With each vector's entries as one column again."""
+        if not self.vectors:
+            return list(names)
         return list(
             dict.fromkeys(stem if (stem := name.rpartition("[")[0]) in self.vectors else name for name in names)
         )
@@ -199,7 +222,7 @@ class Schema:
             and check_count("n_components", n_components) > most
             and not (self.dates or self.text)
         ):
-            raise ValueError(f"{n_components} components were asked for, but the table has only {most} columns.")
+            raise ValueError(f"{option('n_components', n_components)} is too many: the table has only {most} columns.")
 
     def text_cell(self, cell: str | None) -> str:
         """Empty for a gap."""
@@ -216,4 +239,4 @@ class Schema:
         tidied = {cell: self.text_cell(cell) for cell in set().union(*cells.values())}
         texts = {name: list(map(tidied.__getitem__, column)) for name, column in cells.items()}
         dates = [seconds_of(texts[name], form) for name, form in self.dates.items()]
-        return Features(numeric, categorical, None, dates, [np.array(texts[name], object) for name in self.text])
+        return Features(numeric, categorical, dates, [np.array(texts[name], object) for name in self.text])

@@ -9,7 +9,7 @@ import polars as pl
 from geomml._core.runtime.caching import cached_property
 from geomml._files.options import ARRAY, CLASSES, IN_MEMORY, ReadOptions, counted, listed, option, quoted
 from geomml._tables.features import Features
-from geomml._tables.row_names import RowNames
+from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
 
 
@@ -50,8 +50,8 @@ class Table:
         return np.bincount(self.codes, minlength=len(self.classes)).tolist() if self.classes else []
 
     @cached_property
-    def names(self) -> RowNames:
-        return RowNames.of(self.ids.to_numpy(), self.index)
+    def row_ids(self) -> RowIds:
+        return row_ids_of(self.ids, self.index, in_memory=self.in_memory)
 
     @cached_property
     def row_numbers(self) -> np.ndarray:
@@ -99,12 +99,17 @@ class Table:
         return replace(self, **kept, aside={name: values[rows] for name, values in self.aside.items()})
 
     def _gaps(self) -> dict[str, int]:
-        counts = self.features.gaps().sum(axis=0)
+        counts = self.features.is_missing().sum(axis=0)
         return {name: count for name, count in zip(self.schema.feature_names, counts.tolist(), strict=True) if count}
 
     def __repr__(self) -> str:
         kind = f"{len(self.classes):,} classes" if self.schema.task == CLASSES else self.schema.task
         return f"<Table {self.name!r}: {len(self.codes):,} rows, {kind}>"
+
+
+def row_ids_of(ids: pl.Series, index: np.ndarray | None, *, in_memory: bool) -> RowIds:
+    """The reader numbers rows from 1, as in a file. Python's own tables count from 0."""
+    return RowIds.of(ids.to_numpy() - in_memory if ids.dtype.is_integer() else ids.to_numpy(), index)
 
 
 def set_aside_notice(schema: Schema) -> list[str]:

@@ -1,4 +1,4 @@
-"""Grow boosted trees with LightGBM, and read them into arrays. Nothing else in geomml imports it."""
+"""Grow boosted trees with LightGBM, and read them into arrays. No other module imports LightGBM."""
 
 import re
 from collections.abc import Sequence
@@ -16,10 +16,11 @@ from geomml._trees.forest import Forest
 from geomml._trees.losses import expected, linear_trend, n_trends_for
 
 LEAVES = 16
-# The rate grows with the rounds: noisy labels stop while it is low, and clear ones need not crawl.
+# The learning rate rises with the rounds, so noisy labels stop early at a low rate and clean ones finish quickly.
 FIRST_RATE, LAST_RATE, DOUBLING_ROUNDS = 0.08, 0.3, 60
 MOST_TREES, CHECK_ROUNDS, PATIENCE = 1000, 5, 20
-# To count as a gain: this share of the loss, and for each tree of a round this share of the constant guess's.
+# Early stopping counts a fall in the validation loss only if it exceeds the first share of that loss, and also, for
+# each tree in a round, the second share of a constant prediction's loss.
 LEAST_GAIN, LEAST_GAIN_A_TREE = 3e-4, 1e-4
 # Models that start from more or less of a linear fit err differently, so their mean is better than any of them.
 LINEAR_SHARES, LINEAR_RIDGE = (0.5, 0.0, 1.0, 0.0, 1.0), 30.0
@@ -53,98 +54,109 @@ def load_lightgbm() -> Any:
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What trees learn from: standardised values, or the codes of classes."""
+class TreeData:
+    """The training data of the trees. `labels` are standardised values, or class codes."""
 
     rows: Floats
     labels: np.ndarray
     n_classes: int
     weights: Floats  # with a mean of 1
-    owners: Ints  # of the columns
+    owners: Ints  # for each column, the table's column that it was made from
     seed: int
 
 
 @dataclass(frozen=True)
-class _Grown:
+class _Booster:
     bases: Floats
     slopes: Floats
     text: str  # LightGBM's listing of the trees
 
 
-def grow_forest(lesson: Lesson, left_out: Sequence[np.ndarray], keys: Ints, folds: Ints, haste: float = 1) -> Forest:
-    """One model for each mask in `left_out`, stopped early on those rows. `haste` multiplies the learning rate."""
-    lightgbm, n_classes = load_lightgbm(), lesson.n_classes
+def grow_forest(data: TreeData, validation: Sequence[np.ndarray], rate_factor: float = 1) -> Forest:
+    """Train one model for each mask of validation rows, on the other rows, and stop it early on those.
+
+    `rate_factor` multiplies the learning rate, for a quick and rough model.
+    """
+    lightgbm, n_classes = load_lightgbm(), data.n_classes
     objective = {"objective": "multiclass" if n_classes > 2 else "binary" if n_classes else "l2"}
     # With few rows, trying every bin would take most of the time.
-    settings = SETTINGS | objective | {"num_class": n_trends_for(n_classes), "seed": lesson.seed}
-    settings["max_bin"] = int(np.clip(len(lesson.rows) / 50, 63, 255))
-    weights = None if (lesson.weights == 1).all() else lesson.weights
-    binned = lightgbm.Dataset(lesson.rows.astype(np.float32), lesson.labels, weight=weights, params=settings)
-    binned.construct()
-    parts = [[binned.subset(np.flatnonzero(mask)).construct() for mask in (~out, out)] for out in left_out]
+    settings = SETTINGS | objective | {"num_class": n_trends_for(n_classes), "seed": data.seed}
+    settings["max_bin"] = int(np.clip(len(data.rows) / 50, 63, 255))
+    weights = None if (data.weights == 1).all() else data.weights
 
-    def grow(numbers: Sequence[int]) -> list[_Grown]:
-        return [_grown(lesson, left_out[i], parts[i], settings, i, haste) for i in numbers]
+    def bin_rows(_: object) -> list[list[Any]]:
+        binned = lightgbm.Dataset(data.rows.astype(np.float32), data.labels, weight=weights, params=settings)
+        binned.construct()
+        return [[binned.subset(np.flatnonzero(mask)).construct() for mask in (~out, out)] for out in validation]
 
-    models = [model for run in share_out(grow, range(len(left_out))) for model in run]
-    return _forest_of(models, lesson.owners, keys, folds)
+    def grow(numbers: Sequence[int]) -> list[_Booster]:
+        return [_trained(data, validation[i], parts[i], settings, i, rate_factor) for i in numbers]
+
+    # LightGBM's log level lasts for the thread that sets it, so on the caller's it would silence their own models.
+    (parts,) = share_out(bin_rows, [0], on_new_threads=True)
+    runs = share_out(grow, range(len(validation)), on_new_threads=True)
+    return _forest_of([model for run in runs for model in run], data.owners)
 
 
-def _grown(lesson: Lesson, out: np.ndarray, parts: list[Any], settings: dict[str, Any], i: int, haste: float) -> _Grown:
-    bases, slopes = _start(lesson, ~out, LINEAR_SHARES[i % len(LINEAR_SHARES)])
-    starts, labels, weights = bases + lesson.rows @ slopes.T, lesson.labels[out], lesson.weights[out]
+def _trained(
+    data: TreeData, out: np.ndarray, parts: list[Any], settings: dict[str, Any], i: int, rate_factor: float
+) -> _Booster:
+    bases, slopes = _start(data, ~out, LINEAR_SHARES[i % len(LINEAR_SHARES)])
+    starts, labels, weights = bases + data.rows @ slopes.T, data.labels[out], data.weights[out]
     for part, mask in zip(parts, (~out, out), strict=True):
         part.set_init_score(starts[mask].ravel("F"))
-    booster = load_lightgbm().Booster(settings | {"seed": (lesson.seed + i) % 2**31}, parts[0])
-    booster.add_valid(parts[1], "left out")
+    booster = load_lightgbm().Booster(settings | {"seed": (data.seed + i) % 2**31}, parts[0])
+    booster.add_valid(parts[1], "validation")
 
     def loss_of(predicted: Floats, _: Any = None) -> tuple[str, float, bool]:
-        if not lesson.n_classes:
+        if not data.n_classes:
             return "loss", float(weights @ (predicted.ravel() - labels) ** 2), False
         right = np.abs(1 - labels - predicted) if predicted.ndim == 1 else predicted[np.arange(len(labels)), labels]
         return "loss", float(-weights @ np.log(right + 1e-15)), False
 
-    least, best = loss_of(expected(starts[out], lesson.n_classes))[1], 0
-    guess = expected(np.broadcast_to(_start(lesson, ~out, 0)[0], starts[out].shape), lesson.n_classes)
-    slightest = LEAST_GAIN_A_TREE * len(bases) * loss_of(guess)[1]
+    least, best = loss_of(expected(starts[out], data.n_classes))[1], 0
+    guess = expected(np.broadcast_to(_start(data, ~out, 0)[0], starts[out].shape), data.n_classes)
+    least_gain = LEAST_GAIN_A_TREE * len(bases) * loss_of(guess)[1]
     for done in range(0, MOST_TREES // len(bases), CHECK_ROUNDS):
-        booster.reset_parameter({"learning_rate": min(haste * FIRST_RATE * (1 + done / DOUBLING_ROUNDS), LAST_RATE)})
+        booster.reset_parameter(
+            {"learning_rate": min(rate_factor * FIRST_RATE * (1 + done / DOUBLING_ROUNDS), LAST_RATE)}
+        )
         for _ in range(CHECK_ROUNDS):
             check_deadline()
             booster.update()
-        if (loss := booster.eval_valid(loss_of)[0][2]) < least - max(LEAST_GAIN * least, slightest):
+        if (loss := booster.eval_valid(loss_of)[0][2]) < least - max(LEAST_GAIN * least, least_gain):
             least, best = loss, booster.current_iteration()
-        elif done + CHECK_ROUNDS - best >= PATIENCE / haste:
+        elif done + CHECK_ROUNDS - best >= PATIENCE / rate_factor:
             break
-    return _Grown(bases, slopes, booster.model_to_string(num_iteration=best) if best else "")
+    return _Booster(bases, slopes, booster.model_to_string(num_iteration=best) if best else "")
 
 
-def _start(lesson: Lesson, kept: np.ndarray, share: float) -> tuple[Floats, Floats]:
-    """The bases and slopes that lie this share of the way from the best constant to a linear fit."""
-    rows, weights = lesson.rows[kept], lesson.weights[kept]
-    given = rows - (centre := weights @ rows / weights.sum()), lesson.labels[kept], lesson.n_classes, weights
+def _start(data: TreeData, kept: np.ndarray, share: float) -> tuple[Floats, Floats]:
+    """Return the linear model that boosting starts from: `share` of the way from the best constant to a ridge fit."""
+    rows, weights = data.rows[kept], data.weights[kept]
+    given = rows - (centre := weights @ rows / weights.sum()), data.labels[kept], data.n_classes, weights
     constant, _ = linear_trend(*given, np.inf)
     bases, slopes = linear_trend(*given, LINEAR_RIDGE if share else np.inf)
     return constant + share * (bases - constant - slopes @ centre), share * slopes
 
 
-def _forest_of(models: list[_Grown], owners: Ints, keys: Ints, folds: Ints) -> Forest:
+def _forest_of(models: list[_Booster], owners: Ints) -> Forest:
     n_trends, trees = len(models[0].bases), [_read_trees(model.text) for model in models]
     leaves, columns, thresholds, changes, roots = (np.concatenate(each) for each in zip(*trees, strict=True))
     starts, trend_of_tree = np.cumsum([0, *(len(each[0]) for each in trees)]), np.arange(len(roots)) % n_trends
     models_trend = np.repeat(np.arange(len(models)), np.diff(starts)) * n_trends + trend_of_tree
     bases = np.array([model.bases for model in models])
     bases += sums_by(models_trend, roots, bases.size).reshape(bases.shape)
-    # No sum of credits can then overflow.
+    # With this unit, no sum of credits can overflow 32 bits.
     unit = float(np.abs(changes).max(axis=2, initial=0).sum()) / 2**30 or 1.0
     outputs, credits = trend_of_tree[:, None] * (owners.max() + 1) + owners[columns], np.rint(changes / unit)
     whole: Any = [each.astype(np.int32) for each in (leaves, columns, outputs, credits)]
     splits = Splits(whole[0], whole[1], thresholds, whole[2], whole[3])
-    return Forest(owners, bases, np.array([model.slopes for model in models]), starts, (*splits,), unit, keys, folds)
+    return Forest(owners, bases, np.array([model.slopes for model in models]), starts, (*splits,), unit)
 
 
 def _read_trees(text: str) -> tuple[Ints, Ints, Floats, Floats, Floats]:
-    """For each split, its leaf, column, threshold and two changes of value; and each tree's value at its root."""
+    """Parse LightGBM's text: each split's leaf, column, threshold and two changes of value, and each root's value."""
 
     def listed(name: str, kind: type) -> Any:
         return np.fromstring(" ".join(re.findall(f"\n{name}=(.+)", text)), kind, sep=" ")

@@ -1,4 +1,4 @@
-"""What a trend means: a value, the log odds of the second of two classes, or a logit for each of more."""
+"""Losses of a trend, which is a value, the log odds of the second of two classes, or a logit for each of more."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ def n_trends_for(n_classes: int) -> int:
 
 
 def expected(trends: Floats, n_classes: int) -> Floats:
-    """The value, or each class's probability, along the last axis."""
+    """Turn trends into the value, or into each class's probability, along the last axis."""
     if not n_classes:
         return trends
     if n_classes == 2:
@@ -21,21 +21,21 @@ def expected(trends: Floats, n_classes: int) -> Floats:
 
 
 def losses(trends: Floats, outcomes: Floats, n_classes: int) -> Floats:
-    """Each row's squared error or log loss."""
+    """Return each row's squared error or log loss."""
     terms = -outcomes * np.log(expected(trends, n_classes) + 1e-15) if n_classes else (outcomes - trends) ** 2
     return terms @ np.ones(terms.shape[-1])
 
 
 def residuals_and_curvatures(trends: Floats, outcomes: Floats, n_classes: int) -> tuple[Floats, Floats]:
-    """The loss's downward slope in each trend, and its second derivative. Outcomes are values or shares of classes."""
+    """Return the loss's negative gradient and second derivative in each trend. Outcomes are values or class shares."""
     if not n_classes:
         return outcomes - trends, np.ones(trends.shape)
-    chances, totals = expected(trends, n_classes)[..., n_classes == 2 :], outcomes @ np.ones((n_classes, 1))
-    return outcomes[..., n_classes == 2 :] - totals * chances, totals * chances * (1 - chances)
+    probabilities, totals = expected(trends, n_classes)[..., n_classes == 2 :], outcomes @ np.ones((n_classes, 1))
+    return outcomes[..., n_classes == 2 :] - totals * probabilities, totals * probabilities * (1 - probabilities)
 
 
 def linear_trend(X: Floats, y: np.ndarray, n_classes: int, weights: Floats, ridge: float) -> tuple[Floats, Floats]:
-    """The bases and slopes of ridge or logistic regression. An infinite ridge gives the best constant."""
+    """Return the intercepts and slopes of ridge or logistic regression. An infinite ridge gives the best constant."""
     step = -(-X.size // MOST_LINEAR_CELLS)
     outcomes = np.eye(n_classes)[y] if n_classes else y[:, None]
     means = (weights @ outcomes + 0.1 * bool(n_classes)) / weights.sum()

@@ -65,7 +65,7 @@ def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
 
 
 def _chances(trial: Trial) -> Floats:
-    if (chances := trial.answers.chances) is None:
+    if (chances := trial.answers.probabilities) is None:
         raise ValueError("The classes are too many to keep a chance for each.")
     return chances
 

@@ -9,11 +9,12 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.ticker import FuncFormatter
 from sklearn.utils.extmath import randomized_svd
 
+from geomml._api.pipelines import model_of
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.notices import warn
 from geomml._core.text import shortened
 from geomml._jobs.comparison.result import Comparison
-from geomml._predictor.table.saved import as_table_model
+from geomml._tables.features import Features
 from geomml._tables.new_rows import NewRows
 from geomml.plot._style import COLOURS, GREY, LEGEND, MARKERS, new_axes
 
@@ -23,25 +24,24 @@ MOST_NAMED, MOST_POINTS = 12, 5000
 def rows_map(model: Any, X: Any = None, ax: Axes | None = None) -> Axes:
     """A model's rows on the two principal axes of its space, coloured by any label, with the new rows X as crosses.
 
-    It takes the command's model, a fitted predictor, a Pipeline that ends in one, or a `Comparison`, whose
+    It takes a fitted model of a table, a Pipeline that ends in one, or a `Comparison`, whose
     recommendation it fits. Past 5,000 rows it draws a sample.
     """
     model = model.fit_model() if isinstance(model, Comparison) else model
     if not (hasattr(model, "neighbors") or hasattr(model, "steps")):
         raise ValueError(f"A map is drawn from a model that holds its rows, not a {type(model).__name__}.")
-    table = model._as_table_model() if hasattr(model, "_as_table_model") else as_table_model(model)
-    store, new = table.model.store, None
-    drawn = store.drawn_rows(MOST_POINTS)
-    points = store.points[store.point_of_row[drawn]].astype(float)
+    model, new = model_of(model), None
+    drawn, target = model.rows.drawn(MOST_POINTS), model.rows.target
+    points = model.members[0].points[model.rows.point_of_row[drawn]].astype(float)
     centre, axes = points.mean(axis=0), np.zeros((2, points.shape[1]))
     axes[: min(2, *points.shape)] = randomized_svd(points - centre, min(2, *points.shape), random_state=0)[2]
     if X is not None:
-        rows = NewRows(X, table.schema)
-        new = (table.model.queries(rows.named()[0]) - centre) @ axes.T
+        rows = NewRows(X, model.schema)
+        new = (model.space(Features.stacked(list(rows.features()))) - centre) @ axes.T
         warn(*rows.notices())
-    ax, labels = new_axes() if ax is None else ax, store.target.labels[drawn] if table.has_label else None
-    sizes = np.bincount(store.target.outcomes[0], minlength=len(table.classes))
-    scatter(ax, (points - centre) @ axes.T, labels, table.classes, sizes, new)
+    ax, labels = new_axes() if ax is None else ax, target.labels[drawn] if model.has_label else None
+    sizes = np.bincount(target.outcomes[0], minlength=len(model.classes))
+    scatter(ax, (points - centre) @ axes.T, labels, model.classes.names, sizes, new)
     return ax
 
 

@@ -38,20 +38,22 @@ def _openmp() -> ThreadpoolController:
 
 
 @cache
-def _usable_cores() -> int:
-    """Count the cores within this process's affinity and its container's quota, which BLAS does not know of."""
+def _quotas() -> list[int]:
+    """Return the share of the host's cores that this process is held to, if any. BLAS knows of no container."""
     from joblib import cpu_count
 
-    return int(cpu_count())
+    return [cores] if (cores := cpu_count()) < (os.cpu_count() or 1) else []
 
 
 def _allowed_cores() -> int:
     """Users limit geomml as they limit BLAS. Where that is out of sight, as Apple's is, other limits are heeded."""
     if libraries := _blas().lib_controllers:
-        return min([_usable_cores(), *(library.num_threads for library in libraries)])
+        return min([*_quotas(), *(library.num_threads for library in libraries)])
     settings = (os.environ.get(name, "").partition(",")[0].strip() for name in LIMITING_VARIABLES)
     limits = [int(setting) for setting in settings if setting.isdecimal() and int(setting)]
-    return min([_usable_cores(), *limits, *(library.num_threads for library in _openmp().lib_controllers)])
+    return min(
+        [os.cpu_count() or 1, *_quotas(), *limits, *(library.num_threads for library in _openmp().lib_controllers)]
+    )
 
 
 class _Hold:
@@ -97,18 +99,22 @@ def blas_for(size: int) -> AbstractContextManager[object]:
 
 
 def share_out(
-    work: Callable[[Sequence[Task]], Result], tasks: Sequence[Task], *, parallel: bool = True
+    work: Callable[[Sequence[Task]], Result],
+    tasks: Sequence[Task],
+    *,
+    parallel: bool = True,
+    on_new_threads: bool = False,
 ) -> list[Result]:
     """Call `work` on one run of tasks a core. The split is fixed, so that sums repeat exactly.
 
     `work` should call `check_deadline` between tasks, which is how Ctrl-C reaches the other threads. What it shares
-    out in turn stays on its own thread.
+    out in turn stays on its own thread. With `on_new_threads`, none of the work runs on the caller's thread.
     """
-    if not parallel or len(tasks) < 2 or _sharing.get():
+    if _sharing.get() or not (on_new_threads or (parallel and len(tasks) > 1)):
         return [work(tasks)]
     with single_threaded_blas() as cores:
         count = min(cores, len(tasks))
-        if count == 1:
+        if count == 1 and not on_new_threads:
             return [work(tasks)]
         runs = [tasks[len(tasks) * i // count : len(tasks) * (i + 1) // count] for i in range(count)]
 
@@ -116,11 +122,12 @@ def share_out(
             _sharing.set(True)
             return work(run)
 
-        with ThreadPoolExecutor(count - 1) as pool, time_limit():
+        own, shared = ([], runs) if on_new_threads else (runs[:1], runs[1:])
+        with ThreadPoolExecutor(len(shared)) as pool, time_limit():
             # The context carries NumPy's error state and the deadline.
-            others = [pool.submit(contextvars.copy_context().run, alone, run) for run in runs[1:]]
-            first = contextvars.copy_context().run(alone, runs[0])
+            others = [pool.submit(contextvars.copy_context().run, alone, run) for run in shared]
+            first = [contextvars.copy_context().run(alone, run) for run in own]
             # A signal that comes just as a wait begins is seen only when the wait ends, so each is short.
             while wait(others, timeout=0.1).not_done:
                 pass
-            return [first, *(future.result() for future in others)]
+            return [*first, *(future.result() for future in others)]

@@ -58,6 +58,12 @@ class ClassStatistics:
             whole_weights=self.whole_weights and other.whole_weights,
         )
 
+    def measured_from_mean(self) -> "ClassStatistics":
+        """Return the same statistics with the mean of all rows as their origin."""
+        with np.errstate(invalid="ignore"):  # An infinite value is reported later, with the name of its column.
+            origin = self.origin + like(self.totals / self.totals.sum(), self.means) @ self.means
+            return replace(self, origin=origin, means=self.means - (origin - self.origin))
+
     def renumbered(self, codes: Ints, n_classes: int) -> "ClassStatistics":
         """Per-class statistics with class k renamed `codes[k]`, among `n_classes`."""
         totals = np.zeros(n_classes)

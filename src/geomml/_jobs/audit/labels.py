@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from geomml._api.methods import LINEAR, fit_settings
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
 from geomml._core.runtime.notices import silenced
 from geomml._core.stats.folds import dealt
 from geomml._core.stats.labels import encode
 from geomml._core.stats.sampling import stratified_sample
-from geomml._jobs.methods import METHODS
-from geomml._predictor.examples import Examples
-from geomml._predictor.fit import fit_model
-from geomml._predictor.model import Model
+from geomml._model.batch import Batch
+from geomml._model.fit import fit_model
+from geomml._model.model import Model
+from geomml._model.training_data import TrainingData
 from geomml._tables.table import Table
 
 N_FOLDS = 5
@@ -31,8 +33,8 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
     likely, chances, is_continuous = targets.copy(), np.zeros(len(targets)), not n_classes
 
     def fitted(train: Ints) -> Model:
-        examples = Examples.of_table(table, train)
-        return fit_model(examples, METHODS["local-gmml"].recipe(examples.target, None, seed, None)).model
+        data = TrainingData.of_table(table, train)
+        return fit_model(data, fit_settings(data.target, LINEAR, random_state=seed)).model
 
     for fold in range(n_folds if n_folds > 1 else 0):
         progress("judging labels", fold, n_folds)
@@ -49,9 +51,10 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
         for part in (test[block] for block in row_blocks(len(test), max(n_classes, table.schema.width))):
             rows = table.features[part]
             if is_continuous:
-                likely[part] = judges[0].answers(judges[0].queries(rows)).predictions
+                likely[part] = Batch(judges[0], rows).answers.predictions
             else:
-                each = np.prod([judge.chances(judge.queries(rows)) for judge in judges], 0) ** (1 / len(judges))
+                all_answers: Any = [Batch(judge, rows).answers.probabilities for judge in judges]
+                each = np.prod(all_answers, 0) ** (1 / len(judges))
                 best, given = each.max(axis=1), each[np.arange(len(part)), targets[part]]
                 likely[part], chances[part] = each.argmax(axis=1), best / (best + given)
     if is_continuous:
@@ -64,10 +67,10 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
 
 def _astray(model: Model) -> np.ndarray:
     """Which training rows lie amid another class. A class that is over a quarter such rows is not doubted."""
-    codes = model.store.target.labels
+    codes = model.rows.target.labels
     if len(codes) < 50:
         return np.zeros(len(codes), bool)
-    astray = (codes[model.nearest(None, 10)[0]] == codes[:, None]).sum(axis=1) <= 1
+    astray = (codes[model.predictor.stores[0].row_search.nearest(None, 10)[0]] == codes[:, None]).sum(axis=1) <= 1
     return astray & (sums_by(codes, astray) < 0.25 * sums_by(codes, None))[codes]
 
 

@@ -15,17 +15,18 @@ from geomml._jobs.comparison.baselines import BASELINES
 from geomml._jobs.comparison.diagnostics import Diagnostics
 from geomml._jobs.comparison.evaluation import MOST_CLASSES_WITH_CHANCES, Progress, Settings, cross_validate
 from geomml._jobs.comparison.leaks import leak_warnings
+from geomml._jobs.comparison.methods import resolved_methods
 from geomml._jobs.comparison.result import Comparison
 from geomml._jobs.comparison.scores import NEED_CHANCES
 from geomml._jobs.comparison.splits import splits_of
-from geomml._jobs.methods import defaults_for, resolved_methods
-from geomml._predictor.targets.scoring import checked_scoring
+from geomml._model.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
 from geomml._tables.new_rows import read_new_labelled
 from geomml._tables.read import table_from_arrays
 from geomml._tables.table import Table
 
 MOST_ROWS = 20_000
+IMBALANCED = 0.5  # With a smaller ratio of class sizes, accuracy can be won by ignoring the smaller class.
 SEARCH_WORK = 4e10  # rows² × columns, which one method's neighbour searches cost
 
 
@@ -55,8 +56,7 @@ def compare(
     X, y : an array or data frame and its labels, or a table from `read_table` and no y
         NaN is a missing value. A data frame's text columns are read as the command reads them.
     methods : names and estimators, or "all"
-        By default euclidean, manhattan, chebyshev, gmml, gmml-cv, local-gmml and boosted-gmml. The last is left out
-        for embeddings, wide tables and many classes. An unfitted transformer is scored as a metric, and a
+        By default auto, euclidean, gmml and local-gmml. An unfitted transformer is scored as a metric, and a
         classifier or regressor as it is. (name, estimator) names one.
     k : "auto" or int
         "auto" scores each distance with the rule that `MetricClassifier` picks. A number is a plain vote.
@@ -74,7 +74,8 @@ def compare(
     task : "classes" or "regression"
         By default it is guessed from y, with a notice.
     scoring : "accuracy", "balanced_accuracy", "roc_auc", "log_loss" or "f1"; "r2" or "mae"
-        By default accuracy or r2. With imbalanced classes and k="auto", balanced accuracy.
+        By default accuracy or r2. With imbalanced classes and k="auto", balanced accuracy. Only a score that is named
+        here is passed on to `fit_model`.
     cv : a scikit-learn splitter, or (train, test) pairs
         In place of `folds`.
     test : a path, a data frame with the label column, or (X, y)
@@ -92,9 +93,9 @@ def compare(
         raise ValueError("cv and test each say which rows are tested. Give one of them.")
     table = _table_of(X, y, task)
     table = table if groups is None else replace(table, groups=group_codes(groups, len(table.codes)))
-    chosen = resolved_methods(defaults_for(table) if methods is None else methods, table.schema.task)
+    chosen = resolved_methods(methods, table.schema.task)
     table.schema.check_outputs(n_components)
-    scoring, notices = checked_scoring(scoring, table.class_sizes, size)
+    asked, (scoring, notices) = scoring, _score_for(scoring, table.class_sizes, size)
     if scoring in NEED_CHANCES and len(table.classes) > MOST_CLASSES_WITH_CHANCES:
         raise ValueError(f"{scoring} takes at most {MOST_CLASSES_WITH_CHANCES} classes. Use balanced_accuracy.")
 
@@ -111,11 +112,24 @@ def compare(
         )
     if len(splits.folds) < folds and splits.kind not in ("test", "given"):
         notices.append(f"There are rows, groups or times for only {len(splits.folds)} folds, not {folds}.")
-    settings = Settings(size, seed, n_components, scoring=scoring, folds=len(splits.folds), time_budget=time_budget)
+    settings = Settings(size, seed, n_components, scoring, asked, len(splits.folds), time_budget)
     rivals = list(BASELINES) if check_flag("baselines", baselines) else []
     trials = cross_validate(splits, chosen, rivals, settings, progress or (lambda *_: None))
     warnings = [*leak_warnings(splits), *audit(table), *notices]
     return Comparison(table, Diagnostics(splits, settings, chosen, *trials), warnings)
+
+
+def _score_for(asked: str | None, class_sizes: list[int], k: int | None) -> tuple[str, list[str]]:
+    """Return the score to compare by, and a notice if that is not the obvious one."""
+    scoring, sizes = checked_scoring(asked, len(class_sizes)), np.array([size for size in class_sizes if size])
+    # A plain vote cannot favour a rare class, and among many classes one small one does not make accuracy mislead.
+    if asked or k or not class_sizes or np.quantile(sizes, 0.25, method="lower") >= IMBALANCED * sizes.max():
+        return scoring, []
+    return "balanced_accuracy", [
+        f"The classes are imbalanced ({sizes.max():,} rows against {sizes.min():,}), so the score is balanced "
+        "accuracy, and the predictions here favour the rarer classes. A saved model gives the most probable class, "
+        f"unless you ask for {option('scoring', 'balanced_accuracy')}."
+    ]
 
 
 def _table_of(X: Any, y: Any, task: str | None) -> Table:

@@ -1,7 +1,8 @@
 """What the figures show beyond the scores. Each part is computed when it is first asked for."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
@@ -13,9 +14,8 @@ from geomml._core.stats.sampling import stratified_sample
 from geomml._jobs.comparison.evaluation import Settings, Trial
 from geomml._jobs.comparison.splits import Splits
 from geomml._jobs.comparison.verdict import Judge, recommend
-from geomml._jobs.methods import METHODS, NamedMethod
-from geomml._predictor.examples import Examples
-from geomml._predictor.fit import Fit, fit_model
+from geomml._model.fit import Fit
+from geomml._model.training_data import TrainingData
 
 MOST_POINTS = 1000
 MOST_FITTED_ROWS = 4000
@@ -36,7 +36,7 @@ class Diagnostics:
 
     splits: Splits
     settings: Settings
-    methods: dict[str, NamedMethod]
+    methods: dict[str, Any]
     trials: dict[str, Trial]  # of those methods, and of Euclidean distance in any case
     baselines: dict[str, Trial]
 
@@ -119,11 +119,10 @@ class Diagnostics:
     def _fitted(self, name: str, rows: Ints | None = None, n_components: int | None = None) -> Fit:
         """The method under a plain vote, on a sample of these rows or of all."""
         rows = self._at_most(np.arange(len(self.table.codes)) if rows is None else rows, MOST_FITTED_ROWS)
-        examples, method = Examples.of_table(self.table, rows), self.methods.get(name) or METHODS[name]
+        settings = replace(self.settings, k=self.settings.k or 3, n_components=n_components)
         # The comparison has already passed on what this learner warns of.
         with warnings.catch_warnings(action="ignore"):
-            recipe = method.recipe(examples.target, self.settings.k or 3, self.settings.seed, n_components)
-            fit = fit_model(examples, recipe)
-        if fit.learner is None:
+            fit = settings.fit(self.methods.get(name, name), TrainingData.of_table(self.table, rows))
+        if fit.learner is None and fit.model.space.shares is None:
             raise ValueError("They are all alike.")
         return fit

@@ -10,8 +10,10 @@ from functools import cache, partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier, is_regressor
 
+from geomml._api.fit import rule_parameters
+from geomml._api.methods import METHODS, fit_settings
 from geomml._core.arrays import Floats, row_blocks, sums_by
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import OutOfTime, check_deadline, time_limit
@@ -19,14 +21,12 @@ from geomml._core.runtime.notices import silenced
 from geomml._files.options import option
 from geomml._jobs.comparison.baselines import fit_baseline, openmp_for
 from geomml._jobs.comparison.splits import Splits
-from geomml._jobs.fitting import FitSettings
-from geomml._jobs.methods import METHODS, NamedMethod
-from geomml._predictor.columns import encoded
-from geomml._predictor.examples import Examples, Recipe
-from geomml._predictor.fit import fit_model
-from geomml._predictor.folds import deal_folds, merged_cases
-from geomml._predictor.targets.base import Answers
-from geomml._predictor.targets.scoring import decided
+from geomml._learners.base.learner import MetricLearner
+from geomml._model.batch import batches
+from geomml._model.fit import Fit, fit_model
+from geomml._model.targets.scoring import Answers, decided
+from geomml._model.training import Training
+from geomml._model.training_data import TrainingData
 from geomml._tables.features import Features
 
 MOST_CLASSES_WITH_CHANCES = 500
@@ -36,27 +36,39 @@ EUCLIDEAN_SHARE = 0.6  # of the budget. The rest is for a plain vote, should the
 TIMED_SIZE = 400
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings(FitSettings):
+@dataclass(frozen=True)
+class Settings:
+    k: int | None  # the size of a plain vote; None lets each method choose its rule
+    seed: int
+    n_components: int | None
     scoring: str
+    asked_scoring: str | None  # None unless the user named the score
     folds: int
     time_budget: float
+
+    def parameters(self, metric: Any) -> dict[str, Any]:
+        """Return the estimator's parameters for a method, apart from its `metric` and its `scoring`."""
+        n_components = self.n_components if not isinstance(metric, str) or METHODS[metric].learner else None
+        return rule_parameters(self.k) | {"n_components": n_components, "random_state": self.seed}
+
+    def fit(self, metric: Any, data: TrainingData) -> Fit:
+        return fit_model(data, fit_settings(data.target, metric, scoring=self.scoring, **self.parameters(metric)))
 
 
 @dataclass(frozen=True)
 class FoldRows:
-    train: Examples
+    train: TrainingData
     test: Features
     seed: int
 
     @cached_property
     def encoded(self) -> tuple[Floats, Floats]:
-        """Both as matrices, with the columns that the methods get, for a predictor that is not geomml's."""
-        cases, recipe = merged_cases(self.train), Recipe(np.random.default_rng(self.seed))
+        """Both as matrices of standardised and encoded columns, for a predictor that is not geomml's."""
         with silenced():
-            encoder, rows = encoded(self.train, recipe, cases, deal_folds(cases, self.train, recipe.rng)[0])
-        assert encoder is not None
-        return rows, encoder(self.test)
+            training = Training(
+                self.train, fit_settings(self.train.target, "euclidean", random_state=self.seed), scales_all=True
+            )
+        return training.encoder(training.stored_features(None)), training.encoder(self.test)
 
 
 @dataclass(frozen=True)
@@ -69,18 +81,24 @@ class FoldResult:
     search: dict[str, Any] | None = None  # GMMLCV's cv_results_
 
 
-def run_method(method: NamedMethod, fold: FoldRows, settings: Settings) -> FoldResult:
+def run_method(metric: Any, fold: FoldRows, settings: Settings) -> FoldResult:
     """Score the model that `geomml fit` would save, were the fold's training rows its table."""
     start, target = time.perf_counter(), fold.train.target
-    if method.is_predictor:
-        return _run_estimator(clone(method.learner).fit(fold.encoded[0], target.labels), fold, settings, start)
-    fit = fit_model(fold.train, method.recipe(target, settings.k, settings.seed, settings.n_components))
-    seconds, model = time.perf_counter() - start, fit.model
-    keeps_chances = target.n_classes <= MOST_CLASSES_WITH_CHANCES
-    answers = model.answers(model.queries(fold.test), settings.scoring, with_chances=keeps_chances)
-    search = fit.learner.cv_results_ if hasattr(fit.learner, "t_") else None
-    importances = model.space.importances(fit.learner, fold.test.n_columns)
-    return FoldResult(answers, seconds, fit.vote_size, model.rule.name, importances, search)
+    if not isinstance(metric, str) and (is_classifier(metric) or is_regressor(metric)):
+        return _run_estimator(clone(metric).fit(fold.encoded[0], target.labels), fold, settings, start)
+    model, learner = settings.fit(metric, fold.train)
+    seconds, search = time.perf_counter() - start, learner.cv_results_ if hasattr(learner, "t_") else None
+    answers = Answers.joined([_kept(batch.answers, target.n_classes) for batch in batches(model, [fold.test])])
+    importances = model.space.importances(learner, fold.test.n_columns)
+    return FoldResult(answers, seconds, model.n_neighbors, model.rule_name, importances, search)
+
+
+def _kept(answers: Answers, n_classes: int) -> Answers:
+    return answers if n_classes <= MOST_CLASSES_WITH_CHANCES else replace(answers, probabilities=None)
+
+
+def _solves(metric: Any) -> bool:
+    return bool(METHODS[metric].learner) if isinstance(metric, str) else isinstance(metric, MetricLearner)
 
 
 def run_baseline(name: str, fold: FoldRows, settings: Settings) -> FoldResult:
@@ -96,12 +114,12 @@ def _run_estimator(model: Any, fold: FoldRows, settings: Settings, start: float)
         return FoldResult(Answers(np.ravel(model.predict(rows)).astype(float)), seconds)
     shares, parts = sums_by(target.labels, None, target.n_classes) / len(target.labels), []
     for block in row_blocks(len(rows), target.n_classes):
-        chances = np.zeros((len(rows[block]), target.n_classes))
+        probabilities = np.zeros((len(rows[block]), target.n_classes))
         if hasattr(model, "predict_proba"):
-            chances[:, model.classes_] = model.predict_proba(rows[block])
+            probabilities[:, model.classes_] = model.predict_proba(rows[block])
         else:
-            chances[np.arange(len(chances)), model.predict(rows[block])] = 1
-        parts.append(decided(chances, shares, settings.scoring, target.n_classes <= MOST_CLASSES_WITH_CHANCES))
+            probabilities[np.arange(len(probabilities)), model.predict(rows[block])] = 1
+        parts.append(_kept(decided(probabilities, shares, settings.scoring), target.n_classes))
     return FoldResult(Answers.joined(parts), seconds)
 
 
@@ -128,13 +146,13 @@ class Trial:
 
 
 def cross_validate(
-    splits: Splits, methods: dict[str, NamedMethod], baselines: list[str], settings: Settings, progress: Progress
+    splits: Splits, methods: dict[str, Any], baselines: list[str], settings: Settings, progress: Progress
 ) -> tuple[dict[str, Trial], dict[str, Trial]]:
     """Euclidean distance and the constant guess always finish, since every gain is measured from them."""
     budget, is_auto = settings.time_budget, settings.k is None
     trials = {
-        name: Trial(name, partial(run_method, method, settings=settings), budget, 2 * (1 + is_auto) * method.solves)
-        for name, method in ({"euclidean": METHODS["euclidean"]} | methods).items()
+        name: Trial(name, partial(run_method, method, settings=settings), budget, 2 * (1 + is_auto) * _solves(method))
+        for name, method in ({"euclidean": "euclidean"} | methods).items()
     }
     trials["euclidean"].budget = EUCLIDEAN_SHARE * budget if is_auto else math.inf
     rivals = {
@@ -145,7 +163,7 @@ def cross_validate(
     if trials["euclidean"].error is not None:
         k = min(3, *(len(train) for train, _ in splits.folds))
         note = f"Scored by a plain vote of {k}, since choosing its rule failed: {trials['euclidean'].error}"
-        plain = partial(run_method, METHODS["euclidean"], settings=replace(settings, k=k))
+        plain = partial(run_method, "euclidean", settings=replace(settings, k=k))
         trials["euclidean"] = Trial("euclidean", plain, math.inf, notes=[note], seconds=trials["euclidean"].seconds)
         _run(splits, [trials["euclidean"]], settings, progress)
     return trials, rivals
@@ -154,7 +172,7 @@ def cross_validate(
 def _run(splits: Splits, trials: list[Trial], settings: Settings, progress: Progress) -> None:
     count, budget = len(splits.folds), settings.time_budget
     for number, (train, test) in enumerate(splits.folds):
-        fold = FoldRows(Examples.of_table(splits.table, train), splits.table.features[test], settings.seed)
+        fold = FoldRows(TrainingData.of_table(splits.table, train), splits.table.features[test], settings.seed)
         for place, trial in enumerate(trials):
             progress(f"fold {number + 1}: {trial.name}", number * len(trials) + place, count * len(trials))
             if trial.error is None:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from geomml._core.arrays import Floats
-from geomml._predictor.targets.flags import flagged
+from geomml._model.targets.scoring import flagged
 
 SHARES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 

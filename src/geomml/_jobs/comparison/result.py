@@ -3,14 +3,13 @@
 from dataclasses import asdict, replace
 from typing import Any
 
+from geomml._api.fit import estimator_for
+from geomml._api.methods import BOOSTED, METHODS, checked_method
 from geomml._core.runtime.notices import warn
 from geomml._core.text import aligned, escaped, html_table, notebook_html
 from geomml._jobs.comparison.diagnostics import Diagnostics
 from geomml._jobs.comparison.text_tables import TextTables
 from geomml._jobs.comparison.verdict import MethodResult, recommend, verdict
-from geomml._jobs.fitting import fit_table
-from geomml._jobs.methods import BOOSTED, METHODS, checked_methods
-from geomml._predictor.table.table_model import TableModel
 from geomml._tables.table import Table
 
 
@@ -22,7 +21,7 @@ class Comparison:
     methods, baselines : list of results, in the order asked for
         Each has the fields of an entry of `to_dict()["methods"]`. `comparison["gmml"]` gives one by name.
     recommended : str, or None if no method finished
-        The simplest method that the best does not clearly beat.
+        "auto" if it was tried and no method clearly beats it, and else the simplest that none clearly beats.
     verdict : str
         One sentence. It says so when a baseline wins, or when nothing beats guessing.
     details : list of str
@@ -79,8 +78,8 @@ class Comparison:
             "warnings": list(self.warnings),
         }
 
-    def fit_model(self, method: str | None = None, *, metric_only: bool = False) -> TableModel:
-        """Fit the recommended method, or the one named, on all rows. `geomml.save` takes the result."""
+    def fit_model(self, method: str | None = None, *, metric_only: bool = False) -> Any:
+        """Fit the recommended method, or the one named, on all rows. The result is a fitted estimator."""
         if (name := method or self.recommended) is None:
             raise ValueError("No method finished, so there is no model to fit.")
         others = [trial for trial in self.diagnostics.asked_for if trial.name != BOOSTED]
@@ -91,9 +90,9 @@ class Comparison:
             raise ValueError(
                 f"{name} is your own estimator. Fit it yourself, after geomml.TableEncoder() in a Pipeline."
             )
-        (name,), settings = checked_methods([name]), self.diagnostics.settings
-        n_components = settings.n_components if METHODS[name].learner else None
-        return fit_table(self._table, name, replace(settings, n_components=n_components, metric_only=metric_only))
+        name, settings, table = checked_method(name), self.diagnostics.settings, replace(self._table, announced=True)
+        given = settings.parameters(name) | {"scoring": settings.asked_scoring, "metric_only": metric_only}
+        return estimator_for(table.schema.task, table.options, name, **given).fit(table)
 
     def __repr__(self) -> str:
         tables = ["\n".join([each.title, *aligned([each.headings, *each.rows])]) for each in self.text_tables.tables()]

@@ -7,7 +7,7 @@ from scipy.stats import rankdata
 from scipy.stats import t as student
 
 from geomml._core.arrays import Floats, Ints, sums_by
-from geomml._predictor.targets.base import Answers
+from geomml._model.targets.scoring import Answers
 
 _WORDS = {  # each score's title, and how a sentence gives its value
     "accuracy": ("accuracy", "gets {} of rows right"),
@@ -95,10 +95,10 @@ def _scored(name: str, answers: Answers, truth: np.ndarray, rare: int | None) ->
     elif name == "f1":
         return _f1(predictions, truth, rare)
     else:
-        assert answers.chances is not None
+        assert answers.probabilities is not None
         if name == "roc_auc":
-            return _roc_auc(answers.chances, truth)
-        parts = -np.log(np.maximum(answers.chances[np.arange(len(truth)), truth], 1e-15), dtype=float)
+            return _roc_auc(answers.probabilities, truth)
+        parts = -np.log(np.maximum(answers.probabilities[np.arange(len(truth)), truth], 1e-15), dtype=float)
     return float(parts.mean()), parts
 
 

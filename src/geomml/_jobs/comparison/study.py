@@ -11,10 +11,10 @@ from sklearn.model_selection import StratifiedShuffleSplit
 from sklearn.preprocessing import StandardScaler
 
 from geomml import datasets
+from geomml._api.methods import METHODS
 from geomml._core.arrays import Floats, Ints
 from geomml._core.stats.labels import encode
 from geomml._jobs.comparison.evaluation import Progress
-from geomml._jobs.methods import METHODS
 from geomml._learners.estimators.gmml_cv import GMMLCV
 from geomml._neighbors.search import accuracies
 

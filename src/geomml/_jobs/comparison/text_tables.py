@@ -101,7 +101,7 @@ class TextTables:
 
     def by_share_flagged(self) -> TextTable:
         """It has rows only for two classes."""
-        judge, chances = self.diagnostics.judge, self.diagnostics.judged.answers.chances
+        judge, chances = self.diagnostics.judge, self.diagnostics.judged.answers.probabilities
         headings = ("--top", "--threshold", "caught", "missed", "false alarms")
         if judge.rare is None or chances is None or not (total := int((judge.truth == judge.rare).sum())):
             return TextTable("", headings, [])

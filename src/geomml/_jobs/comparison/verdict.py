@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from geomml._api.methods import AUTO, METHODS
 from geomml._core.arrays import equal_bins
 from geomml._jobs.comparison.baselines import BASELINES
 from geomml._jobs.comparison.evaluation import Trial
 from geomml._jobs.comparison.scores import PHRASES, SHARES, Score, score_of, shown
 from geomml._jobs.comparison.splits import Splits
-from geomml._jobs.methods import METHODS
-from geomml._predictor.targets.flags import rarer_of_two
+from geomml._model.targets.scoring import rarer_of_two
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,12 @@ class Judge:
 
 
 def recommend(trials: list[Trial], judge: Judge) -> Trial | None:
-    """The simplest method that the best does not clearly beat. A user's own estimators count as the least simple."""
+    """Return "auto", or else the simplest method, that the best does not clearly beat. Users' estimators come last."""
     order = {name: place for place, name in enumerate(METHODS)}
     finished = sorted(
         (each for each in trials if each.error is None), key=lambda each: order.get(each.name, len(order))
     )
-    return next(each for each in finished if not judge.beats(judge.best(finished), each)) if finished else None
+    return next((each for each in finished if not judge.beats(judge.best(finished), each)), None)
 
 
 def verdict(
@@ -150,7 +150,8 @@ def _among_methods(finished: list[Trial], chosen: Trial, euclidean: Trial, judge
     ]
     if judge.lead(best, chosen)[0] > 0:
         top = shown(judge.scoring, judge.score(best).value)
-        sentences.append(f"It is the simplest method that the best, {best.name} at {top}, does not clearly beat.")
+        lead = "It is the default, which" if chosen.name == AUTO else "It is the simplest method that"
+        sentences.append(f"{lead} the best, {best.name} at {top}, does not clearly beat.")
         if not is_clear and any(each is euclidean for each in finished):
             sentences.append(f"{best.name} does clearly beat Euclidean distance ({_lead(best, euclidean, judge)}).")
     return sentences

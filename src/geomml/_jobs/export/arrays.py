@@ -15,8 +15,8 @@ from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
 from geomml._files.options import listed, option
 from geomml._files.values import MISSING_TEXT
-from geomml._predictor.space import UnitLength
-from geomml._predictor.table.table_model import TableModel
+from geomml._model.model import Model
+from geomml._model.space import UnitLength
 from geomml._tables.features import UNSEEN
 from geomml._tables.inference.blocks import numeric_marks
 from geomml._tables.schemas import Schema
@@ -26,7 +26,7 @@ MOST_ONNX_BYTES = 2_000_000_000  # protobuf's limit, less some room
 _CASES = str, str.lower, str.upper, str.title, str.capitalize
 
 
-def write_export(model: TableModel, path: Path) -> None:
+def write_export(model: Model, path: Path) -> None:
     kind = path.suffix.lower()
     if kind not in (".npz", ".onnx"):
         raise ValueError(f"Cannot write {path.name}. End the name in .npz or .onnx.")
@@ -53,7 +53,7 @@ def write_export(model: TableModel, path: Path) -> None:
         )
 
 
-def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
+def map_arrays(model: Model) -> dict[str, np.ndarray]:
     schema, space, widest = model.schema, model.space, np.finfo(float).max
     assert space.encoder is not None
     low, high = np.reshape([schema.bounds.get(name, [-widest, widest]) for name in schema.numeric], (-1, 2)).T
@@ -74,7 +74,7 @@ def map_arrays(model: TableModel) -> dict[str, np.ndarray]:
         "knots": _padded([]),
         "ranks": _padded([]),
         "unit_length": np.array(False),
-        "distance": np.array(model.distance),
+        "distance": np.array(space.searched_distance),
     }
     for stage in space.stages:
         if isinstance(stage, LinearMap) and not arrays["unit_length"]:

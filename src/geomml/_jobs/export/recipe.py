@@ -6,6 +6,7 @@ import warnings
 import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
+from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
 
@@ -73,21 +74,25 @@ def _tree_outputs(e: dict[str, np.ndarray], Z: np.ndarray) -> np.ndarray:
 
 
 def _text_outputs(e: dict[str, np.ndarray], j: int, texts: list[str]) -> np.ndarray:
-    positions = {term: position for position, term in enumerate(str(e[f"terms_{j}"]).split("\n")[:-1]) if term}
+    positions = {key: position for position, key in enumerate(e[f"terms_{j}"].tolist())}
     rarity, rows = e[f"rarity_{j}"], []
     texts = texts if f"table_{j}" in e else [re.sub(r"(?<=\w)[-/_.](?=\w)", "", text) for text in texts]
     for terms in map(_terms, texts):
         if f"table_{j}" in e:
-            found = [positions[term] for term in terms if term in positions]
+            found = [positions[key] for key in map(_hashed, terms) if key in positions]
             rows.append(rarity[found] @ e[f"table_{j}"][found] / (np.linalg.norm(rarity[found]) or 1))
         else:
             sums = np.zeros(e[f"sketch_{j}"])
             for term in terms:
                 key = zlib.crc32(term.encode(errors="replace"))
-                weight = rarity[positions[term]] if term in positions else rarity.max(initial=1)
+                weight = rarity[positions[hashed]] if (hashed := _hashed(term)) in positions else rarity.max(initial=1)
                 sums[key // 2 % len(sums)] += weight * (key % 2 * 2 - 1)
             rows.append(sums / (np.linalg.norm(sums) or 1))
     return np.array(rows)
+
+
+def _hashed(term: str) -> int:
+    return int.from_bytes(blake2b(term.encode(errors="replace"), digest_size=8).digest(), "little")
 
 
 def _terms(text: str) -> set[str]:
@@ -133,9 +138,15 @@ def _with_gaps(table: Any, optional: list[str]) -> Any:
 
 
 def _column(table: Any, name: str) -> Any:
+    names = getattr(table, "column_names", getattr(table, "columns", table))
     with suppress(Exception):  # each library has its own error for a name that it lacks
-        return table[str(name)]
-    return {_tidy(each): table[each] for each in getattr(table, "columns", table) if _tidy(each) == name}[name]
+        return _plain(table[str(name)])
+    return _plain({_tidy(each): table[each] for each in names if _tidy(each) == name}[name])
+
+
+def _plain(column: Any) -> Any:
+    """Arrow's cells are objects of its own, in which a null would not be seen as missing."""
+    return column.to_pylist() if hasattr(column, "to_pylist") else column
 
 
 def _numeric_columns(table: Any, names: list[str]) -> list[np.ndarray]:

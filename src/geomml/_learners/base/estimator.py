@@ -41,16 +41,6 @@ def fitting_afresh(estimator: object) -> Iterator[None]:
         raise
 
 
-@contextmanager
-def all_or_nothing(estimator: object) -> Iterator[None]:
-    state = dict(vars(estimator))
-    try:
-        yield
-    except BaseException:
-        estimator.__dict__ = state
-        raise
-
-
 def forget_stream(estimator: object) -> None:
     """Drop what `partial_fit` carries on from: it holds a training row, and the mean of each class however small."""
     getattr(estimator, "__dict__", {}).pop(ESTIMATOR_STATE["stream"], None)

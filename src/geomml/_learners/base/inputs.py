@@ -60,10 +60,12 @@ def checked_vectors(name: str, values: Any, width: int | None = None) -> np.ndar
 
 
 def check_squarable(X: np.ndarray, names: Any) -> None:
-    sizes = np.maximum(X.max(axis=0), -X.min(axis=0)).astype(np.float64)
-    if not sizes.max() < 1e150:
-        with naming_bad_columns(X, names):
-            raise NonFinite(np.flatnonzero(~(sizes < 1e150)))
+    """Refuse infinite and huge values. NaN is allowed."""
+    sizes = np.maximum(np.fmax.reduce(X, axis=0), -np.fmin.reduce(X, axis=0)).astype(np.float64)
+    if len(columns := np.flatnonzero(sizes >= 1e150)):
+        raise ValueError(
+            f"X contains infinity or values too large to square in {_describe(columns, names)}. Mend or rescale them."
+        )
 
 
 def non_finite_columns(X: Array) -> np.ndarray:

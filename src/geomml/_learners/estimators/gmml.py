@@ -42,6 +42,10 @@ class ClassStream:
     classes: list[Any]
     statistics: ClassStatistics
 
+    def __post_init__(self) -> None:
+        # The sums are first measured from one of the rows, which a saved model must not hold.
+        object.__setattr__(self, "statistics", self.statistics.measured_from_mean())
+
     def merged(self, chunk: "ClassStream") -> "ClassStream":
         classes = list(dict.fromkeys([*self.classes, *chunk.classes]))
         position = {label: code for code, label in enumerate(classes)}
@@ -185,6 +189,11 @@ class GMML(ScalableLearner):
         with suppress(NotFittedError):
             self._solve_pending()
         return hasattr(self, "_metric")
+
+    def _unsaved_state(self) -> tuple[str, ...]:
+        """After `fit`, a file omits the class statistics if a class has so few rows that they would show them."""
+        is_from_fit = hasattr(self, "_stream") and not hasattr(self, "_pending")
+        return ("stream",) if is_from_fit and np.isin(self._stream.statistics.totals, (1, 2)).any() else ()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -20,7 +20,17 @@ from geomml._files.options import (
     option,
     quoted,
 )
-from geomml._files.values import CATEGORICAL, DATE, FREE_TEXT, IDENTIFIER, MISSING_TEXT, NESTED, NUMERIC, VECTOR
+from geomml._files.values import (
+    CATEGORICAL,
+    CONSTANT,
+    DATE,
+    FREE_TEXT,
+    IDENTIFIER,
+    MISSING_TEXT,
+    NESTED,
+    NUMERIC,
+    VECTOR,
+)
 from geomml._tables.inference import labels, roles
 from geomml._tables.inference.assign import FEATURE_ROLES, Roles
 from geomml._tables.inference.profile import MOST_SPELLINGS, Profile, add_batch, add_spellings
@@ -203,6 +213,7 @@ class Surveyor:
         decimal = "," if "," in decimals.values() else "."
         if table.details["format"] in ("text", "xlsx", "xls"):
             table.details["decimal mark"] = {",": "comma", ".": "point"}[decimal]
+        constant = [position for position, reason in found.aside.items() if reason == CONSTANT]
         schema = Schema(
             names,
             "" if label is None else names[label],
@@ -225,6 +236,7 @@ class Surveyor:
             optional=[names[i] for i in found.optional],
             with_gaps=[names[i] for i in found.used if profiles[i].present < n_rows],
             time=None if self.time is None else names[self.time],
+            constants={names[i]: text for i in constant for text in profiles[i].head_values()[:1]},
         )
         group, time = (None if position is None else names[position] for position in (self.group, self.time))
         return Survey(schema, decimals, shown, sizes, n_rows, group, time, [(p.low, p.high) for p in numeric.values()])

@@ -1,0 +1,1 @@
+"""Questions put to a fitted model: its neighbours, explanations, look-alikes and drift."""

@@ -1,0 +1,156 @@
+"""The cases behind a prediction, each adjusted for how it differs, and an account of the prediction by column."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from geomml._cases.explanation_text import Explanations
+from geomml._cases.filters import NO_CASE, CaseFinder
+from geomml._cases.trends import Staged, log_odds, trend_of
+from geomml._core.arrays import Floats, Ints
+from geomml._model.batch import Batch, batches
+from geomml._model.model import Model
+from geomml._model.validation.calibration import VoteShares
+from geomml._model.validation.intervals import Intervals
+from geomml._tables.features import Features
+
+TYPICAL_ROWS, TYPICAL_CELLS = 200, 1 << 21  # The nearest cases are contrasted with a sample of this size.
+MOST_COLUMNS = 8  # At most this many columns are named as making the cases near, or far.
+COVERAGE = 0.9
+Entry = dict[str, Any]
+
+
+class Explainer:
+    """Collects in `entries` one plain dict for each row, as docs/cases.md describes. `filters` are `CaseFinder`'s."""
+
+    def __init__(self, model: Model, k: int, **filters: Any) -> None:
+        self._model, self._schema, self._stored = model, model.schema, model.rows.features
+        self._finder = CaseFinder(model, min(k, len(model.rows)), **filters)
+        typical = model.rows.drawn(min(TYPICAL_ROWS, max(TYPICAL_CELLS // model.schema.width, 20)))
+        self._typical = None if self._stored is None else model.space.by_stage(self._stored[typical])
+        self._trend = trend_of(model) if model.has_label else None
+        # Labels that JSON cannot hold, such as dates, are shown by their names.
+        pairs = zip(model.classes.labels.tolist(), model.classes.names, strict=True)
+        self._class_labels = [label if type(label) in (str, int, float, bool) else name for label, name in pairs]
+        self.entries = Explanations(shown=[self._schema.feature_names[j] for j in self._finder.shown])
+
+    def explain(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> Explanations:
+        """Add entries for these rows, which have these numbers from 1 and these ids."""
+        entries = (
+            entry for batch in batches(self._model, [features], self._finder.k) for entry in self._entries(batch)
+        )
+        self.entries += [
+            {"row": row, "id": name} | entry for row, name, entry in zip(numbers, ids, entries, strict=True)
+        ]
+        return self.entries
+
+    def _entries(self, batch: Batch) -> list[Entry]:
+        model, space = self._model, self._model.space
+        entries = [
+            {**answer, "novelty": float(score), "unlike_training_rows": bool(is_unlike)}
+            for answer, score, is_unlike in zip(self._answers(batch), batch.novelty, batch.is_unlike, strict=True)
+        ]
+        all_found, distances = self._finder.nearest(batch)
+        for i in model.members[-1].rule.quickest_order(batch.member_queries[-1]).tolist():
+            entry, row, found = entries[i], batch.features[i : i + 1], all_found[i][all_found[i] != NO_CASE]
+            cases = self._stored[found] if self._stored is not None and len(found) else None
+            values = [None] * len(found) if cases is None else self._values(cases)
+            about = zip(model.rows.ids.ids[found].tolist(), distances[i].tolist(), values, strict=False)
+            entry["values"] = self._values(row)[0]
+            entry["cases"] = [dict(zip(("id", "distance", "values"), each, strict=True)) for each in about]
+            own, others = space.by_stage(row), None if cases is None else space.by_stage(cases)
+            self._add_likeness(entry, own, others)
+            if model.has_label:
+                self._add_weights(entry, batch, i, found)
+                self._add_adjustments(entry, own, others, found, cases and cases.comparable() != row.comparable())
+                self._add_account(entry, own)
+        return entries
+
+    def _answers(self, batch: Batch) -> list[Entry]:
+        model, labels, calibration = self._model, self._class_labels, self._model.predictor.calibration
+        if not model.has_label:
+            return [{}] * len(batch.features)
+        answers: Any = batch.answers
+        if isinstance(calibration, Intervals):
+            has_intervals = calibration.highest_coverage >= COVERAGE
+            intervals = batch.intervals(COVERAGE).tolist() if has_intervals else [None] * len(batch.features)
+            pairs = zip(answers.predictions.tolist(), intervals, strict=True)
+            return [{"prediction": value, "interval": ends, "rule": model.rule_name} for value, ends in pairs]
+        return [
+            {
+                "prediction": labels[code],
+                "chance": float(confidence),
+                "voters": calibration.size if isinstance(calibration, VoteShares) else None,
+                "usual_chance": float(model.rows.mean_outcome[code]),
+                "chances": [{"label": labels[c], "chance": float(row[c])} for c in np.argsort(-row, stable=True)[:5]],
+                "rule": model.rule_name,
+            }
+            for code, confidence, row in zip(
+                answers.predictions, answers.confidence, answers.probabilities, strict=True
+            )
+        ]
+
+    def _add_weights(self, entry: Entry, batch: Batch, query: int, found: Ints) -> None:
+        rows, pairs = self._model.rows, zip(self._model.members, batch.member_queries, strict=True)
+        parts = [each.weight * rows.shared_among_rows(*each.rule.influence(queries, query)) for each, queries in pairs]
+        weights, labels = np.sum(parts, axis=0), rows.target.labels
+        shares = np.abs(weights[found]) / np.abs(weights).sum()
+        for case, row, share in zip(entry["cases"], found.tolist(), shares.tolist(), strict=True):
+            label = self._class_labels[labels[row]] if self._class_labels else float(labels[row])
+            case |= {"label": label, "weight": float(weights[row]), "share": share}
+        entry["share"] = min(float(shares.sum()), 1.0)
+        entry["other_rows"] = int(np.count_nonzero(weights) - np.count_nonzero(shares))
+
+    def _add_adjustments(self, entry: Entry, row: Staged, cases: Staged | None, found: Ints, differs: Any) -> None:
+        amounts: list[dict[str, float]] = [{} for _ in entry["cases"]]
+        if self._trend is not None and cases is not None:
+            parts = self._trend.adjustments(row, cases, found, differs, self._code_of(entry))
+            amounts = list(map(self._schema.by_given_name, parts))
+        for case, by_column in zip(entry["cases"], amounts, strict=True):
+            start = float(case["label"] == entry["prediction"]) if self._class_labels else case["label"]
+            case |= {"adjusted": start + sum(by_column.values()), "adjustments": by_column}
+
+    def _add_account(self, entry: Entry, row: Staged) -> None:
+        code, total, columns = self._code_of(entry), entry["prediction"], {}
+        base = float(self._model.rows.mean_outcome[code])
+        if self._class_labels:
+            # A unanimous vote has no finite odds, so it gets half a vote against.
+            margin = 0.5 / (entry["voters"] + 1) if entry["voters"] and entry["chance"] > 1 - 1e-9 else 1e-15
+            base, total = (log_odds(np.clip(each, 1e-15, 1 - margin)) for each in (base, entry["chance"]))
+        if self._trend is not None:
+            base, amounts = self._trend.account(row, code)
+            columns = self._schema.by_given_name(amounts)
+        entry["account"] = {"base": base, "columns": columns, "cases": total - base - sum(columns.values())}
+
+    def _add_likeness(self, entry: Entry, row: Staged, cases: Staged | None) -> None:
+        entry |= {"near": {}, "far": {}}
+        if cases is not None and self._typical is not None:
+            parts = self._distance_parts(row, cases)
+            for case, part in zip(entry["cases"], parts, strict=True):
+                case["far"] = self._leading(part)
+            entry["near"] = self._leading(self._distance_parts(row, self._typical).mean(axis=0) - parts.mean(axis=0))
+            entry["far"] = self._leading(parts.mean(axis=0))
+
+    def _distance_parts(self, row: Staged, others: Staged) -> Floats:
+        """Split the distance to each of the others among the columns. Under a metric A, the parts are Δⱼ(AΔ)ⱼ."""
+        space, steps = self._model.space, others[-1] - row[-1]
+        slopes = steps if space.searched_distance == "euclidean" else np.sign(steps)
+        if space.distance == "chebyshev":
+            is_longest = np.abs(steps) == np.abs(steps).max(axis=1, keepdims=True)
+            slopes *= is_longest / is_longest.sum(axis=1, keepdims=True)
+        return space.by_column(space.parts(row, others, slopes), len(self._schema.feature_names))
+
+    def _leading(self, parts: Floats) -> dict[str, float]:
+        """Return the largest parts as shares of the positive ones. Correlated columns can have negative parts."""
+        names, total = self._schema.feature_names, np.maximum(parts, 0).sum()
+        order = np.argsort(-parts, stable=True)[:MOST_COLUMNS]
+        return {names[j]: float(parts[j] / total) for j in order if parts[j] > max(0.005 * total, 1e-12)}
+
+    def _values(self, features: Features) -> list[Any]:
+        names = self._schema.feature_names
+        columns = (self._schema.values_of(features, position) for position in range(len(names)))
+        return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def _code_of(self, entry: Entry) -> int:
+        return self._class_labels.index(entry["prediction"]) if self._class_labels else 0

@@ -1,0 +1,127 @@
+"""Find the nearest cases among those that share a value with a row, came before it, or lie close to it in a column."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from geomml._columns.calendar import DAY
+from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import TableError, option, quoted
+from geomml._model.batch import Batch
+from geomml._model.model import Model
+from geomml._neighbors.exact import ExactSearch
+from geomml._tables.choosing import amounts_by_column, chosen_columns, features_of
+from geomml._tables.features import Features
+
+NO_CASE = -1
+WIDENINGS = 8, 64  # Most rows find k cases among this many times k neighbours, and need no search of their own.
+SLACK = 1e-12  # Without this, rounding would put 0.4 more than 0.1 from 0.3.
+
+
+class CaseFinder:
+    """A missing value passes no filter, and nor does a category that none of the model's rows has."""
+
+    def __init__(
+        self, model: Model, k: int, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
+    ) -> None:
+        self._model, self._schema, self.k = model, model.schema, k
+        self.shown = self._features(show, option("show"))
+        self._same, self._earlier = self._features(same, option("same")), self._ordered(earlier, option("earlier"))
+        self._within = {
+            position: self._in_units(amount, position)
+            for column, amount in amounts_by_column(model.schema, within, option("within")).items()
+            for position in self._ordered([column], option("within"))
+        }
+
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self._same or self._earlier or self._within)
+
+    def nearest(self, batch: Batch) -> tuple[Ints, Floats]:
+        """Return row numbers and distances. Where too few rows pass, the last places hold `NO_CASE` and NaN."""
+        if not self.is_filtered:
+            found, distances = batch.queries.nearest_rows(self.k)
+            return found, self._model.space.reported(distances)
+        features, queries = batch.features, batch.queries.points
+        found, distances = np.full((len(queries), self.k), NO_CASE), np.full((len(queries), self.k), np.nan)
+        for key, members in self._groups(features).items():
+            if key not in self._stored_groups:
+                continue
+            for asking, rows, lengths in self._among(self._stored_groups[key], members, features, queries):
+                is_found = lengths < np.inf
+                found[asking, : rows.shape[1]] = np.where(is_found, rows, NO_CASE)
+                distances[asking, : rows.shape[1]] = np.where(is_found, lengths, np.nan)
+        return found, self._model.space.reported(distances)
+
+    def _among(
+        self, rows: Ints, waiting: Ints, features: Features, queries: Floats
+    ) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Yield some of the waiting queries at a time, with their cases among these stored rows, and the distances."""
+        store, k = self._model.predictor.stores[0], min(self.k, len(rows))
+        search = ExactSearch(store.points[store.rows.point_of_row[rows]], store.distance)
+        for factor in WIDENINGS if self._earlier or self._within else (1,):
+            width, unfinished = min(factor * k, len(rows)), [waiting[:0]]
+            for asking in (waiting[block] for block in row_blocks(len(waiting), width)):
+                near, lengths = search.nearest(queries[asking], width)
+                passes = self._passes(features, asking, rows[near])
+                is_done = (passes.sum(axis=1) >= k) | (width == len(rows))
+                first = np.arange(len(asking))[:, None], np.argsort(~passes, axis=1, stable=True)[:, :k]
+                yield asking[is_done], rows[near[first]][is_done], np.where(passes, lengths, np.inf)[first][is_done]
+                unfinished.append(asking[~is_done])
+            waiting = np.concatenate(unfinished)
+        for asking in waiting[:, None]:
+            if (passes := self._passes(features, asking, rows[None])[0]).any():
+                near, lengths = search.nearest(queries[asking], k, among=passes)
+                yield asking, rows[near], lengths
+
+    def _passes(self, features: Features, asking: Ints, rows: Ints) -> np.ndarray:
+        """Mark, for each asking row, which of its candidate rows pass the `earlier` and `within` filters."""
+        passes = np.ones(rows.shape, bool)
+        for j in self._earlier:
+            passes &= self._stored.column(j)[rows] < features.column(j)[asking, None]
+        for j, amount in self._within.items():
+            own = features.column(j)[asking, None]
+            passes &= np.abs(self._stored.column(j)[rows] - own) <= amount + SLACK * (amount + np.abs(own))
+        return passes
+
+    def _groups(self, features: Features) -> dict[tuple[Any, ...], Ints]:
+        """Group the rows by their values in the `same` columns."""
+        if not self._same:
+            return {(): np.arange(len(features))}
+        groups = defaultdict(list)
+        for row, key in enumerate(zip(*(self._schema.values_of(features, j) for j in self._same), strict=True)):
+            groups[key].append(row)
+        return {key: np.array(rows) for key, rows in groups.items() if None not in key}
+
+    @property
+    def _stored(self) -> Features:
+        return self._model.rows.values("a filter")
+
+    @cached_property
+    def _stored_groups(self) -> dict[tuple[Any, ...], Ints]:
+        return self._groups(self._stored)
+
+    def _features(self, given: Any, flag: str) -> list[int]:
+        schema = self._schema
+        # Each case shows its label and its identifier anyway.
+        always = (schema.label, schema.identifier) if flag == option("show") else ()
+        columns = [name for name in chosen_columns(schema, given, flag) if name not in always]
+        return [position for name in columns for position in features_of(schema, name, flag)]
+
+    def _ordered(self, given: Any, flag: str) -> list[int]:
+        schema, positions = self._schema, self._features(given, flag)
+        for name in (schema.feature_names[j] for j in positions):
+            if name in schema.categorical or name in schema.text:
+                raise TableError(
+                    f"{flag} needs numbers or dates, which {quoted(name)} does not hold. Use {option('same')}."
+                )
+        return positions
+
+    def _in_units(self, amount: float | timedelta, position: int) -> float:
+        if isinstance(amount, timedelta):
+            return amount.total_seconds()
+        return amount * DAY if self._schema.feature_names[position] in self._schema.dates else amount

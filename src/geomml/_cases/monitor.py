@@ -1,0 +1,58 @@
+"""The warnings that come with every prediction: of rows unlike all training rows, and of columns that have moved."""
+
+import numpy as np
+
+from geomml._cases.shifts import RowSample, TrainingSample
+from geomml._files.options import counted, listed
+from geomml._model.batch import Batch
+from geomml._model.model import Model
+
+MOST_NAMED = 5
+TRAINING_ROWS, WATCHED_ROWS = 1000, 150  # Samples of these sizes are compared.
+LEAST_WATCHED, PLAIN_SHIFT = 20, 0.5  # Only a shift this large, in this many rows, gets a warning.
+
+
+class Monitor:
+    """Watches the batches of one call, so that each kind of warning is given once."""
+
+    def __init__(self, model: Model) -> None:
+        self._model, self._sample = model, RowSample(WATCHED_ROWS)
+        self._n_unlike, self._first_unlike, self._changed = 0, list[int](), dict[str, None]()
+
+    def note(self, batch: Batch) -> None:
+        """Call this after the batch has answered, so that it can reuse that search."""
+        (rows,) = batch.is_unlike.nonzero()
+        self._first_unlike += (self._sample.seen + 1 + rows[: MOST_NAMED - len(self._first_unlike)]).tolist()
+        self._n_unlike += len(rows)
+        if batch.features.changed is not None:
+            self._changed |= dict.fromkeys(
+                np.compress(batch.features.changed.any(axis=0), [*self._model.schema.constants]).tolist()
+            )
+        self._sample.note(batch.features)
+
+    def warnings(self) -> list[str]:
+        told, count = [], self._n_unlike
+        if count:
+            rows = ", ".join(map(str, self._first_unlike)) + ", ..." * (count > MOST_NAMED)
+            cause = f" Every training row had the same value in {listed([*self._changed], 4)}." * bool(self._changed)
+            told.append(
+                f"{counted(count, 'row is', 'rows are')} unlike all training rows (data row{'s' * (count > 1)} "
+                f"{rows}). Whatever its confidence, the prediction for such a row is a guess.{cause}"
+            )
+        if moved := self._moved_columns():
+            told.append(
+                f"These rows differ plainly from the training rows in {listed(moved, 4)}, so the predictions may be "
+                "off. Check the units and the spelling. `drift` says how much it matters."
+            )
+        return told
+
+    def _moved_columns(self) -> list[str]:
+        """Only numbers and categories are judged. New dates are to be expected, and text would be slow."""
+        model, schema = self._model, self._model.schema
+        if self._sample.seen < LEAST_WATCHED or model.rows.features is None:
+            return []
+        if TrainingSample not in model.cache:
+            model.cache[TrainingSample] = TrainingSample(model.rows.features[model.rows.drawn(TRAINING_ROWS)])
+        shifts, drifted = model.cache[TrainingSample].shifts(self._sample.rows, with_text=False)
+        names = (schema.feature_names[j] for j in np.argsort(-shifts) if drifted[j] and shifts[j] > PLAIN_SHIFT)
+        return schema.as_given([name for name in names if name not in schema.dates])

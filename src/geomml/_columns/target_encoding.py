@@ -1,0 +1,174 @@
+"""Target encoding of categories with too many values for indicators, and of days that many rows share.
+
+The effects of all such columns are fitted together, by backfitting beside a linear term in the other columns. A value
+with weight m gets (the sum of its rows' partial residuals) / (m + λ). Each column finds its own λ by MacKay's update,
+λ = σ² Σ m / (m + λ) / Σ effect², so one that tells nothing shrinks to zero.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from geomml._columns.calendar import DAY
+from geomml._columns.cross_fitting import effect_scale, outcomes_of, training_parts
+from geomml._columns.ranks import RankMap
+from geomml._columns.step import ColumnStep, Fitted, TrainingRows
+from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.caching import cached_property
+from geomml._files.options import FEW_CATEGORIES
+from geomml._tables.features import Features
+
+SWEEPS, MOST_OUTCOMES, MOST_LINEAR = 5, 16, 300
+FIRST_SHRINKAGE, LINEAR_RIDGE = 10.0, 30.0  # as numbers of rows
+ROWS_A_DAY = 4  # Days are target-encoded only if they have this many rows on average.
+CODE_WIDTH = 8
+
+
+@dataclass(frozen=True)
+class Lookup(ColumnStep):
+    """One column's value picks a row of `table`. The last row is for a value that is not among the `keys`."""
+
+    owner: int
+    keys: Floats  # rising: categories' codes, or days since 1970
+    table: Floats
+
+    is_ranked = False
+
+    @property
+    def owners(self) -> Ints:
+        return np.full(self.table.shape[1], self.owner)
+
+    def transform(self, features: Features) -> Floats:
+        values = _values(features, self.owner)
+        if len(values) == 1:
+            # A service sends one row at a time, for which a dict is ten times as fast as NumPy.
+            return self.table[self._row_by_key.get(values.item(), -1), None]
+        return self.table[_positions(self.keys, values)]
+
+    def without(self, removed: Features, remaining: Features) -> Self:
+        (lost,) = np.isin(
+            self.keys, np.setdiff1d(_values(removed, self.owner), _values(remaining, self.owner))
+        ).nonzero()
+        return replace(self, keys=np.delete(self.keys, lost), table=np.delete(self.table, lost, axis=0))
+
+    @cached_property
+    def _row_by_key(self) -> dict[float, int]:
+        return {key: row for row, key in enumerate(self.keys.tolist())}
+
+    def export(self) -> dict[str, np.ndarray]:
+        return {f"keys_{self.owner}": self.keys, f"table_{self.owner}": self.table}
+
+
+@dataclass(frozen=True)
+class Effects(Lookup):
+    """A row of its table holds the effects and, for a category, how common the value is."""
+
+    learns_from_labels = True
+
+
+def _values(features: Features, owner: int) -> Floats:
+    n_categorical, column = features.categorical.shape[1], owner - features.numeric.shape[1]
+    return features.categorical[:, column] if column < n_categorical else features.dates[column - n_categorical] // DAY
+
+
+def _positions(keys: Floats, values: Floats) -> Ints:
+    found = keys.searchsorted(values)
+    return np.where(np.append(keys, np.nan)[found] == values, found, len(keys))
+
+
+def large_categories(rows: TrainingRows) -> list[int]:
+    sizes = map(len, rows.schema.categorical.values())
+    return [owner for owner, size in enumerate(sizes, len(rows.schema.numeric)) if size > FEW_CATEGORIES]
+
+
+def fit_random_codes(rows: TrainingRows) -> Fitted:
+    """Without labels, give each category a random point, about as far from the others as indicators would put it."""
+    for owner in large_categories(rows):
+        keys = np.unique(_values(rows.features, owner)).astype(float)
+        table = np.random.default_rng(owner).standard_normal((len(keys) + 1, CODE_WIDTH)) / CODE_WIDTH**0.5
+        step = Lookup(owner, keys, table)
+        yield step, step.transform(rows.features)
+
+
+def fit_effects(rows: TrainingRows) -> Fitted:
+    features, weights, first_date = rows.features, rows.weights, len(rows.schema.numeric) + len(rows.schema.categorical)
+    keys = {owner: _keys(rows, owner, 1) for owner in large_categories(rows)}
+    for owner in range(first_date, first_date + len(features.dates)):
+        if 1 < len(_keys(rows, owner, 1)) <= weights.sum() / ROWS_A_DAY:
+            keys[owner] = _keys(rows, owner, rows.least_rows)
+    if not (keys := {owner: each for owner, each in keys.items() if len(each)}):
+        return
+    outcomes = outcomes_of(rows.labels, rows.n_classes, weights, MOST_OUTCOMES)
+    factors = [_Factor(_positions(each, _values(features, owner)), len(each) + 1) for owner, each in keys.items()]
+    linear = np.column_stack([each[:, :MOST_LINEAR] for each in rows.earlier])[:, :MOST_LINEAR]
+    linear = RankMap.of(linear[weights > 0]).apply(linear) if linear.size else linear
+    own = np.zeros((len(factors), len(weights), outcomes.shape[1] + 1))
+    for held_out, kept in training_parts(rows, 10 if outcomes.shape[1] <= 4 else 5):
+        tables = _backfitted(factors, linear, outcomes, kept, weights.sum() / kept.sum())
+        for output, factor, table in zip(own, factors, tables, strict=True):
+            output[held_out] = table[factor.codes[held_out]]
+    for owner, output, table in zip(keys, own, tables, strict=True):
+        # An unseen value counts as the rarest that a training row had.
+        rarest, spread = output[weights > 0, -1].min(), np.sqrt(np.cov(output[:, -1], aweights=weights, ddof=0))
+        scale = effect_scale(output[:, :-1], weights)
+        for each in (output, table):
+            each[:, :-1] *= scale
+            each[:, -1] = np.maximum(each[:, -1], rarest) / max(spread, 1)
+        # A later day has no rows yet, and must not seem rare for that.
+        width = outcomes.shape[1] + (owner < first_date)
+        yield Effects(owner, keys[owner], table[:, :width]), output[:, :width]
+
+
+def _keys(rows: TrainingRows, owner: int, least_rows: int) -> Floats:
+    keys, codes = np.unique(_values(rows.features, owner).astype(float), return_inverse=True)
+    counts = sums_by(codes, rows.weights)
+    return keys[~np.isnan(keys) & (counts > 0) & (np.ceil(counts) >= least_rows)]
+
+
+class _Factor:
+    """One categorical column as codes below `size`. The last code stands for every value that has no key."""
+
+    def __init__(self, codes: Ints, size: int) -> None:
+        from scipy import sparse
+
+        self.codes = codes
+        self.summing: Any = sparse.csc_array(
+            (np.ones(len(codes)), codes, np.arange(len(codes) + 1)), (size, len(codes))
+        )
+
+
+def _backfitted(
+    factors: list[_Factor], linear: Floats, outcomes: Floats, weights: Floats, boost: float
+) -> list[Floats]:
+    """Return, for each factor, every value's effects and log count. `boost` scales a fold's counts up to all rows."""
+    total, column = weights.sum(), weights[:, None]
+    residuals, linear = (each - weights @ each / total for each in (outcomes, linear))
+    inverse = np.linalg.inv(linear.T @ (column * linear) + LINEAR_RIDGE * np.eye(linear.shape[1]))
+    counts, slopes = [factor.summing @ weights for factor in factors], np.zeros((linear.shape[1], outcomes.shape[1]))
+    effects = [np.zeros((len(each), outcomes.shape[1])) for each in counts]
+    shrinkages = [FIRST_SHRINKAGE] * len(factors)
+    for _ in range(SWEEPS):
+        change = inverse @ (linear.T @ (column * residuals) - LINEAR_RIDGE * slopes)
+        slopes += change
+        residuals -= linear @ change
+        for j, (factor, sizes, old) in enumerate(zip(factors, counts, effects, strict=True)):
+            weighted = column * residuals
+            own = factor.summing @ weighted
+            sums = own + sizes[:, None] * old
+            # The residuals' sum of squares, were this factor's effects zero.
+            squares = np.vdot(weighted, residuals) + np.vdot(old, own + sums)
+            sums[-1] = 0
+            shrinkages[j] = _shrinkage((sums**2).sum(axis=1), sizes, squares, total, shrinkages[j])
+            effects[j] = sums / (sizes + shrinkages[j])[:, None]
+            residuals -= (effects[j] - old).take(factor.codes, axis=0)
+    return [np.column_stack([each, np.log1p(boost * sizes)]) for each, sizes in zip(effects, counts, strict=True)]
+
+
+def _shrinkage(squared_sums: Floats, sizes: Floats, squares: float, total: float, shrinkage: float) -> float:
+    """Return the shrinkage λ after a few of MacKay's updates."""
+    for _ in range(3):
+        squared_effects, freedom = squared_sums / (sizes + shrinkage) ** 2, (sizes / (sizes + shrinkage)).sum()
+        noise = (squares - squared_effects @ (sizes + 2 * shrinkage)) / max(total - freedom, 1)
+        shrinkage = float(np.clip(noise * freedom / (squared_effects.sum() + 1e-12), 0.1, 1e6))
+    return shrinkage

@@ -1,0 +1,6 @@
+"""The one fit, in `fit.py`, and the one fitted model, in `model.py`.
+
+A model is a list of *members* with weights. Each member is a *space*, which maps rows to points, and a *rule*, which
+turns the stored points near a query into *scores*: a share for each class, or a value. A *case* is a stored row with
+its label. Out-of-fold scores on the *validation rows* choose the rules, weigh the members and calibrate the result.
+"""

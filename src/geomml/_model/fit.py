@@ -1,0 +1,92 @@
+"""The one fit: columns, members, stored rows, calibration. The estimators, the command and every job call it."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from geomml._core.runtime.threads import blas_for
+from geomml._core.stats.distinct import repeated_rows
+from geomml._model.member import Member
+from geomml._model.members.base import Candidate
+from geomml._model.members.selection import select_members
+from geomml._model.metric_only import without_rare_categories, without_rows
+from geomml._model.model import Model, Predictor
+from geomml._model.novelty import Novelty
+from geomml._model.rows import StoredRows
+from geomml._model.store import Store
+from geomml._model.targets.scoring import checked_scoring
+from geomml._model.training import Training
+from geomml._model.training_data import FitSettings, TrainingData
+from geomml._model.validation.calibration import Calibration, Probabilities, VoteShares
+from geomml._model.validation.intervals import Intervals
+from geomml._model.validation.scores import ValidationScores
+
+MOST_JUDGED_ROWS = 2000  # A plain vote's intervals are sized on a sample of this many rows.
+
+
+class Fit(NamedTuple):
+    model: Model
+    learner: Any  # the linear member's fitted learner, or None if there is none
+
+
+def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
+    scoring, n_rows = checked_scoring(settings.scoring, len(data.classes)), len(data.features)
+    if settings.is_plain and (settings.n_neighbors or 0) > n_rows:
+        raise ValueError(f"k={settings.n_neighbors} is more than the table's {n_rows} rows. Use a smaller k.")
+    data = without_rare_categories(data, settings.least_rows) if settings.metric_only else data
+    training = Training(data, settings)
+    # NumPy's and SciPy's BLAS take turns here, and their two pools of threads would compete.
+    with blas_for(min(n_rows, training.rows.shape[1])):
+        chosen, scores = select_members(training)
+        predictor = _predictor(training, chosen, scores)
+    learner = next((each.learner for each in chosen if each.learner is not None), None)
+    schema, size = data.schema.with_last_time(data.features), next(iter(chosen)).choice.n_neighbors
+    model = Model(settings.method, schema, training.columns, data.classes, predictor, scoring, size, n_rows)
+    return Fit(without_rows(model, learner) if settings.metric_only else model, learner)
+
+
+def _predictor(training: Training, chosen: dict[Candidate, float], scores: ValidationScores | None) -> Predictor:
+    data, cases, settings = training.data, training.cases, training.settings
+    features = training.stored_features(next((each.tree_folds for each in chosen if each.tree_folds is not None), None))
+    # Points without weight were not trained on, and have yet to be mapped.
+    is_mapped = len(cases.live_rows) == len(cases.first_row)
+    points = [
+        each.points
+        if is_mapped
+        else training.columns.followed_by(each.space)(features[cases.first_row], training.dtype)
+        for each in chosen
+    ]
+    # A plain vote gives a tie to the row that is stored first, which in a file sorted by class would favour one class.
+    order = settings.rng.permutation(len(features)) if settings.is_plain and data.has_label else slice(None)
+    points = [each[order] for each in points]
+    by_row = cases.point_of_row, data.target[order], cases.row_weights[order], cases.row_copies[order]
+    repeats = np.flatnonzero(repeated_rows(points[0])) if settings.is_plain else np.empty(0, np.intp)
+    rows = StoredRows(*by_row, repeats, ids=data.ids[order], features=features[order], n_fitted=len(features))
+    stores = [Store(rows, own, each.space.searched_distance) for each, own in zip(chosen, points, strict=True)]
+    rules = [each.choice.fit_rule(store) for each, store in zip(chosen, stores, strict=True)]
+
+    choice = next(iter(chosen)).choice
+    calibration = _unvalidated(stores[0], choice.n_neighbors, settings) if scores is None else scores.calibration
+    if isinstance(calibration, Intervals) and scores and len(chosen) == 1 and choice.knows_error_ratio:
+        calibration = calibration.narrowed(rules[0].error_ratio(scores.validation.folds[0].store, stores[0]))
+    novelty = Novelty.of(stores[0], features, None if scores is None else scores.validation.spacing())
+    # `replace` drops the matrices that fitting has cached on a rule.
+    members = [
+        Member(each.name, weight, each.space, own, replace(rule), each.probability_map if len(chosen) > 1 else None)  # type: ignore[type-var]
+        for (each, weight), own, rule in zip(chosen.items(), points, rules, strict=True)
+    ]
+    return Predictor(rows, members, calibration, novelty, settings.class_weight)
+
+
+def _unvalidated(store: Store, k: int, settings: FitSettings) -> Calibration:
+    """Make a calibration without validation rows. A plain vote's intervals come from leave-one-out errors."""
+    if store.rows.target.n_classes:
+        return VoteShares(k) if settings.is_plain else Probabilities()
+    values, n_rows = store.rows.target.outcomes[1], len(store.rows)
+    if k >= n_rows or not settings.is_plain:
+        return Intervals.of(*np.empty((4, 0)))
+    rows = np.arange(0, n_rows, -(-n_rows // MOST_JUDGED_ROWS))
+    spans = np.tile([0, n_rows], (len(rows), 1))
+    nearby = values[store.row_search.nearest_by_span(rows, spans, min(max(k, 10), n_rows - 1))[0][0]]
+    return Intervals.of(nearby[:, :k].mean(axis=1), values[rows], nearby[:, :10].std(axis=1), np.ones(len(rows)))

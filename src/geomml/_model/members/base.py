@@ -1,0 +1,68 @@
+"""The interface of a candidate, which is a member that a fit may try, weigh and keep."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from geomml._core.arrays import Floats, Ints
+from geomml._core.runtime.caching import cached_property
+from geomml._model.rules.base import Rule
+from geomml._model.space import Space
+from geomml._model.store import Store
+from geomml._model.training import Training
+from geomml._model.validation.calibration import Probabilities
+from geomml._model.validation.scores import Fold, Validation, ValidationScores
+
+
+@dataclass(frozen=True)
+class RuleChoice:
+    fit_rule: Callable[[Store], Rule]
+    n_neighbors: int  # the size of the best vote, or the number of adjusted cases
+    scores: ValidationScores | None = None  # None where there are no validation rows
+    knows_error_ratio: bool = False  # whether the rule's `error_ratio` is cheap enough to ask for
+
+
+class Candidate(ABC):
+    """A possible member. It computes nothing until it is asked, so a candidate that is passed over costs little."""
+
+    name: str
+    space: Space  # fitted on all rows
+    choice: RuleChoice  # the rule, with its out-of-fold scores
+    learner: Any = None  # the fitted metric learner, if the user can apply it
+    tree_folds: Ints | None = None  # for each live point, the fold whose trees did not see it
+
+    def __init__(self, training: Training) -> None:
+        self.training, self.settings = training, training.settings
+
+    @property
+    @abstractmethod
+    def turn(self) -> int | None:
+        """Candidates are tried in rising order of this. It is None if the settings or the data rule this one out."""
+
+    @abstractmethod
+    def is_promising(self, leader: "Candidate") -> bool:
+        """Check cheaply whether fitting this candidate is worth the time, given the one that was tried first."""
+
+    @property
+    @abstractmethod
+    def least_weight(self) -> float:
+        """With a smaller weight, this member would not be worth its cost in prediction."""
+
+    @property
+    def is_required(self) -> bool:
+        """Whether the user asked for this member, which then keeps at least its `least_weight`."""
+        return False
+
+    @cached_property
+    def points(self) -> Floats:
+        """The live points in this member's space."""
+        return self.training.points(self.space, self.tree_folds)
+
+    @property
+    def probability_map(self) -> Probabilities | None:
+        return None if self.choice.scores is None else self.choice.scores.probability_map
+
+    def validation_of(self, folds: list[Fold]) -> Validation | None:
+        is_latest = bool(self.training.folds and self.training.folds.is_latest)
+        return Validation(folds, self.training.cases, is_latest) if folds else None

@@ -1,0 +1,118 @@
+"""The boosted member: adjusted cases under the boosted metric."""
+
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from geomml._core.arrays import Ints
+from geomml._core.runtime.caching import cached_property
+from geomml._core.runtime.notices import warn
+from geomml._model.members.base import Candidate, RuleChoice
+from geomml._model.members.boosted_metric import LEAST_ROWS, MOST_CLASSES, BoostedMetric, tree_data
+from geomml._model.members.rule_choice import choose_rule
+from geomml._model.rules.adjusted import AdjustedCases
+from geomml._model.space import Space
+from geomml._model.validation.scores import Fold, Validation, ValidationScores
+from geomml._trees.growing import NoLightGBM, grow_forest, load_lightgbm
+from geomml._trees.losses import expected, losses
+
+LEAST_POINTS, MOST_COLUMNS = 500, 500  # Outside these limits, trees are grown only if they are asked for.
+PROBED_POINTS = 2000  # Up to this many, one quickly trained booster must first show that trees are worth their time.
+PROBE_RATE_FACTOR = 3
+TUNING_ROWS = 4000  # Adjusted cases are cheap to score, so they are tuned on this many validation rows.
+# The number of cases, keyed by the number of points above which it applies. In a large table, far cases add little.
+N_CASES = {100_000: 8, 20_000: 16, 0: 48}
+BANDWIDTHS = (0.15, 0.5, 1.5)  # These multiply the typical distance to the tenth nearest case.
+RIDGES = (0.02, 0.1, 0.5, 3.0)  # These multiply the mean total weight of a row's cases.
+STEP_SIZES = (0.03, 0.2, 0.5, 1.0, 1.7)
+CAUTION = 0.5  # A setting's gain is reduced by this many standard errors, since a bold one may win by luck.
+
+
+class BoostedCandidate(Candidate):
+    name = "boosted-gmml"
+    least_weight = 0.25
+
+    @property
+    def is_required(self) -> bool:
+        return bool(self.settings.trees)
+
+    @property
+    def turn(self) -> int | None:
+        training, (n_points, width) = self.training, self.training.rows.shape
+        if self.settings.trees is not None:
+            return 0 if self.settings.trees else None
+        # Many classes, wide rows and embeddings make trees slow, and gain little from them.
+        is_suited = training.cases.target.n_classes <= MOST_CLASSES and width <= MOST_COLUMNS
+        if not is_suited or training.has_embeddings or n_points < LEAST_POINTS or not training.held_out():
+            return None
+        try:
+            load_lightgbm()
+        except NoLightGBM as failure:
+            warn(f"{failure} The linear metric is used instead, which may be less accurate.")
+            return None
+        return 0 if n_points > PROBED_POINTS else 2
+
+    def is_promising(self, leader: Candidate) -> bool:
+        """On the first fold, the quick booster must earn more than half of the weight, by a standard error."""
+        (data, base, unit), is_out = tree_data(self.training), self.training.held_out()[0] > 0
+        if is_out.all() or (scores := leader.choice.scores) is None:
+            return False
+        forest, count = grow_forest(data, [is_out], PROBE_RATE_FACTOR), np.count_nonzero(is_out)
+        probe = expected(base + unit * forest.apply(data.rows[is_out])[:, : forest.n_trends], data.n_classes)
+        steps, residuals = scores.expected[:count] - probe, scores.validation.outcomes[:count] - probe
+        size, weights = np.abs(steps).max() or 1, scores.validation.weights[:count]
+        products, squares = (weights * (steps / size * (each / size)).sum(axis=1) for each in (residuals, steps))
+        leaders_weight = products.sum() / (squares.sum() or np.nan)
+        return bool(leaders_weight + np.linalg.norm(products - leaders_weight * squares) / (squares.sum() or 1) < 0.5)
+
+    @cached_property
+    def choice(self) -> RuleChoice:  # type: ignore[override]
+        training, scale, rule = self.training, self._metric.trend_scale, self.settings.rule
+        is_adjusted = scale is not None and rule in ("auto", "adjusted")
+        outs = training.held_out(TUNING_ROWS) if is_adjusted else training.held_out()
+        # The trees are cross-fitted already, so all folds can share one set of points.
+        validation = self.validation_of([Fold(training.cases, self.points, "euclidean", out) for out in outs])
+        if is_adjusted and scale is not None and validation is not None:
+            n_cases = next(count for least, count in N_CASES.items() if len(training.rows) > least)
+            return _tuned(AdjustedCases(*scale, n_cases), validation)
+        if rule == "adjusted":
+            warn(
+                f"Adjusted cases need at least {LEAST_ROWS} distinct rows, at most {MOST_CLASSES} classes and all of "
+                "the metric's outputs, so another rule is used."
+            )
+        return choose_rule(validation, self.settings)
+
+    @property
+    def space(self) -> Space:  # type: ignore[override]
+        return self._metric.space
+
+    @property
+    def tree_folds(self) -> Ints | None:  # type: ignore[override]
+        return self._metric.tree_folds
+
+    @cached_property
+    def _metric(self) -> BoostedMetric:
+        return BoostedMetric.of(self.training)
+
+
+def _tuned(rule: AdjustedCases, validation: Validation) -> RuleChoice:
+    """Choose the bandwidth, ridge and step size that lower the validation loss most."""
+    folds, target, n_classes = validation.folds, validation.target, validation.target.n_classes
+    trends = np.concatenate([rule.trends(fold.points, target) for fold in folds])
+    tenths = np.concatenate(
+        [fold.nearest(max(rule.n_cases, 10))[1][:, : min(rule.n_cases, 10)].max(axis=1) for fold in folds]
+    )
+    unit = 1 if n_classes else rule.unit  # Dividing by this keeps the squares in range.
+    outcomes, best = validation.outcomes / unit, (-np.inf, rule, trends)
+    before = losses(trends / unit, outcomes, n_classes)
+    for bandwidth in (float(np.median(tenths) or 1) * each for each in BANDWIDTHS):
+        residuals, curvatures = np.concatenate([rule.weighted_sums(fold, bandwidth) for fold in folds], axis=1)
+        for factor, step_size in product(RIDGES, STEP_SIZES):
+            ridge = factor * (float(curvatures.mean()) or 1.0)
+            moved = trends + step_size * residuals / (curvatures + ridge)
+            gains = validation.weights * (before - losses(moved / unit, outcomes, n_classes))
+            if (gain := gains.sum() - CAUTION * np.linalg.norm(gains)) > best[0]:
+                best = gain, replace(rule, bandwidth=bandwidth, ridge=ridge, step_size=step_size), moved
+    scores = ValidationScores(validation, expected(best[2], n_classes), are_expected=True)
+    return RuleChoice(lambda _: best[1], rule.n_cases, scores, knows_error_ratio=True)

@@ -1,0 +1,152 @@
+"""Kernel ridge regression on the cases' outcomes: class shares, or values."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
+from geomml._core.runtime.caching import cached_property
+from geomml._core.runtime.deadline import check_deadline
+from geomml._core.runtime.threads import share_out
+from geomml._model.rules.base import Rule
+from geomml._model.rules.cells import KernelCell, cells_of
+from geomml._model.store import Queries, Store
+from geomml._neighbors.exact import ExactSearch
+
+CELL_ROWS = 3000
+# Under a heavy ridge the labels are noisy, and far rows add little but time.
+HEAVY_RIDGE, SMALL_CELL_ROWS = 2.0, 1200
+KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
+COMPARED_POINTS = 300
+Setting = tuple[str, float]  # the kernel's shape, and the ridge
+
+
+@dataclass(frozen=True)
+class KernelRule(Rule):
+    """A query goes to its nearest centre, and gets that cell's mean plus Σ coefficient · kernel over its members."""
+
+    shape: str
+    ridge: float
+    unit: float  # the mean distance
+    centres: Floats
+    members: Ints  # of shape (cells, members)
+    means: Floats  # of shape (cells, outcomes)
+    coefficients: Floats  # of shape (cells, members, outcomes)
+
+    name = "kernel"
+
+    @classmethod
+    def of(cls, store: Store, setting: Setting) -> Self:
+        shape, ridge = setting
+        size = SMALL_CELL_ROWS if ridge >= HEAVY_RIDGE and len(store.live_points) > 2 * SMALL_CELL_ROWS else CELL_ROWS
+        unit, (centres, members) = store.mean_distance, cells_of(store.live_points, size)
+        solved = []
+        for each in members:
+            cell = KernelCell(store, each, unit)
+            solved.append((cell.mean, cell.coefficients(shape, ridge)))
+        rule = cls(shape, ridge, unit, centres, members, *(np.stack(parts) for parts in zip(*solved, strict=True)))
+        rule._last_cell[len(members) - 1] = cell
+        return rule
+
+    def refitted(self, store: Store) -> Self:
+        return replace(self.of(store, (self.shape, self.ridge)))
+
+    def scores(self, queries: Queries) -> Floats:
+        store, points, scores = queries.store, queries.points, np.empty((len(queries), self.means.shape[1]))
+        for number, chosen in _routed(self._router, points):
+            if (cell := self._unsolved_cells.get(number)) is None:
+                cell = KernelCell(store, self.members[number], self.unit, "F" if len(queries) == 1 else "C")
+                if (len(self._unsolved_cells) + 1) * self.members.shape[1] * points.shape[1] <= KEPT_NUMBERS:
+                    self._unsolved_cells[number] = cell
+            if len(queries) == 1:
+                return self._scored(points, cell, number)
+            fill = partial(self._fill, scores, points, cell, number)
+            share_out(fill, [chosen[block] for block in row_blocks(len(chosen), self.members.shape[1], 1 << 17)])
+        return scores
+
+    def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
+        ((number, _),) = _routed(self._router, queries.points[[row]])
+        return self.members[number], self._cell(queries.store, number).influence(
+            queries.points[row], self.shape, self.ridge
+        )
+
+    def quickest_order(self, queries: Queries) -> Ints:
+        """Go cell by cell, since only the last cell's factorisation is cached."""
+        return np.concatenate([chosen for _, chosen in _routed(self._router, queries.points)])
+
+    def error_ratio(self, fold: Store, store: Store) -> float:
+        """Compare leave-one-out errors, for a rule of one cell. Both are optimistic, which cancels in the ratio."""
+        points = fold.rows.live[-COMPARED_POINTS:]
+        after = self.leave_one_out_errors(store, points)
+        before = self.of(fold, (self.shape, self.ridge)).leave_one_out_errors(
+            fold, np.searchsorted(fold.rows.live, points)
+        )
+        return float(np.abs(after).sum() / (np.abs(before).sum() or np.inf)) or 1.0
+
+    def leave_one_out_errors(self, store: Store, points: Ints) -> Floats:
+        """Return these points' leave-one-out errors. The rule must have one cell and one outcome."""
+        return self.coefficients[0, points, 0] / self._cell(store, 0).inverse_diagonal(points, self.shape, self.ridge)
+
+    def _fill(self, scores: Floats, queries: Floats, cell: KernelCell, number: int, parts: Sequence[Ints]) -> None:
+        for part in parts:
+            check_deadline()
+            scores[part] = self._scored(queries[part], cell, number)
+
+    def _scored(self, queries: Floats, cell: KernelCell, number: int) -> Floats:
+        return cell.kernel(queries, self.shape) @ self.coefficients[number] + self.means[number]
+
+    def _cell(self, store: Store, number: int) -> KernelCell:
+        if (cell := self._last_cell.get(number)) is None:
+            self._last_cell.clear()
+            cell = self._last_cell[number] = KernelCell(store, self.members[number], self.unit)
+        return cell
+
+    @cached_property
+    def _router(self) -> ExactSearch:
+        return ExactSearch(self.centres)
+
+    @cached_property
+    def _unsolved_cells(self) -> dict[int, KernelCell]:
+        """Cells kept for scoring: rows often come one at a time, and making a cell takes longer than scoring one."""
+        return {}
+
+    @cached_property
+    def _last_cell(self) -> dict[int, KernelCell]:
+        """The cell that was last solved, with its factor. `replace` gives a rule without it."""
+        return {}
+
+
+class KernelTrial:
+    """Scores the same queries under one setting after another. Only the cells that a query falls in are solved."""
+
+    def __init__(self, store: Store, queries: Floats, cell_rows: int) -> None:
+        self._store, self._queries, self._unit = store, queries, store.mean_distance
+        centres, members = cells_of(store.live_points, cell_rows)
+        self._routes = [(members[number], chosen) for number, chosen in _routed(ExactSearch(centres), queries)]
+        self._only = KernelCell(store, members[0], self._unit) if len(members) == 1 else None
+
+    def scores(self, settings: Sequence[Setting]) -> Floats:
+        """Return an array of shape (settings, queries, outcomes)."""
+        scores = np.empty((len(settings), len(self._queries), self._store.rows.outcomes.shape[1]))
+        for members, chosen in self._routes:
+            cell, kernels = self._only or KernelCell(self._store, members, self._unit), {}
+            for place, (shape, ridge) in enumerate(settings):
+                if shape not in kernels:
+                    kernels[shape] = cell.kernel(self._queries[chosen], shape, in_float32=True)
+                scores[place, chosen] = kernels[shape] @ cell.coefficients(shape, ridge) + cell.mean
+        return scores
+
+
+def _routed(router: ExactSearch, queries: Floats) -> list[tuple[int, Ints]]:
+    """List each cell that is nearest to some of the queries, with those queries' numbers."""
+    if len(router.rows) == 1:
+        return [(0, np.arange(len(queries)))]
+    if len(queries) == 1:
+        return [(int(squared_norms(router.rows - queries).argmin()), np.arange(1))]
+    cells = router.nearest(queries, 1)[0][:, 0]
+    order = np.argsort(cells, kind="stable")
+    used, starts = np.unique(cells[order], return_index=True)
+    return list(zip(used.tolist(), np.split(order, starts[1:]), strict=True))

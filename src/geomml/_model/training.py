@@ -1,0 +1,138 @@
+"""Prepare the training data for every member: merge equal rows, deal the folds, and turn the columns into a matrix."""
+
+from dataclasses import replace
+
+import numpy as np
+from sklearn.base import clone
+
+from geomml._columns.encoder import STEPS, STEPS_WITHOUT_LABELS, Encoder, Fitters, fit_encoder
+from geomml._columns.numbers import fit_unscaled_numbers
+from geomml._columns.ranks import RankMap
+from geomml._columns.step import TrainingRows
+from geomml._core.arrays import Floats, Ints, squared_norms, sums_by
+from geomml._core.runtime.notices import warn
+from geomml._model.space import Space
+from geomml._model.targets.base import Target
+from geomml._model.training_data import Cases, FitSettings, TrainingData
+from geomml._model.validation.folds import Folds
+from geomml._model.validation.shuffled_folds import merged_cases
+from geomml._tables.features import Features
+
+FLOAT64_CELLS = 1 << 23  # A matrix of more numbers than this is held in float32.
+LEAST_VARIANCE = 0.25  # A column that seldom varies is not stretched until its few other rows lie far from all.
+
+
+class Training:
+    """`columns` maps a table's rows to the matrix that members learn from. `rows` holds its live points."""
+
+    def __init__(self, data: TrainingData, settings: FitSettings, *, scales_all: bool = False) -> None:
+        """With `scales_all`, the encoder standardises the numbers even where the ranks make that needless."""
+        has_weight = np.ones(len(data.features), bool) if data.sample_weight is None else data.sample_weight > 0
+        self.data, self.settings = (data := replace(data, target=data.target.clipped(has_weight))), settings
+        self.cases = Cases(data, merge=False) if settings.is_plain else merged_cases(data)
+        self.folds = None if settings.is_plain else Folds(self.cases, data.features, settings.rng)
+        self.has_embeddings = settings.ranks is None and are_embeddings(data.features)
+        self.is_ranked = settings.ranks or (settings.ranks is None and not (self.has_embeddings or settings.is_plain))
+        self.encoder, rows = self._encoded(STEPS if scales_all else self._steps())
+        n_learned = self.encoder.n_learned
+        self._cross_fitted = rows[:, -n_learned:].copy() if n_learned else None
+        self.dtype: type = np.float32 if rows.size > FLOAT64_CELLS else np.float64
+        ranks = None if data.has_label else self._weighted_ranks(rows)
+        rows = rows if settings.is_plain and len(rows) == len(self.cases.live_rows) else rows[self.cases.live_rows]
+        if ranks is None and self.is_ranked:
+            ranks = RankMap.of(rows, self.encoder.n_ranked)
+        if ranks is None and self.dtype is np.float32 and (settings.is_plain or not _suit_float32(rows)):
+            self.dtype = np.float64
+        self.columns = Space(self.encoder, [ranks] if ranks else [], "euclidean")
+        self.rows = ranks.apply(rows, self.dtype) if ranks else rows
+        if isinstance(wanted := getattr(settings.learner, "n_components", None), int) and wanted > (
+            width := rows.shape[1]
+        ):
+            data.schema.check_outputs(wanted)
+            warn(f"The table's columns make only {width} numbers, so the metric has as many outputs, not {wanted}.")
+            self.settings = replace(settings, learner=clone(settings.learner).set_params(n_components=width))
+
+    def stored_features(self, tree_folds: Ints | None) -> Features:
+        """Return the training rows with their out-of-fold encodings, and with any folds of the trees."""
+        by_point = np.full(len(self.cases.first_row), -1, np.int8)
+        by_point[self.cases.live_points] = -1 if tree_folds is None else tree_folds
+        folds = None if tree_folds is None else by_point[self.cases.point_of_row]
+        return replace(self.data.features, cross_fitted=self._cross_fitted, folds=folds)
+
+    def held_out(self, *enough: int) -> list[Floats]:
+        """Return the validation folds, as `Folds.take` does. A plain vote has none."""
+        return [] if self.folds is None else self.folds.take(*enough)
+
+    def learner_input(self, kept: Floats | None = None) -> tuple[Floats, Target, Floats, Ints | None]:
+        """Return the rows, target, weights and groups for a learner, given the share of each case that it may see."""
+        cases, kept = self.cases, np.ones(len(self.cases.weights)) if kept is None else kept
+        (used,) = kept.nonzero()
+        rows = self.rows if len(used) == len(self.rows) == len(kept) else self.rows[cases.point_of_case[used]]
+        return (
+            rows,
+            cases.target[used],
+            (cases.weights * kept)[used],
+            None if cases.groups is None else cases.groups[used],
+        )
+
+    def points(self, space: Space, tree_folds: Ints | None = None) -> Floats:
+        """Map `rows` into a member's space."""
+        return space(Features.of_numbers(self.rows, tree_folds), self.dtype)
+
+    def _steps(self) -> Fitters:
+        """A table of numbers alone is not standardised if ranks will scale it, or if it is to be taken as it is."""
+        settings, schema = self.settings, self.data.schema
+        steps = STEPS if self.data.has_label else STEPS_WITHOUT_LABELS
+        if self.has_embeddings:
+            is_unscaled = not (settings.is_plain and self.data.has_label)
+        elif settings.ranks is False:
+            is_unscaled = not settings.trees  # Trees work in float32, which a large offset or a tiny unit would defeat.
+        else:
+            is_unscaled = self.is_ranked and not settings.metric_only  # Its pooled knots are set in standard scores.
+        is_numbers = schema.feature_names == schema.numeric and not schema.units
+        return [fit_unscaled_numbers, *steps[1:]] if is_numbers and is_unscaled else steps
+
+    def _encoded(self, steps: Fitters) -> tuple[Encoder, Floats]:
+        data, cases, least_rows = self.data, self.cases, self.settings.least_rows
+        if self.settings.prefitted:
+            return self.settings.prefitted[0], self.settings.prefitted[0](data.features)
+        rows = TrainingRows(data.features, data.schema, cases.row_weights_in_rows, least_rows=least_rows)
+        if not (data.schema.has_effects and data.has_label):
+            return fit_encoder(rows, steps)
+        # A plain vote has no validation folds, but target encoding needs folds all the same.
+        cases = cases if self.folds else merged_cases(data)
+        fold_of_row = (self.folds or Folds(cases, data.features, np.random.default_rng(0))).fold_of_row
+        # Equal rows become one point, so they must share a fold, or their labels would reach that point.
+        fold_of_point = np.full(len(cases.first_row), -1)
+        np.maximum.at(fold_of_point, cases.point_of_row, fold_of_row)
+        folds, target = fold_of_point[cases.point_of_row], data.target
+        if (key := (folds.tobytes(), tuple(steps), least_rows)) not in data.cache:
+            rows = replace(rows, labels=target.labels, n_classes=target.n_classes, folds=folds)
+            data.cache[key] = fit_encoder(rows, steps)
+        return data.cache[key]
+
+    def _weighted_ranks(self, rows: Floats) -> RankMap:
+        """Without a label, rank the columns so that each of the user's has its weight as its variance."""
+        positions, weights = self.data.schema.given_positions, self.settings.column_weights
+        is_as_given = self.has_embeddings or self.settings.ranks is False
+        ranks, columns = RankMap.of(rows, 0 if is_as_given else self.encoder.n_ranked), positions[self.encoder.owners]
+        variances = sums_by(columns, ranks.apply(rows[:: len(rows) // 5000 or 1]).var(axis=0), positions.max() + 1)
+        variances = np.ones(len(variances)) if self.settings.ranks is False else np.maximum(variances, LEAST_VARIANCE)
+        factors = np.sqrt((1 if weights is None else weights) / variances)[columns]
+        return replace(ranks, values=[values * factor for values, factor in zip(ranks.values, factors, strict=True)])
+
+
+def _suit_float32(rows: Floats) -> bool:
+    """Whether float32 would keep four digits of each column's spread, and could hold the squares."""
+    low, middle, high = np.quantile(rows[:: len(rows) // 200 or 1].astype(np.float64), [0.1, 0.5, 0.9], axis=0)
+    spreads, size = np.where(high > low, high - low, (high - low).max()), max(rows.max(), -rows.min())
+    return bool((np.abs(middle) <= 1000 * spreads).all() and 1e-12 < size < 1e12)
+
+
+def are_embeddings(features: Features) -> bool:
+    """Whether the rows are long vectors of length 1, whose columns share one scale already."""
+    numeric = features.numeric
+    if numeric.shape[1] < 32 or features.n_columns > numeric.shape[1]:
+        return False
+    is_unit = np.abs(squared_norms(numeric[:: len(numeric) // 200 or 1]) - 1).max() < 0.02
+    return bool(is_unit and not np.isnan(numeric.min()))

@@ -1,0 +1,48 @@
+"""Choose the kind of validation fold that suits the data, and take as many folds as a member needs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from geomml._core.arrays import Floats, sums_by
+from geomml._core.runtime.notices import warn
+from geomml._model.training_data import Cases
+from geomml._model.validation.latest_fold import latest_fold
+from geomml._model.validation.shuffled_folds import ShuffledFolds
+from geomml._tables.features import Features
+
+LEAST_ROWS = 30  # With fewer validation rows, a calibration means little.
+ENOUGH_ROWS = 330  # By default, folds are taken until this many rows have been held out.
+ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # Where events are rare, more folds are taken until this many are held out.
+
+
+class Folds:
+    """`fold_of_row` serves cross-fitting, and is -1 for a row without weight. `take` gives the validation folds."""
+
+    def __init__(self, cases: Cases, features: Features, rng: np.random.Generator) -> None:
+        self._cases, shuffled = cases, ShuffledFolds(cases, cases.groups, features, rng)
+        self._folds: Iterable[Floats] = latest_fold(cases, LEAST_ROWS)
+        self.is_latest = bool(self.take())
+        self._folds = self._folds if self.is_latest else shuffled
+        n_out = LEAST_ROWS if cases.groups is None else sum(map(np.count_nonzero, self.take()))
+        if not self.is_latest and n_out < min(LEAST_ROWS, len(cases.weights) / 10):
+            warn(
+                f"The groups leave only {n_out} validation rows, since they are too few or each holds a whole class. "
+                "Single rows were held out instead, so probabilities and intervals may be too sure for a new group."
+            )
+            self._folds = shuffled = ShuffledFolds(cases, None, features, rng)
+        self.fold_of_row = np.append(shuffled.fold_of_case, -1)[cases.case_of_row]
+
+    def take(self, enough: int = ENOUGH_ROWS) -> list[Floats]:
+        """Return the first folds that together hold out enough rows, each as the share of every case that is out."""
+        codes, is_rare = self._cases.target.outcomes[0], self._cases.is_rare_event
+        taken, count, is_out = [], 0, np.zeros(len(codes), bool)
+        for number, shares in enumerate(self._folds, 1):
+            # A class that was wholly held out could only be predicted wrongly, so it stays in.
+            if (shares := shares * (sums_by(codes, 1 - shares) > 0)[codes]).any():
+                taken.append(shares)
+                count, is_out = count + int(np.count_nonzero(shares)), is_out | (shares > 0)
+                lacks_events = is_rare.any() and (is_rare & is_out).sum() < ENOUGH_RARE_ROWS and number < MOST_FOLDS
+                if count >= enough and not lacks_events:
+                    break
+        return taken

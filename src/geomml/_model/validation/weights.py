@@ -1,0 +1,30 @@
+"""Turn the members' out-of-fold answers into their weights."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from geomml._core.arrays import Floats
+from geomml._model.validation.scores import Validation
+
+
+def member_weights(validation: Validation, answers: Sequence[Floats], least: Sequence[float]) -> Floats:
+    """Return the weights, at least 0 and adding up to 1, under which the mean answer has the least squared error.
+
+    `answers` are each member's probabilities or values, of which only the validation's first rows count. A member
+    whose weight falls short of its entry in `least` is not worth its cost. It gets 0, and the others are weighed again.
+    """
+    from scipy.optimize import nnls
+
+    roots = np.sqrt(validation.weights)[:, None]
+    errors = np.column_stack([((each[: len(roots)] - validation.outcomes) * roots).ravel() for each in answers])
+    errors = np.asarray(np.linalg.qr(errors / (np.abs(errors).max() or 1), "r"))
+    weights, kept = np.zeros(len(answers)), np.arange(len(answers))
+    while True:
+        # The error is linear in the weights, so asking for a sum near 1 and rescaling solves the constrained problem.
+        found = nnls(np.vstack([errors[:, kept], np.ones(len(kept))]), np.append(np.zeros(len(errors)), 1))[0]
+        shortfalls = np.take(least, kept) - found / found.sum()
+        if shortfalls.max() <= 0 or len(kept) == 1:
+            weights[kept] = found / found.sum()
+            return weights
+        kept = np.delete(kept, shortfalls.argmax())

@@ -1,1 +1,0 @@
-"""The model as scikit-learn estimators, which take arrays and tables."""

@@ -1,1 +1,0 @@
-"""From the cases near a row to scores: a share for each class, or a value."""

@@ -1,1 +1,0 @@
-"""All that differs between predicting classes and predicting values."""
