@@ -131,3 +131,32 @@ def test_a_sorted_file_is_sampled_evenly():
         sample.note(Features.of_numbers(batch[:, None]))
     assert len(np.unique(sample.rows.numeric)) == 500
     assert ks_2samp(sample.rows.numeric[:, 0], np.arange(20_000)).pvalue > 0.01
+
+
+def test_a_category_that_takes_over_among_many_is_flagged(model):
+    found = model.drift(NEW.assign(agent=NEW["agent"].mask(NEW.index % 4 > 0, "agent 7"))).filter(drifted=True)
+    assert found["name"].to_list() == ["agent"] and found["shift"][0] > 0.5
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_code_for_a_missing_value_is_flagged_and_novel(model):
+    changed = NEW.assign(area=NEW["area"].mask(is_coded := NEW.index % 12 == 0, -999))
+    assert model.drift(changed).filter(drifted=True)["name"].to_list() == ["area"]
+    assert (model.novelty(changed)[is_coded] == 1).all()
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize(("usual", "other"), [(0, 3), ("open", "closed")])
+def test_a_constant_column_that_changes_is_flagged_and_novel(usual, other):
+    model = geomml.fit(TRAIN[["area", "noise", "price"]].assign(gate=usual), "price")
+    assert (model.novelty(NEW.assign(gate=other)) == 1).all() and model.novelty(NEW.assign(gate=usual)).mean() < 0.7
+    assert model.drift(NEW.assign(gate=other)).filter(drifted=True)["name"].to_list() == ["gate"]
+
+
+@pytest.mark.slow
+def test_a_table_of_over_a_million_numbers_keeps_its_true_values():
+    X = np.random.default_rng(0).integers(1, 4, size=(10_700, 100)) / 7
+    model = geomml.MetricClassifier("gmml", rule="vote").fit(X[:10_500], X[:10_500, 0] > 0.2)
+    shown = model.neighbors(X[10_500:], k=1, same="column 5", show="column 9")
+    assert np.array_equal(X[shown["neighbor_1"]][:, [4, 8]], np.c_[X[10_500:, 4], shown["column 9_1"]])
+    assert not model.drift(X[10_500:])["drifted"].any()

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from sklearn.pipeline import make_pipeline
 
 import geomml
 from geomml._jobs.export import arrays
 from tests.model.models import fitted
-from tests.support import blobs, plant_table, run
+from tests.support import blobs, order_table, plant_table, run
 
 pytestmark = pytest.mark.filterwarnings("ignore:(Filled in|There are few rows|Treated|Set aside|.* unseen in training)")
 
@@ -141,3 +142,10 @@ def test_the_recipe_takes_what_the_model_takes(library, folder):
     frame = pd.DataFrame(columns)
     table = {"pandas": frame, "nullable": frame.convert_dtypes(), "polars": pl.DataFrame(columns), "lists": columns}
     np.testing.assert_allclose(by_numpy(table[library]), model.transform(frame), atol=1e-9)
+
+
+def test_arrows_nulls_are_missing_values(folder):
+    table = order_table(300).drop(columns=["wait", "note"])
+    table.loc[::9, ["shop", "placed"]] = None
+    geomml.save(model := fitted(table.drop(columns="late"), table["late"]), "m")
+    np.testing.assert_allclose(by_numpy(pa.table(table)), model.transform(table), atol=1e-9)

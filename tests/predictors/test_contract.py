@@ -22,7 +22,7 @@ def answers(model, X):
     return model.predict_proba(X) if isinstance(model, MetricClassifier) else model.predict(X)
 
 
-@estimator_checks.parametrize_with_checks([MetricClassifier(), MetricRegressor()])
+@estimator_checks.parametrize_with_checks([MetricClassifier(), MetricRegressor(), geomml.MetricNeighbors()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 

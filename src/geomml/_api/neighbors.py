@@ -44,7 +44,7 @@ class MetricNeighbors(MetricModel):
     metric_only: bool = False
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Store the rows. y and `groups` are ignored. A row of weight 0 does not count towards novelty."""
+        """Store the rows. y and `groups` are ignored. A whole-number weight stands for copies of its row."""
         with fitting_afresh(self):
             if (name := checked_method(str(self.metric)).replace(AUTO, "euclidean")) not in DISTANCES:
                 raise ValueError(f"{name} learns from a label. Name a label, or use {', '.join(DISTANCES)}.")

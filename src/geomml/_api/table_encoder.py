@@ -109,7 +109,7 @@ class TableEncoder(SeriesAsRow, _Encodes):
         schema = table.schema
         check_categories({name: len(values) for name, values in schema.categorical.items()})
         encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])
-        warn(*set_aside_notice(schema), *table.notices)
+        warn(*set_aside_notice(schema, table.options), *table.notices)
         self.__dict__.update(input_attributes(X, schema))
         self._keep(encoding)
         return self

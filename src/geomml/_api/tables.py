@@ -32,7 +32,7 @@ def with_notices(table: Table, data: TrainingData, source: Any) -> TrainingData:
         table = without_wild_values(replace(table, schema=data.schema, **labels))
         data = replace(data, features=table.features, schema=table.schema)
     if not table.announced:
-        warn(*set_aside_notice(table.schema), *table.notices)
+        warn(*set_aside_notice(table.schema, table.options), *table.notices)
     # The reader does not copy an array of numbers, which its owner may go on to change.
     is_shared = not (table.details or is_path(source))
     return replace(data, features=replace(data.features, numeric=data.features.numeric.copy())) if is_shared else data

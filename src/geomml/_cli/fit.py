@@ -79,5 +79,5 @@ def _streamed(paths: list[str], options: ReadOptions, estimator: Any) -> Any:
         table = StreamedTable(paths, options, progress)
         survey, raw = table.survey, table.raw
         announce_size(raw.name, survey.schema, sum(survey.class_sizes), len(survey.classes), raw.details)
-        notices([*set_aside_notice(survey.schema), *raw.notices])
+        notices([*set_aside_notice(survey.schema, options), *raw.notices])
         return fit_stream(table, estimator)

@@ -114,7 +114,10 @@ class Training:
     def _weighted_ranks(self, rows: Floats) -> RankMap:
         """Without a label, rank the columns so that each of the user's has its weight as its variance."""
         positions, weights = self.data.schema.given_positions, self.settings.column_weights
-        is_as_given = self.has_embeddings or self.settings.ranks is False
+        is_as_given, copies = self.has_embeddings or self.settings.ranks is False, self.cases.row_copies
+        if (copies != 1).any():
+            # A weight stands for copies of its row. Very large weights are scaled down, to bound the memory.
+            rows = np.repeat(rows, np.ceil(copies * min(1, max(len(rows), 10_000) / copies.sum())).astype(int), axis=0)
         ranks, columns = RankMap.of(rows, 0 if is_as_given else self.encoder.n_ranked), positions[self.encoder.owners]
         variances = sums_by(columns, ranks.apply(rows[:: len(rows) // 5000 or 1]).var(axis=0), positions.max() + 1)
         variances = np.ones(len(variances)) if self.settings.ranks is False else np.maximum(variances, LEAST_VARIANCE)

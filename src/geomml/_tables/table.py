@@ -81,7 +81,7 @@ class Table:
 
     def remarks(self) -> list[str]:
         """All that a user should be told of how the table was read."""
-        told = [*set_aside_notice(self.schema), *self.notices]
+        told = [*set_aside_notice(self.schema, self.options), *self.notices]
         if gaps := self._gaps():
             told.append(
                 f"{counted(sum(gaps.values()), 'missing value')} in {listed(list(gaps), 4)}: the mean fills in, "
@@ -112,10 +112,13 @@ def row_ids_of(ids: pl.Series, index: np.ndarray | None, *, in_memory: bool) -> 
     return RowIds.of(ids.to_numpy() - in_memory if ids.dtype.is_integer() else ids.to_numpy(), index)
 
 
-def set_aside_notice(schema: Schema) -> list[str]:
-    """None, or one, for the columns that the user did not set aside."""
+def set_aside_notice(schema: Schema, options: ReadOptions) -> list[str]:
+    """Return a notice that lists the columns which were set aside without being asked for, if there are any."""
     chosen = ("ignored", "group", "time", "not streamed")
-    aside = [f"{quoted(name)} ({reason})" for name, reason in schema.set_aside.items() if reason not in chosen]
+    guessed = {name: reason for name, reason in schema.set_aside.items() if reason not in chosen}
+    aside = [
+        f"{quoted(name)} ({why})" for name, why in guessed.items() if not (options.id and name == schema.identifier)
+    ]
     more = f" and {len(aside) - 6:,} more" if len(aside) > 6 else ""
     way = f"{option('numeric')}, {option('categorical')} or {option('text')}"
     return [f"Set aside {', '.join(aside[:6])}{more}. {way} keeps one."] if aside else []

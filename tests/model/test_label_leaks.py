@@ -1,0 +1,43 @@
+"""A stored row's point never holds its own label, however the row came to be stored."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+from geomml import MetricClassifier
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+RNG = np.random.default_rng(0)
+# The labels are noise, so whatever the stored encodings tell of them has leaked.
+X = pd.DataFrame(
+    {
+        "id": [f"r{n}" for n in range(600)],
+        "age": RNG.integers(18, 80, 600),
+        "street": pd.Categorical([f"street {n}" for n in RNG.integers(200, size=600)]),
+        "note": [" ".join(f"word{n}" for n in words) for words in RNG.integers(900, size=(600, 8))],
+    }
+)
+Y = RNG.random(600) < 0.5
+CHANGES = {
+    "replaced by themselves": lambda model: model.add(X, Y, replace=True),
+    "replaced with a number edited": lambda model: model.add(X.assign(age=X["age"] + 1), Y, replace=True),
+    "replaced with the text edited": lambda model: model.add(X.assign(note=X["note"] + " more"), Y, replace=True),
+    "removed and added again": lambda model: model.remove(X["id"][:400]).add(X[:400], Y[:400]),
+    "added again under other ids": lambda model: model.add(X.assign(id=X["id"] + "b"), Y).remove(X["id"]),
+}
+
+
+def leak(encoded, labels):
+    return max(abs(roc_auc_score(labels, column) - 0.5) for column in encoded.T)
+
+
+@pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+def test_the_stored_encodings_tell_nothing_of_labels_that_are_noise(change):
+    model = MetricClassifier("local-gmml").fit(X, Y)
+    # Without their out-of-fold encodings, the same rows do show their labels.
+    assert leak(model._model.columns(replace(model._model.rows.features, cross_fitted=None)), Y) > 0.2
+    changed = change(model)._model
+    assert leak(changed.columns(changed.rows.features), changed.rows.target.labels) < 0.12
