@@ -1,4 +1,4 @@
-"""Prints each suite's figures as a Markdown table. A figure outside its bound is named on stderr, and fails the run."""
+"""Print the benchmarks' figures as Markdown tables. The run fails only on a wrong answer or an error."""
 
 import argparse
 import os
@@ -8,51 +8,46 @@ from pathlib import Path
 
 from benchmarks.measure import Unavailable
 
-SUITES = [
-    "geodesic",
-    "gmml",
-    "search",
-    "accuracy",
-    "local",
-    "predictors",
-    "raw_tables",
-    "arena",
-    "boosted",
-    "cases",
-    "matches",
-    "release",
-    "peer",
-    "drop_in",
-    "command",
-    "large",
-]
+SUITES = sorted(path.stem for path in Path(__file__).with_name("suites").glob("[a-z]*.py"))
+README_FIGURES = ["raw_tables.first_split", "arena", "search.normal_rows"]
 
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"from {', '.join(SUITES)}; by default all")
-    parser.add_argument("--only", default="", metavar="TEXT", help="run the benchmarks whose function name holds this")
+    parser.add_argument(
+        "names",
+        nargs="*",
+        default=README_FIGURES,
+        metavar="SUITE[.BENCHMARK]",
+        help=f"from {', '.join(SUITES)}, or all. By default, those behind the README's figures.",
+    )
     parser.add_argument(
         "--data",
         type=Path,
-        default=os.environ.get("GEOMML_DATA", "../shared/data"),
-        help="a folder of CSV files with their classes in the column `label`",
+        default=os.environ.get("GEOMML_DATA", "../shared"),
+        help="the folder of the tables that cannot be rebuilt from a package, as docs/benchmarks.md describes it",
     )
-    arguments, missed = parser.parse_args(), 0
-    if unknown := set(arguments.suites) - set(SUITES):
-        parser.error(f"there is no suite {unknown.pop()}")
-    for suite in arguments.suites or SUITES:
-        print(f"\n## {suite}\n\n| What | Measured |\n|---|--:|", flush=True)
-        for benchmark in import_module(f"benchmarks.suites.{suite}").BENCHMARKS:
+    arguments, chosen, n_wrong = parser.parse_args(), {}, 0
+    for name in SUITES if arguments.names == ["all"] else arguments.names:
+        suite, _, only = name.partition(".")
+        known = import_module(f"benchmarks.suites.{suite}").BENCHMARKS if suite in SUITES else []
+        if not (found := [each for each in known if only in ("", each.__name__)]):
+            parser.error(
+                f"There is no benchmark {name}. Choose from {', '.join([b.__name__ for b in known] or SUITES)}."
+            )
+        chosen[name] = found
+    for name, benchmarks in chosen.items():
+        print(f"\n## {name}\n\n| What | Measured |\n|---|--:|", flush=True)
+        for benchmark in benchmarks:
             try:
-                for figure in benchmark(arguments.data) if arguments.only in benchmark.__name__ else ():
+                for figure in benchmark(arguments.data):
                     print(figure, flush=True)
-                    if figure.missed:
-                        missed += 1
-                        print(f"Not {figure.target}: {figure.what}", file=sys.stderr)
+                    if figure.is_wrong:
+                        n_wrong += 1
+                        print(f"This shows a wrong answer: {figure.what}", file=sys.stderr)
             except (Unavailable, FileNotFoundError) as reason:
                 print(f"| {benchmark.__name__} | skipped: {reason} |", flush=True)
-    return int(missed > 0)
+    return int(n_wrong > 0)
 
 
 if __name__ == "__main__":

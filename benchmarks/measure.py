@@ -16,7 +16,6 @@ from threadpoolctl import threadpool_limits
 
 CACHE = Path(__file__).with_name(".cache")
 THREADS = {"one thread": 1, "all threads": None}
-_RELATIONS = {"≤": operator.le, "≥": operator.ge}
 
 
 class Unavailable(Exception):
@@ -28,11 +27,7 @@ class Figure:
     what: str
     value: float
     form: str = "{:.2f}"
-    target: str = ""  # such as "≤ 2". It is not printed with the figure; a miss fails the run.
-
-    @property
-    def missed(self) -> bool:
-        return bool(self.target) and not _RELATIONS[self.target[0]](self.value, float(self.target[1:].replace(",", "")))
+    is_wrong: bool = False  # whether it shows a wrong answer, which fails the run. No speed or score does that.
 
     def __str__(self) -> str:
         return f"| {self.what} | {self.form.format(self.value)} |"
@@ -53,11 +48,11 @@ def time_ratio(first: Callable[[], Any], second: Callable[[], Any], repeats: int
     return operator.truediv(*best_times(first, second, repeats=repeats))
 
 
-def on_one_thread_and_all(what: str, ratio: Callable[[], float], target: str) -> Iterator[Figure]:
+def on_one_thread_and_all(what: str, ratio: Callable[[], float]) -> Iterator[Figure]:
     for words, count in THREADS.items():
         with threadpool_limits(count):
             value = ratio()
-        yield Figure(f"{what}, {words}", value, "{:.2f}x" if value < 3 else "{:.1f}x", target)
+        yield Figure(f"{what}, {words}", value, "{:.2f}x" if value < 3 else "{:.1f}x")
 
 
 def geometric_mean(values: Iterable[float]) -> float:

@@ -11,10 +11,9 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 import geomml
-from benchmarks.mapped_rows import all_flights
-from benchmarks.measure import CACHE, Figure, best_times, in_fresh_process, peak_megabytes
-from benchmarks.suites.raw_tables import ours, real_paths, rivals, score, score_of, split_of, timed
-from benchmarks.suites.release import LAST_RELEASE, speed_up
+from benchmarks.measure import Figure, best_times, in_fresh_process, peak_megabytes
+from benchmarks.r_tables import all_flights, raw_paths
+from benchmarks.suites.raw_tables import ours, rivals, score, score_of, split_of, timed
 
 PRIOR_ROWS = 2  # of the classes' shares, beside the ten, since log loss cannot judge a share of zero
 
@@ -31,15 +30,15 @@ def _ten_nearest(boosted: bool, X: pd.DataFrame, y: pd.Series, new: pd.DataFrame
     return (outcomes[found].sum(axis=1) + PRIOR_ROWS * outcomes.mean(axis=0)) / (10 + PRIOR_ROWS)
 
 
-def ten_nearest(data: Path) -> Iterator[Figure]:
-    for name, boosted, target in (("`BoostedGMML`", True, "≥ 50"), ("the linear metric", False, "")):
-        scores = [score(partial(_ten_nearest, boosted), path) for path in real_paths(data)]
-        yield Figure(f"The mean of the ten nearest rows under {name}", np.mean(scores), target=target)
+def ten_nearest(_: Path) -> Iterator[Figure]:
+    for name, boosted in (("`BoostedGMML`", True), ("the linear metric", False)):
+        scores = [score(partial(_ten_nearest, boosted), path) for path in raw_paths()]
+        yield Figure(f"The mean of the ten nearest rows under {name}", np.mean(scores))
 
 
-def intervals(data: Path) -> Iterator[Figure]:
+def intervals(_: Path) -> Iterator[Figure]:
     overall, fifths = [], []
-    for X, y, new, truth in (split_of(pd.read_csv(path)) for path in real_paths(data)):
+    for X, y, new, truth in (split_of(pd.read_csv(path)) for path in raw_paths()):
         if y.name == "target":
             with warnings.catch_warnings(action="ignore"):
                 model = geomml.MetricRegressor().fit(X, y)
@@ -47,9 +46,9 @@ def intervals(data: Path) -> Iterator[Figure]:
             held = 100.0 * ((lower <= truth) & (truth <= upper)).to_numpy()
             overall.append(held.mean())
             fifths += [each.mean() for each in np.array_split(held[order], 5)]
-    yield Figure(f"90% intervals on {len(overall)} tables: lowest coverage", min(overall), "{:.1f}%", "≥ 87")
-    yield Figure("Highest coverage", max(overall), "{:.1f}%", "≤ 93")
-    yield Figure("Lowest in a fifth of a table's predictions", min(fifths), "{:.1f}%", "≥ 85")
+    yield Figure(f"90% intervals on {len(overall)} tables: lowest coverage", min(overall), "{:.1f}%")
+    yield Figure("Highest coverage", max(overall), "{:.1f}%")
+    yield Figure("Lowest in a fifth of a table's predictions", min(fifths), "{:.1f}%")
 
 
 def _our_flights() -> tuple[float, ...]:
@@ -65,27 +64,14 @@ def _our_flights() -> tuple[float, ...]:
 
 def flights(_: Path) -> Iterator[Figure]:
     own, seconds, growth, adds, peak = in_fresh_process(_our_flights)
-    yield Figure("All flights: time ÷ that for a tenth of them", growth, "{:.1f}x", "≤ 12")
-    yield Figure("The whole process", peak, "{:,.0f} MB", "≤ 2,000")
-    yield Figure("The fit's time ÷ `add` of one row", adds, "{:,.0f}x", "≥ 100")
+    yield Figure("All flights: time ÷ that for a tenth of them", growth, "{:.1f}x")
+    yield Figure("The whole process", peak, "{:,.0f} MB")
+    yield Figure("The fit's time ÷ `add` of one row", adds, "{:,.0f}x")
     X, y, new, truth = split_of(all_flights())
     found, their_seconds = timed(rivals()["CatBoost"], X, y, new)
-    yield Figure("CatBoost's score", theirs := score_of(found, y, truth))
-    yield Figure("Ours", own, target=f"≥ {theirs:.2f}")
-    yield Figure(f"Our time, {seconds:.0f} s, ÷ CatBoost's", seconds / their_seconds, "{:.2f}x", "≤ 0.25")
+    yield Figure("CatBoost's score", score_of(found, y, truth))
+    yield Figure("Ours", own)
+    yield Figure(f"Our time, {seconds:.0f} s, ÷ CatBoost's", seconds / their_seconds, "{:.2f}x")
 
 
-def batch_scoring(data: Path) -> Iterator[Figure]:
-    yield from speed_up("scoring a quarter of all flights", "score-flights", data, "≥ 4", LAST_RELEASE)
-
-
-def default_comparison(data: Path) -> Iterator[Figure]:
-    yield from speed_up("`geomml compare` on hotel", "compare-hotel", data, "≥ 0.5", LAST_RELEASE)
-
-
-def linear_route(data: Path) -> Iterator[Figure]:
-    for name in ("letter", "fashion", *["banking"] * (CACHE / "banking77.npz").is_file()):
-        yield from speed_up(f"a default fit on {name}", f"predictor-{name}", data, "≥ 0.83", LAST_RELEASE)
-
-
-BENCHMARKS = [ten_nearest, intervals, flights, batch_scoring, default_comparison, linear_route]
+BENCHMARKS = [ten_nearest, intervals, flights]

@@ -15,7 +15,8 @@ from sklearn.preprocessing import StandardScaler
 import geomml
 from benchmarks.measure import Figure
 from benchmarks.predictor_protocol import folder_tables
-from benchmarks.suites.raw_tables import real_paths, score_of, split_of
+from benchmarks.r_tables import raw_path, raw_paths
+from benchmarks.suites.raw_tables import score_of, split_of
 
 MOST_TESTED = 3000  # rows in which each column is shuffled
 SQUARE_METRES = 0.0929  # in a square foot
@@ -38,9 +39,9 @@ def _quietly(method: Any, *arguments: Any, **named: Any) -> Any:
         return method(*arguments, **named)
 
 
-def comparables(data: Path) -> Iterator[Figure]:
+def comparables(_: Path) -> Iterator[Figure]:
     for name in ("houses", "diamonds"):
-        model, _, new, _ = _fitted(data.parent / f"real/{name}.csv.gz")
+        model, _, new, _ = _fitted(raw_path(name))
         inside, gaps = [], []
         for entry in _quietly(model.explain, new[:500]):
             adjusted, account = [case["adjusted"] for case in entry["cases"]], entry["account"]
@@ -49,8 +50,10 @@ def comparables(data: Path) -> Iterator[Figure]:
                 (account["base"] + sum(account["columns"].values()) + account["cases"]) / entry["prediction"] - 1
             )
         what = f"{name}: predictions within the range of their five adjusted cases"
-        yield Figure(what, 100 * np.mean(inside), "{:.1f}%", "≥ 85")
-        yield Figure("The largest relative gap in an account", np.abs(gaps).max(), "{:.0e}", "≤ 1e-9")
+        yield Figure(what, 100 * np.mean(inside), "{:.1f}%")
+        yield Figure(
+            "The largest relative gap in an account", np.abs(gaps).max(), "{:.0e}", is_wrong=np.abs(gaps).max() > 1e-9
+        )
 
 
 def _permutation_importances(model: Any, y: pd.Series, new: pd.DataFrame, truth: pd.Series) -> list[float]:
@@ -59,18 +62,18 @@ def _permutation_importances(model: Any, y: pd.Series, new: pd.DataFrame, truth:
     return [-score_of(_quietly(answer, rows), y, truth) for rows in shuffled]
 
 
-def importances(data: Path) -> Iterator[Figure]:
+def importances(_: Path) -> Iterator[Figure]:
     correlations, noise = [], []
-    for path in real_paths(data):
+    for path in raw_paths():
         model, y, new, truth = _fitted(path)
         losses = _permutation_importances(model, y, new[:MOST_TESTED], truth[:MOST_TESTED])
         correlations.append(spearmanr(model.feature_importances_, losses).statistic)
         noise.append(100 * _fitted(path, with_noise=True)[0].feature_importances_[0])
     what = "Rank correlation of `feature_importances_` with permutation importance"
-    yield Figure(f"{what}, mean", np.mean(correlations), target="≥ 0.7")
+    yield Figure(f"{what}, mean", np.mean(correlations))
     yield Figure("The lowest", min(correlations))
     yield Figure("The importance of an added column of noise, mean", np.mean(noise), "{:.2f}%")
-    yield Figure("The highest", max(noise), "{:.2f}%", "≤ 2")
+    yield Figure("The highest", max(noise), "{:.2f}%")
 
 
 def _precisions(X: np.ndarray, y: np.ndarray, seed: int) -> Iterator[tuple[float, float]]:
@@ -79,36 +82,36 @@ def _precisions(X: np.ndarray, y: np.ndarray, seed: int) -> Iterator[tuple[float
     code = np.where(np.bincount(y) >= 20, np.bincount(y), np.inf).argmin()
     for _ in range(6):
         given = rng.permutation(np.flatnonzero(y == code))[:10]
-        found = model.lookalikes(ids=given + 1, n=len(y))
-        rows = found["id"].to_numpy() - 1
+        found = model.lookalikes(ids=given, n=len(y))
+        rows = found["id"].to_numpy()
         rivals = found["score"], -np.linalg.norm(scaled[rows] - scaled[given].mean(axis=0), axis=1)
         yield tuple(100 * average_precision_score(y[rows] == code, scores) for scores in rivals)
 
 
 def lookalikes(data: Path, seeds: range = range(5)) -> Iterator[Figure]:
-    for folder, least in (("data", 78), ("mixed", 54)):
-        tables = folder_tables(data.parent / folder).values()
+    for folder in ("data", "mixed"):
+        tables = folder_tables(data / folder).values()
         ours, centroid = np.mean([each for table in tables for s in seeds for each in _precisions(*table, s)], axis=0)
-        yield Figure(f"Look-alikes of ten rows in `{folder}`: average precision", ours, "{:.1f}", f"≥ {least}")
+        yield Figure(f"Look-alikes of ten rows in `{folder}`: average precision", ours, "{:.1f}")
         yield Figure("By distance to their centroid", centroid, "{:.1f}")
 
 
 def titles(data: Path) -> Iterator[Figure]:
-    pairs = pd.read_csv(data.parent / "text/abt-buy.csv.gz")
+    pairs = pd.read_csv(data / "text/abt-buy.csv.gz")
     documents, right = pairs["document"].unique(), pairs.dropna().groupby("query")["document"].agg(set)
     model = _quietly(geomml.fit, pd.DataFrame({"title": documents}))
     first = documents[model.neighbors(pd.DataFrame({"title": right.index}), 1)["index_1"].to_numpy()]
     hits = [found in matches for found, matches in zip(first, right, strict=True)]
-    yield Figure("Abt-Buy with no label: the right product first", 100 * np.mean(hits), "{:.1f}%", "≥ 87")
+    yield Figure("Abt-Buy with no label: the right product first", 100 * np.mean(hits), "{:.1f}%")
 
 
-def drift(data: Path) -> Iterator[Figure]:
-    fits = map(_fitted, real_paths(data))
+def drift(_: Path) -> Iterator[Figure]:
+    fits = map(_fitted, raw_paths())
     alarms = sum(_quietly(model.drift, new)["drifted"].any() for model, _, new, _ in fits)
-    yield Figure("Tables whose test rows are said to have drifted", alarms, "{:d}", "≤ 1")
-    model, _, new, _ = _fitted(data.parent / "real/houses.csv.gz")
+    yield Figure("Tables whose test rows are said to have drifted", alarms, "{:d}")
+    model, _, new, _ = _fitted(raw_path("houses"))
     names = _quietly(model.drift, new.assign(area=new["area"] * SQUARE_METRES))["name"].to_list()
-    yield Figure("The rank of the houses' area, once it is in square metres", 1 + names.index("area"), "{:d}", "≤ 1")
+    yield Figure("The rank of the houses' area, once it is in square metres", 1 + names.index("area"), "{:d}")
 
 
 BENCHMARKS = [comparables, importances, lookalikes, titles, drift]

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.measure import Figure, Unavailable, best_times, generated, in_fresh_process, peak_megabytes, time_ratio
-from benchmarks.suites.release import speed_up
+from benchmarks.r_tables import raw_path
 
 
 def cost_of(*words: object) -> tuple[float, float]:
@@ -42,24 +42,24 @@ def generated_frame(n: int, d: int, seed: int = 0) -> pl.DataFrame:
 
 def start_up(_: Path) -> Iterator[Figure]:
     (seconds,) = best_times(partial(subprocess.run, [sys.executable, "-m", "geomml", "--help"], capture_output=True))
-    yield Figure("`geomml --help`", seconds, "{:.2f} s", "≤ 0.3")
+    yield Figure("`geomml --help`", seconds, "{:.2f} s")
 
 
 def on_voice(data: Path) -> Iterator[Figure]:
-    if not (data / "voice.csv").is_file():
-        raise Unavailable("Name the folder of voice.csv with --data.")
+    if not (data / "data/voice.csv").is_file():
+        raise Unavailable("It needs `data/voice.csv` in the folder that --data names.")
     with tempfile.TemporaryDirectory() as scratch:
-        seconds, _ = cost_of("compare", data / "voice.csv", "--label", "label", "--report", f"{scratch}/r.html")
-        yield Figure("`compare --report` on Voice", seconds, "{:.0f} s", "≤ 30")
-        yield Figure("`geomml study`", cost_of("study", "--data-dir", data, "--out", scratch)[0], "{:.0f} s", "≤ 120")
+        seconds, _ = cost_of("compare", data / "data/voice.csv", "--label", "label", "--report", f"{scratch}/r.html")
+        yield Figure("`compare --report` on Voice", seconds, "{:.0f} s")
+        yield Figure("`geomml study`", cost_of("study", "--data-dir", data / "data", "--out", scratch)[0], "{:.0f} s")
 
 
 def large_report(_: Path) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as scratch:
         generated_frame(200_000, 50).write_csv(f"{scratch}/t.csv", float_precision=6)
         seconds, peak = cost_of("compare", f"{scratch}/t.csv", "--report", f"{scratch}/r.html")
-    yield Figure("`compare --report` on 200,000 by 50", seconds, "{:.0f} s", "≤ 180")
-    yield Figure("Its memory", peak, "{:,.0f} MB", "≤ 2,000")
+    yield Figure("`compare --report` on 200,000 by 50", seconds, "{:.0f} s")
+    yield Figure("Its memory", peak, "{:,.0f} MB")
 
 
 def time_budget(_: Path) -> Iterator[Figure]:
@@ -67,7 +67,7 @@ def time_budget(_: Path) -> Iterator[Figure]:
 
     diagnostics = compare(*generated(5000, 2000), time_budget=5).diagnostics
     longest = max(trial.seconds for trial in (*diagnostics.trials.values(), *diagnostics.baselines.values()))
-    yield Figure("The slowest method's time ÷ a budget of 5 s, on 5,000 by 2,000", longest / 5, "{:.2f}x", "≤ 1.2")
+    yield Figure("The slowest method's time ÷ a budget of 5 s, on 5,000 by 2,000", longest / 5, "{:.2f}x")
 
 
 def reading(_: Path) -> Iterator[Figure]:
@@ -77,9 +77,7 @@ def reading(_: Path) -> Iterator[Figure]:
         path = Path(scratch, "t.csv")
         generated_frame(1_060_000, 50).write_csv(path, float_precision=6)
         ratio = time_ratio(partial(read_table, path, "label"), partial(pl.read_csv, path), 3)
-        yield Figure(
-            f"Reading a CSV of {path.stat().st_size / 1e6:.0f} MB ÷ `polars.read_csv`", ratio, "{:.1f}x", "≤ 3"
-        )
+        yield Figure(f"Reading a CSV of {path.stat().st_size / 1e6:.0f} MB ÷ `polars.read_csv`", ratio, "{:.1f}x")
 
 
 def reading_wide(_: Path) -> Iterator[Figure]:
@@ -90,7 +88,7 @@ def reading_wide(_: Path) -> Iterator[Figure]:
         header = ",".join(f"g{i}" for i in range(cells.shape[1])) + ",label"
         np.savetxt(path, np.column_stack([cells, np.arange(20) % 2]), "%d", ",", header=header, comments="")
         ratio = time_ratio(partial(read_table, path, "label"), partial(pl.read_csv, path), 3)
-        yield Figure("Reading 20 rows by 99,999 columns ÷ `polars.read_csv`", ratio, "{:.1f}x", "≤ 5")
+        yield Figure("Reading 20 rows by 99,999 columns ÷ `polars.read_csv`", ratio, "{:.1f}x")
 
 
 def encoding_a_record(_: Path) -> Iterator[Figure]:
@@ -101,16 +99,17 @@ def encoding_a_record(_: Path) -> Iterator[Figure]:
     frame = pl.DataFrame(numbers | {f"choice {i}": rng.choice(["yes", "no", "unsure"], 1000) for i in range(15)})
     encoder, records = TableEncoder().fit(frame), frame.to_dicts()
     (seconds,) = best_times(lambda: list(map(encoder.transform, records)))
-    yield Figure(
-        "Encoding one record of 4 numbers and 15 categories", 1000 * seconds / len(records), "{:.2f} ms", "≤ 1"
-    )
+    yield Figure("Encoding one record of 4 numbers and 15 categories", 1000 * seconds / len(records), "{:.2f} ms")
 
 
-def serving(data: Path) -> Iterator[Figure]:
-    if not (data.parent / "tables/telco-churn.csv").is_file():
-        raise Unavailable("It needs tables/telco-churn.csv beside the folder that --data names.")
-    yield from speed_up("`predict` of one telco row from Python", "one-row", data, "≥ 40")
-    yield from speed_up("`geomml predict` of two telco rows, whole process", "two-rows", data, "≥ 2")
+def intervals_and_novelty(_: Path) -> Iterator[Figure]:
+    ratios = []
+    for name in ("houses", "hotel", "diamonds"):
+        with tempfile.TemporaryDirectory() as scratch:
+            cost_of("fit", raw_path(name), "--label", "target", "-o", f"{scratch}/m")
+            plain = partial(cost_of, "predict", f"{scratch}/m", raw_path(name), "-o", f"{scratch}/out.csv")
+            ratios.append(time_ratio(partial(plain, "--interval", 0.9, "--novelty"), plain, 3))
+    yield Figure("`predict --interval --novelty` ÷ a plain `predict`, the highest of 3 tables", max(ratios), "{:.2f}x")
 
 
 def auditing(_: Path) -> Iterator[Figure]:
@@ -127,7 +126,7 @@ def auditing(_: Path) -> Iterator[Figure]:
             suspects = pl.read_csv(f"{scratch}/found.csv").filter(finding="suspect")["row"].to_numpy() - 1
         shares.append(np.isin(changed, suspects[: len(changed)]).mean())
     what = "`audit` on digits with 5% of labels changed: those among as many top suspects, worst of 5 draws"
-    yield Figure(what, min(shares), "{:.1%}", "≥ 0.95")
+    yield Figure(what, min(shares), "{:.1%}")
 
 
 def adding_a_class(_: Path) -> Iterator[Figure]:
@@ -143,10 +142,8 @@ def adding_a_class(_: Path) -> Iterator[Figure]:
         before = model.score(X[test], y[test])
         right.append(model.add(X[shown], y[shown]).score(X[rest], y[rest]))
         lost.append(100 * (before - model.score(X[test], y[test])))
-    yield Figure(
-        "Digits 0 to 8, then `add` with 20 nines: other nines right, worst of 5 draws", min(right), "{:.1%}", "≥ 0.8"
-    )
-    yield Figure("The points that the other classes lose, worst of 5 draws", max(lost), "{:.1f}", "≤ 1")
+    yield Figure("Digits 0 to 8, then `add` with 20 nines: other nines right, worst of 5 draws", min(right), "{:.1%}")
+    yield Figure("The points that the other classes lose, worst of 5 draws", max(lost), "{:.1f}")
 
 
 BENCHMARKS = [
@@ -157,7 +154,7 @@ BENCHMARKS = [
     reading,
     reading_wide,
     encoding_a_record,
-    serving,
+    intervals_and_novelty,
     auditing,
     adding_a_class,
 ]

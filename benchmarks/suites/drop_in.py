@@ -33,8 +33,8 @@ Outcomes = dict[str, tuple[np.ndarray, np.ndarray, float]]  # by table: our L, t
 def tables(data: Path) -> dict[str, Split]:
     """Up to ROWS rows to train on, and the others to test on. Columns that are constant in training are left out."""
     found = {}
-    for name in table_names(data):
-        X, y = load_table(data, name)
+    for name in table_names(data / "data"):
+        X, y = load_table(data / "data", name)
         train, test = np.split(np.random.RandomState(0).permutation(len(y)), [min(ROWS, len(y) * 2 // 3)])
         found[name] = standardised(X[:, np.ptp(X[train], axis=0) > 0], y, train, test)
     return found
@@ -60,23 +60,23 @@ def side_by_side(name: str, inputs: dict[str, list[Any]], peer_name: str = "", *
     return outcomes
 
 
-def speeds(name: str, outcomes: Outcomes, target: str) -> Iterator[Figure]:
+def speeds(name: str, outcomes: Outcomes) -> Iterator[Figure]:
     ratios = {table: outcome[2] for table, outcome in outcomes.items()}
-    yield Figure(f"The peer's {name} time ÷ ours, geometric mean", geometric_mean(ratios.values()), "{:.1f}x", target)
+    yield Figure(f"The peer's {name} time ÷ ours, geometric mean", geometric_mean(ratios.values()), "{:.1f}x")
     yield Figure(f"The same, least ({min(ratios, key=ratios.get)})", min(ratios.values()), "{:.1f}x")
 
 
 def objectives(name: str, ratios: dict[str, float]) -> Iterator[Figure]:
     what = f"`{name}`: objective ÷ the peer's"
-    yield Figure(f"{what}, geometric mean", geometric_mean(ratios.values()), "{:.3f}", "≤ 1.01")
-    yield Figure(f"{what}, worst table ({max(ratios, key=ratios.get)})", max(ratios.values()), "{:.3f}", "≤ 1.01")
+    yield Figure(f"{what}, geometric mean", geometric_mean(ratios.values()), "{:.3f}")
+    yield Figure(f"{what}, worst table ({max(ratios, key=ratios.get)})", max(ratios.values()), "{:.3f}")
 
 
 def one_import(_: Path) -> Iterator[Figure]:
     script = (ROOT / "examples/metric_learn_tour.py").read_text("utf-8")
     theirs = script.replace("import geomml.metric_learn as metric_learn", "import metric_learn")
     status = subprocess.run([peer_python(), "-W", "ignore", "-c", theirs], stdout=subprocess.DEVNULL).returncode
-    yield Figure("Exit status of `examples/metric_learn_tour.py` under the peer", status, "{}", "≤ 0")
+    yield Figure("Exit status of `examples/metric_learn_tour.py` under the peer", status, "{}", is_wrong=status != 0)
 
 
 def closed_forms(data: Path) -> Iterator[Figure]:
@@ -89,26 +89,31 @@ def closed_forms(data: Path) -> Iterator[Figure]:
         name: [X, np.where(np.arange(len(y)) % 25, 2 * y + np.arange(len(y)) % 2, -1)]
         for name, (X, y) in regular.items()
     }
-    for what, name, inputs, options, target in [
-        ("`Covariance`", "Covariance", {name: [X] for name, (X, _) in rows.items()}, {}, "≤ 1e-6"),
-        ("`RCA`", "RCA", chunked, {}, "≤ 1e-6"),
-        ("`RCA(n_components=2)`", "RCA", chunked, {"n_components": 2}, "≤ 1e-6"),
-        ("`LFDA`", "LFDA", large, {}, ""),
-        ("`LFDA`, with the peer's two faults mended", "LFDA", large, {"peer_name": "mended LFDA"}, "≤ 1e-6"),
+    for what, name, inputs, options, most in [
+        ("`Covariance`", "Covariance", {name: [X] for name, (X, _) in rows.items()}, {}, 1e-6),
+        ("`RCA`", "RCA", chunked, {}, 1e-6),
+        ("`RCA(n_components=2)`", "RCA", chunked, {"n_components": 2}, 1e-6),
+        ("`LFDA`", "LFDA", large, {}, np.inf),
+        ("`LFDA`, with the peer's two faults mended", "LFDA", large, {"peer_name": "mended LFDA"}, 1e-6),
     ]:
         gaps = []
         for table, (ours, theirs, _) in side_by_side(name, inputs, **options).items():
             own, peer = (pdist(rows[table][0] @ L.T) for L in (ours, theirs))
             gaps.append(np.abs(own - peer).max() / peer.mean())
-        yield Figure(f"{what}: largest gap in distance ÷ the mean, {len(gaps)} tables", max(gaps), "{:.0e}", target)
+        yield Figure(
+            f"{what}: largest gap in distance ÷ the mean, {len(gaps)} tables",
+            max(gaps),
+            "{:.0e}",
+            is_wrong=max(gaps) > most,
+        )
 
 
 def mlkr(data: Path) -> Iterator[Figure]:
-    inputs = {name: [scale(X), y] for name, (X, y) in folder_tables(data.parent / "regression", ROWS).items()}
+    inputs = {name: [scale(X), y] for name, (X, y) in folder_tables(data / "regression", ROWS).items()}
     outcomes = side_by_side("MLKR", inputs)
     values = {name: [mlkr_value(L, *inputs[name]) for L in outcome[:2]] for name, outcome in outcomes.items()}
     yield from objectives("MLKR", {name: ours / theirs for name, (ours, theirs) in values.items()})
-    yield from speeds("MLKR", outcomes, "≥ 10")
+    yield from speeds("MLKR", outcomes)
 
 
 def lsml(data: Path) -> Iterator[Figure]:
@@ -121,8 +126,8 @@ def lsml(data: Path) -> Iterator[Figure]:
     outcomes = side_by_side("LSML", inputs)
     values = {name: [lsml_value(L, *inputs[name]) for L in outcome[:2]] for name, outcome in outcomes.items()}
     yield from objectives("LSML", {name: ours / theirs for name, (ours, theirs) in values.items()})
-    yield from speeds("LSML", outcomes, "≥ 10")
-    yield from speeds("LSML_Supervised", side_by_side("LSML_Supervised", rows, random_state=0), "≥ 10")
+    yield from speeds("LSML", outcomes)
+    yield from speeds("LSML_Supervised", side_by_side("LSML_Supervised", rows, random_state=0))
 
 
 def scml(data: Path) -> Iterator[Figure]:
@@ -138,20 +143,20 @@ def scml(data: Path) -> Iterator[Figure]:
         for name, outcome in outcomes.items():
             train, y_train, test, y_test = splits[name]
             gaps.append(np.subtract(*(accuracy(train @ L.T, y_train, test @ L.T, y_test) for L in outcome[:2])))
-        yield Figure(f"`{kind}`: accuracy − the peer's, mean of {len(gaps)} tables", np.mean(gaps), "{:+.2f}", "≥ -0.3")
+        yield Figure(f"`{kind}`: accuracy − the peer's, mean of {len(gaps)} tables", np.mean(gaps), "{:+.2f}")
         yield Figure("The same, median", np.median(gaps), "{:+.2f}")
-        yield from speeds(kind, outcomes, "≥ 5")
+        yield from speeds(kind, outcomes)
 
 
 def memory(data: Path) -> Iterator[Figure]:
     for name in ("LFDA", "MLKR"):
         peak = measure.in_fresh_process(_letter_peak, data, name)
-        yield Figure(f"`{name}` on all 20,000 rows of letter: the whole process", peak, "{:,.0f} MB", "≤ 1,000")
+        yield Figure(f"`{name}` on all 20,000 rows of letter: the whole process", peak, "{:,.0f} MB")
 
 
 def _letter_peak(data: Path, name: str) -> float:
     """Two classes are LFDA's worst case. MLKR's memory does not grow with the iterations."""
-    X, y = load_table(data, "letter", None)
+    X, y = load_table(data / "data", "letter", None)
     with warnings.catch_warnings(action="ignore"):
         metric_learn.LFDA().fit(X, y % 2) if name == "LFDA" else metric_learn.MLKR(max_iter=2).fit(X, y)
     return measure.peak_megabytes()

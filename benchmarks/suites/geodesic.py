@@ -20,7 +20,7 @@ def errors(_: Path) -> Iterator[Figure]:
         S, D = scatters(X, y)
         learned = GMML(regularization=0, standardize=False).fit(X, y).get_mahalanobis_matrix()
         error = scaled_error(learned, exact_geodesic(S, D, 0.5, invert_first=True))
-        yield Figure(f"Error of `GMML`, {name}", error, "{:.0e}", "≤ 1e-10")
+        yield Figure(f"Error of `GMML`, {name}", error, "{:.0e}", is_wrong=error > 1e-10)
         start = np.linalg.inv(S)
         exact = exact_geodesic(start, D, 0.5)
         for route in ROUTES:
@@ -28,7 +28,7 @@ def errors(_: Path) -> Iterator[Figure]:
                 error, form = scaled_error(geodesic(start, D, method=route), exact), "{:.0e}"
             except ValueError:
                 error, form = math.inf, "refuses"
-            yield Figure(f"Error of `{route}`, {name}", error, form, "≤ 1e-10" if route == "auto" else "")
+            yield Figure(f"Error of `{route}`, {name}", error, form, is_wrong=route == "auto" and error > 1e-10)
 
 
 def speed(_: Path) -> Iterator[Figure]:

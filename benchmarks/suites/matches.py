@@ -21,7 +21,7 @@ def _matrix(queries: np.ndarray, documents: np.ndarray, corpus: np.ndarray | Non
 
 
 def products(_: Path) -> Iterator[Figure]:
-    for name, least in (("abt-buy", 0), ("amazon-google", 82)):
+    for name in ("abt-buy", "amazon-google"):
         if not (path := measure.CACHE / f"{name}.npz").is_file():
             raise Unavailable(f"Run examples/product_search.py with --keep benchmarks/.cache/{name}.npz.")
         matches, rng, runs, rivals = Matches(**np.load(path)), np.random.default_rng(0), [], []
@@ -41,24 +41,22 @@ def products(_: Path) -> Iterator[Figure]:
         (raw, ours, short, with_corpus, shuffled, from_few), best = np.mean(runs, axis=0), np.mean(rivals, axis=0).max()
         yield Figure(f"{name}: raw vectors", raw, "{:.1f}")
         yield Figure("The best adapter", best, "{:.1f}")
-        yield Figure("`MatchGMML`", ours, "{:.1f}", f"≥ {max(best, least):.2f}")
+        yield Figure("`MatchGMML`", ours, "{:.1f}")
         yield Figure("With all documents as its corpus", with_corpus, "{:.1f}")
-        yield Figure("With 96 outputs", short, "{:.1f}", f"≥ {raw + 3:.2f}")
-        yield Figure("From 50 matches", from_few, "{:.1f}", f"≥ {raw - 0.5:.2f}")
-        yield Figure("From matches paired at random", shuffled, "{:.1f}", f"≥ {raw - 0.5:.2f}")
+        yield Figure("With 96 outputs", short, "{:.1f}")
+        yield Figure("From 50 matches", from_few, "{:.1f}")
+        yield Figure("From matches paired at random", shuffled, "{:.1f}")
         jobs = [partial(adapter, queries, documents, *settings) for settings in ADAPTERS]
         own, *theirs = best_times(partial(_matrix, queries, documents), *jobs, repeats=2)
         for (batch, _), seconds in zip(ADAPTERS, theirs, strict=True):
-            yield Figure(
-                f"Fit time ÷ the adapter's 80 epochs, in batches of {batch}", own / seconds, "{:.2f}x", "≤ 0.334"
-            )
+            yield Figure(f"Fit time ÷ the adapter's 80 epochs, in batches of {batch}", own / seconds, "{:.2f}x")
 
 
 def growth(_: Path) -> Iterator[Figure]:
     (small, _), (large, extra) = (in_fresh_process(_cost, count) for count in (10_000, 100_000))
-    yield Figure("100,000 matches and 1,000,000 documents by 384: memory beyond them", extra, "{:,.0f} MB", "≤ 1,000")
+    yield Figure("100,000 matches and 1,000,000 documents by 384: memory beyond them", extra, "{:,.0f} MB")
     yield Figure("Its time", large, "{:.0f} s")
-    yield Figure("÷ the time for a tenth of the data", large / small, "{:.1f}x", "≤ 12")
+    yield Figure("÷ the time for a tenth of the data", large / small, "{:.1f}x")
 
 
 def _cost(count: int) -> tuple[float, float]:

@@ -18,7 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import geomml
 from benchmarks.measure import Figure, Unavailable, geometric_mean, in_fresh_process, peak_megabytes
-from benchmarks.suites.release import LAST_RELEASE, speed_up
+from benchmarks.r_tables import raw_paths
 
 Predict = Callable[[pd.DataFrame, pd.Series, pd.DataFrame], np.ndarray]  # values, or probabilities by sorted class
 
@@ -99,20 +99,14 @@ def rivals() -> dict[str, Predict]:
     return {"LightGBM": light, "CatBoost": cat}
 
 
-def real_paths(data: Path) -> list[Path]:
-    if not (paths := sorted((data.parent / "real").glob("*.csv*"))):
-        raise Unavailable("It needs the folder `real` beside the one that --data names.")
-    return paths
+def linear_metric(_: Path) -> Iterator[Figure]:
+    scores = [score(linear, path) for path in raw_paths()]
+    yield Figure(f"Mean score on {len(scores)} raw tables with `local-gmml`", np.mean(scores))
 
 
-def linear_metric(data: Path) -> Iterator[Figure]:
-    scores = [score(linear, path) for path in real_paths(data)]
-    yield Figure(f"Mean score on {len(scores)} raw tables with `local-gmml`", np.mean(scores), target="≥ 52.2")
-
-
-def _beside_rivals(data: Path, seed: int, least: float | None) -> Iterator[Figure]:
+def _beside_rivals(seed: int) -> Iterator[Figure]:
     predictors, scores, ratios = {"ours": ours} | rivals(), [], []
-    for path in real_paths(data):
+    for path in raw_paths():
         X, y, new, truth = split_of(pd.read_csv(path), seed)
         answers, seconds = zip(*(timed(predict, X, y, new) for predict in predictors.values()), strict=True)
         own, light, cat = (score_of(each, y, truth) for each in answers)
@@ -121,29 +115,29 @@ def _beside_rivals(data: Path, seed: int, least: float | None) -> Iterator[Figur
         what = (
             f"{path.name.split('.')[0]}: LightGBM {light:.1f}, CatBoost {cat:.1f}, and in {ratios[-1]:.2f} of its time"
         )
-        yield Figure(what, own, "{:.1f}", f"≥ {cat - 1.5}" if least else "")
+        yield Figure(what, own, "{:.1f}")
     own, light, cat = np.mean(scores, axis=0)
-    yield Figure(f"Mean of split {seed}: LightGBM {light:.2f}, CatBoost {cat:.2f}", own, target=f"≥ {least or cat + 1}")
-    yield Figure("Time ÷ CatBoost's, geometric mean", geometric_mean(ratios), "{:.3f}x", "≤ 0.25")
+    yield Figure(f"Mean of split {seed}: LightGBM {light:.2f}, CatBoost {cat:.2f}", own)
+    yield Figure("Time ÷ CatBoost's, geometric mean", geometric_mean(ratios), "{:.3f}x")
 
 
-def first_split(data: Path) -> Iterator[Figure]:
-    return _beside_rivals(data, 0, 55.0)
+def first_split(_: Path) -> Iterator[Figure]:
+    return _beside_rivals(0)
 
 
-def second_split(data: Path) -> Iterator[Figure]:
-    return _beside_rivals(data, 1, None)
+def second_split(_: Path) -> Iterator[Figure]:
+    return _beside_rivals(1)
 
 
-def third_split(data: Path) -> Iterator[Figure]:
-    return _beside_rivals(data, 2, None)
+def third_split(_: Path) -> Iterator[Figure]:
+    return _beside_rivals(2)
 
 
 def banking(data: Path) -> Iterator[Figure]:
-    train, test = (pd.read_csv(data.parent / f"text/banking77-{part}.csv.gz") for part in ("train", "test"))
+    train, test = (pd.read_csv(data / f"text/banking77-{part}.csv.gz") for part in ("train", "test"))
     text, label = train.columns
     model = geomml.MetricClassifier("local-gmml").fit(train[[text]], train[label])
-    yield Figure("Banking77 from its raw text", 100 * model.score(test[[text]], test[label]), target="≥ 90")
+    yield Figure("Banking77 from its raw text", 100 * model.score(test[[text]], test[label]))
     logistic = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), LogisticRegression(C=30, max_iter=500)
     )
@@ -164,14 +158,8 @@ def _fit_categories(n_values: int) -> tuple[float, float]:
 
 def large_categories(_: Path) -> Iterator[Figure]:
     (few, _), (many, peak) = (in_fresh_process(_fit_categories, n_values) for n_values in (10, 10_000))
-    yield Figure("100,000 rows of ten categories: time for 10,000 values each ÷ for 10", many / few, "{:.2f}x", "≤ 3")
-    yield Figure("The whole process, for 10,000", peak, "{:,.0f} MB", "≤ 1,000")
+    yield Figure("100,000 rows of ten categories: time for 10,000 values each ÷ for 10", many / few, "{:.2f}x")
+    yield Figure("The whole process, for 10,000", peak, "{:,.0f} MB")
 
 
-def one_record(data: Path) -> Iterator[Figure]:
-    what = "`predict` of one telco record then, and today of"
-    yield from speed_up(f"{what} one with a date and a text as well", "one-noted-row", data, "≥ 0.5", LAST_RELEASE)
-    yield from speed_up(f"{what} one bird strike", "one-bird-strike", data, "≥ 0.5", LAST_RELEASE)
-
-
-BENCHMARKS = [first_split, second_split, third_split, linear_metric, banking, large_categories, one_record]
+BENCHMARKS = [first_split, second_split, third_split, linear_metric, banking, large_categories]

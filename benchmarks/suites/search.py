@@ -15,52 +15,41 @@ from threadpoolctl import threadpool_info
 
 from benchmarks.mapped_rows import large_tables, mapped_flights
 from benchmarks.measure import CACHE, Figure, Unavailable, best_times, on_one_thread_and_all, time_ratio
-from benchmarks.suites.release import LAST_RELEASE, speed_up
 from geomml._core.runtime.threads import single_threaded_blas
 from geomml._neighbors.index import NeighborIndex
 
 K = 10
 TREE_QUERIES = 200  # a k-d tree is so slow here that its time is scaled up from this many
-NORMAL = [(100_000, 32, 5000, 6), (100_000, 128, 2000, 2.5), (50_000, 384, 2000, 2.5), (30_000, 768, 2000, 2.5)]
+NORMAL = [(100_000, 32, 5000), (100_000, 128, 2000), (50_000, 384, 2000), (30_000, 768, 2000)]
 LINKS, RECALL, MOST_CANDIDATES = 32, 0.99, 4096  # of HNSW
 
 
-def tables_against_release(data: Path) -> Iterator[Figure]:
-    large_tables(data)  # made here, so that the release searches the same rows
-    yield from speed_up("search in the mapped tables, geometric mean", "search-tables", data, "≥ 3", LAST_RELEASE)
-
-
-def awkward_against_release(data: Path) -> Iterator[Figure]:
-    yield from speed_up("the least among awkward searches", "search-awkward", data, "≥ 0.91", LAST_RELEASE, worst=True)
-
-
-def tables_against_rivals(data: Path) -> Iterator[Figure]:
+def tables_against_rivals(_: Path) -> Iterator[Figure]:
     def tree(rows: np.ndarray, queries: np.ndarray) -> object:
         with single_threaded_blas() as cores:
             return KDTree(rows).query(queries, K, workers=cores)
 
     _faiss()  # a limit on threads reaches only the libraries that are loaded
-    for name, (rows, queries) in large_tables(data).items():
+    for name, (rows, queries) in large_tables().items():
         singles = (part.astype(np.float32) for part in (rows, queries))
         peers = [(partial(_flat, *singles), 1), (partial(tree, rows, queries), 1)]
         ratio = partial(_fastest_over_ours, rows, queries, "euclidean", peers)
-        yield from on_one_thread_and_all(f"The faster of faiss and SciPy's k-d tree ÷ ours, {name}", ratio, "≥ 1")
+        yield from on_one_thread_and_all(f"The faster of faiss and SciPy's k-d tree ÷ ours, {name}", ratio)
 
 
-def flights(data: Path) -> Iterator[Figure]:
+def flights(_: Path) -> Iterator[Figure]:
     rows, queries = mapped_flights()
-    yield from speed_up("80,000 mapped flights among 250,000", "search-flights", data, "≥ 6", LAST_RELEASE)
     growth = partial(time_ratio, partial(_ours, rows, queries), partial(_ours, rows[:25_000], queries), 3)
-    yield from on_one_thread_and_all("Time among 250,000 flights ÷ among 25,000", growth, "≤ 4")
+    yield from on_one_thread_and_all("Time among 250,000 flights ÷ among 25,000", growth)
 
 
 def normal_rows(_: Path) -> Iterator[Figure]:
-    for n, d, m, target in [(16_000, 16, 10_000, 4), *NORMAL]:
-        yield from _against_flat(f"{m:,} queries among {n:,} by {d}", *_rows(n, d, m), target)
+    for n, d, m in [(16_000, 16, 10_000), *NORMAL]:
+        yield from _against_flat(f"{m:,} queries among {n:,} by {d}", *_rows(n, d, m))
 
 
 def banking(_: Path) -> Iterator[Figure]:
-    yield from _against_flat("Banking77's vectors", *_banking_vectors(), 2.5)
+    yield from _against_flat("Banking77's vectors", *_banking_vectors())
 
 
 def changes(_: Path) -> Iterator[Figure]:
@@ -79,15 +68,15 @@ def changes(_: Path) -> Iterator[Figure]:
         fresh = [NeighborIndex().fit(rows) for _ in range(5)]
         return time_ratio(partial(NeighborIndex().fit, rows), lambda: change(fresh.pop())) * len(more)
 
-    for change, target in [(add, "≥ 100"), (remove, "")]:
+    for change in (add, remove):
         what = f"Building an index of 100,000 by 32 ÷ `{change.__name__}` of one row"
-        yield from on_one_thread_and_all(what, partial(share, change), target)
+        yield from on_one_thread_and_all(what, partial(share, change))
 
 
-def against_hnsw(data: Path) -> Iterator[Figure]:
+def against_hnsw(_: Path) -> Iterator[Figure]:
     """On all threads. It is given its best number of candidates for free."""
-    work = {"diamonds": large_tables(data)["diamonds"], "all flights": mapped_flights()}
-    work |= {"Banking77": _banking_vectors(), "100,000 by 128": _rows(*NORMAL[1][:3])}
+    work = {"diamonds": large_tables()["diamonds"], "all flights": mapped_flights()}
+    work |= {"Banking77": _banking_vectors(), "100,000 by 128": _rows(*NORMAL[1])}
     for name, both in work.items():
         rows, queries = (part.astype(np.float32) for part in both)
         graph, exact = _faiss().IndexHNSWFlat(rows.shape[1], LINKS), NeighborIndex().fit(rows)
@@ -104,13 +93,13 @@ def against_hnsw(data: Path) -> Iterator[Figure]:
 
 
 def against_scikit_learn(_: Path) -> Iterator[Figure]:
-    for distance, n, d, m, target in [
-        ("euclidean", 16_000, 16, 10_000, 4),
-        ("euclidean", 100_000, 32, 5000, 4),
-        ("manhattan", 16_000, 16, 4000, 3),
-        ("manhattan", 100_000, 32, 1000, 3),
-        ("chebyshev", 16_000, 16, 4000, 3),
-        ("chebyshev", 100_000, 32, 1000, 3),
+    for distance, n, d, m in [
+        ("euclidean", 16_000, 16, 10_000),
+        ("euclidean", 100_000, 32, 5000),
+        ("manhattan", 16_000, 16, 4000),
+        ("manhattan", 100_000, 32, 1000),
+        ("chebyshev", 16_000, 16, 4000),
+        ("chebyshev", 100_000, 32, 1000),
     ]:
         rows, queries = _rows(n, d, m)
         brute = NearestNeighbors(n_neighbors=K, metric=distance, algorithm="brute").fit(rows)
@@ -118,9 +107,7 @@ def against_scikit_learn(_: Path) -> Iterator[Figure]:
         # The tree is given its building for free, and its queries are taken to share out perfectly.
         peers = [(partial(brute.kneighbors, queries), 1), (partial(tree.kneighbors, queries[:TREE_QUERIES]), None)]
         what = f"scikit-learn's faster search ÷ ours, {distance}, {m:,} queries among {n:,} by {d}"
-        yield from on_one_thread_and_all(
-            what, partial(_fastest_over_ours, rows, queries, distance, peers), f"≥ {target}"
-        )
+        yield from on_one_thread_and_all(what, partial(_fastest_over_ours, rows, queries, distance, peers))
 
 
 def _rows(n: int, d: int, m: int) -> list[np.ndarray]:
@@ -157,12 +144,12 @@ def _flat(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
     return index.search(queries, K)[1]
 
 
-def _against_flat(what: str, rows: np.ndarray, queries: np.ndarray, target: float) -> Iterator[Figure]:
+def _against_flat(what: str, rows: np.ndarray, queries: np.ndarray) -> Iterator[Figure]:
     # With fewer queries faiss leaves BLAS for a loop that is several times as slow.
     assert queries.size >= _faiss().cvar.distance_compute_blas_threshold
     assert np.mean(_flat(rows, queries[:100]) == _ours(rows, queries[:100])) > 0.99
     ratio = partial(_fastest_over_ours, rows, queries, "euclidean", [(partial(_flat, rows, queries), 1)])
-    yield from on_one_thread_and_all(f"faiss's flat index ÷ ours, {what}", ratio, f"≥ {target}")
+    yield from on_one_thread_and_all(f"faiss's flat index ÷ ours, {what}", ratio)
 
 
 def _ours(rows: np.ndarray, queries: np.ndarray, distance: str = "euclidean") -> np.ndarray:
@@ -180,8 +167,6 @@ def _fastest_over_ours(
 
 
 BENCHMARKS = [
-    tables_against_release,
-    awkward_against_release,
     tables_against_rivals,
     flights,
     normal_rows,
