@@ -1,8 +1,10 @@
 """Grow boosted trees with LightGBM, and read them into arrays. No other module imports LightGBM."""
 
 import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import Any
 
@@ -82,18 +84,20 @@ def grow_forest(data: TreeData, validation: Sequence[np.ndarray], rate_factor: f
     # With few rows, trying every bin would take most of the time.
     settings = SETTINGS | objective | {"num_class": n_trends_for(n_classes), "seed": data.seed}
     settings["max_bin"] = int(np.clip(len(data.rows) / 50, 63, 255))
-    weights = None if (data.weights == 1).all() else data.weights
+    weights, binning = None if (data.weights == 1).all() else data.weights, threading.Lock()
 
-    def bin_rows(_: object) -> list[list[Any]]:
+    @cache
+    def binned_parts() -> list[list[Any]]:
         binned = lightgbm.Dataset(data.rows.astype(np.float32), data.labels, weight=weights, params=settings)
         binned.construct()
         return [[binned.subset(np.flatnonzero(mask)).construct() for mask in (~out, out)] for out in validation]
 
     def grow(numbers: Sequence[int]) -> list[_Booster]:
+        with binning:
+            parts = binned_parts()
         return [_trained(data, validation[i], parts[i], settings, i, rate_factor) for i in numbers]
 
     # LightGBM's log level lasts for the thread that sets it, so on the caller's it would silence their own models.
-    (parts,) = share_out(bin_rows, [0], on_new_threads=True)
     runs = share_out(grow, range(len(validation)), on_new_threads=True)
     return _forest_of([model for run in runs for model in run], data.owners)
 

@@ -1,5 +1,6 @@
 """What every estimator shares: fields as parameters, and a fit that starts afresh and leaves nothing if it fails."""
 
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -21,6 +22,8 @@ class FieldsAsParameters:
         super().__init_subclass__(**options)
         if cls.__module__.startswith("geomml."):
             dataclass(eq=False, repr=False, kw_only=cls._by_keyword)(cls)
+            # scikit-learn asks for this at every `clone` and `get_params`, which took 4% of a small table's fit.
+            cls.__init__.__signature__ = inspect.signature(cls.__init__)  # type: ignore[attr-defined]
 
 
 class Estimator(FieldsAsParameters, PicklesAsEstimator, TransformerMixin, BaseEstimator):
@@ -42,7 +45,7 @@ def fitting_afresh(estimator: object) -> Iterator[None]:
 
 
 def forget_stream(estimator: object) -> None:
-    """Drop what `partial_fit` carries on from: it holds a training row, and the mean of each class however small."""
+    """Drop what `partial_fit` carries on from: it holds the mean of each class, however small the class is."""
     getattr(estimator, "__dict__", {}).pop(ESTIMATOR_STATE["stream"], None)
 
 

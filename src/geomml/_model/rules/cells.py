@@ -62,12 +62,12 @@ def _decayed(r: Floats, shape: str) -> Floats:
 
 
 class KernelCell:
-    """The points of one cell. It keeps its last kernel matrix and Cholesky factor, and loads SciPy only to solve."""
+    """The points of one cell. It keeps its last Cholesky factor, and loads SciPy only to solve."""
 
-    def __init__(self, store: Store, members: Ints, unit: float, order: Any = "C") -> None:
-        """The order "F" is the faster for scoring one row."""
+    def __init__(self, store: Store, members: Ints, unit: float, order: Any = "C", *, is_trial: bool = False) -> None:
+        """The order "F" is the faster for scoring one row. A trial keeps its kernel matrix for the next ridge."""
         rows = store.live_points[members].astype(np.float64, copy=False)
-        self._store, self._members, self._unit = store, members, unit
+        self._store, self._members, self._unit, self._is_trial = store, members, unit, is_trial
         self._centre = np.sort(rows[:: len(rows) // 15 or 1], axis=0)[min(len(rows), 15) // 2]
         rows = (rows - self._centre) / unit
         self._padded = np.asarray(np.column_stack([rows, squared_norms(rows), np.ones(len(rows))]), order=order)
@@ -146,7 +146,7 @@ class KernelCell:
     def _upper_triangle(self, shape: str) -> Floats:
         """Return the upper triangle of the members' kernel matrix, computed in blocks that stay in the cache."""
         if (kept := self._gram) is not None and kept[0] == shape:
-            return kept[1]
+            return kept[1].copy()
         padded, gram = self._single, np.zeros((len(self._members),) * 2, np.float32)
 
         def fill(blocks: Sequence[slice]) -> None:
@@ -156,7 +156,7 @@ class KernelCell:
 
         blocks, most_alone = list(row_blocks(len(gram), 1, 96)), 1500 if self._store.distance == "euclidean" else 500
         share_out(fill, blocks[::2] + blocks[1::2], parallel=len(gram) > most_alone)
-        self._gram = shape, gram
+        self._gram = (shape, gram.copy()) if self._is_trial else None
         return gram
 
     def _factored(self, shape: str, ridge: float) -> Floats:
@@ -167,7 +167,7 @@ class KernelCell:
         # Rows that weigh far more than the rest can get a ridge that float32 cannot see.
         for floor in 10.0 ** np.arange(-4, 5):
             check_deadline()
-            shifted = self._upper_triangle(shape).copy()
+            shifted = self._upper_triangle(shape)
             shifted.flat[:: len(shifted) + 1] += np.clip(ridge / self._masses, floor, 1e12)
             factor, failed = spotrf(shifted.T, lower=True, clean=False, overwrite_a=True)
             if not failed:

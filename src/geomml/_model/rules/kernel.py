@@ -126,13 +126,13 @@ class KernelTrial:
         self._store, self._queries, self._unit = store, queries, store.mean_distance
         centres, members = cells_of(store.live_points, cell_rows)
         self._routes = [(members[number], chosen) for number, chosen in _routed(ExactSearch(centres), queries)]
-        self._only = KernelCell(store, members[0], self._unit) if len(members) == 1 else None
+        self._only = KernelCell(store, members[0], self._unit, is_trial=True) if len(members) == 1 else None
 
     def scores(self, settings: Sequence[Setting]) -> Floats:
         """Return an array of shape (settings, queries, outcomes)."""
         scores = np.empty((len(settings), len(self._queries), self._store.rows.outcomes.shape[1]))
         for members, chosen in self._routes:
-            cell, kernels = self._only or KernelCell(self._store, members, self._unit), {}
+            cell, kernels = self._only or KernelCell(self._store, members, self._unit, is_trial=True), {}
             for place, (shape, ridge) in enumerate(settings):
                 if shape not in kernels:
                     kernels[shape] = cell.kernel(self._queries[chosen], shape, in_float32=True)

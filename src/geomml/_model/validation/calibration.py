@@ -51,7 +51,7 @@ class Probabilities(Calibration):
     def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats, are_probabilities: bool = False) -> Self:
         """Fit to out-of-fold scores. The targets are smoothed as Platt's are, so no probability reaches 1.
 
-        This is Newton's method. SciPy's L-BFGS-B took over twice as long, which made a small table's fit 6% slower.
+        This is Newton's method. It runs for every rule tried, and SciPy's L-BFGS-B took 9% of a small table's fit.
         """
         floor, prior, precision = _FOR_PROBABILITIES if are_probabilities else _FOR_SHARES
         log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)
