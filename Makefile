@@ -12,7 +12,7 @@ PYTEST := pytest -q -n auto --maxprocesses 4 --dist loadgroup
 .PHONY: demo test test-slow test-numpy test-sanitized test-oldest cross-compile kernels bench
 
 demo: $(VENV)/.installed
-	$(BIN)/geomml compare --dataset digits
+	$(BIN)/geomml compare examples/plants.csv --label kind
 
 test: $(VENV)/.installed-dev
 	$(BIN)/ruff check

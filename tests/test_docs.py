@@ -32,7 +32,7 @@ def test_examples_run(page, folder):
 def test_the_first_comparisons_show_a_learned_distance_helping(page, folder):
     shutil.copytree(ROOT / "examples", "examples")
     line = re.search(r"geomml (compare .*)", (ROOT / page).read_text("utf-8"))[1]
-    assert "gmml" in json.loads(run(f"{line} --no-baselines --json").stdout)["recommended"]
+    assert ", a clear gain over plain" in json.loads(run(f"{line} --no-baselines --json").stdout)["verdict"]
 
 
 @each_page
