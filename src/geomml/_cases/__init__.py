@@ -1,1 +1,1 @@
-"""Questions put to a fitted model: its neighbours, explanations, look-alikes and drift."""
+"""What a fitted model reports besides predictions: neighbours, explanations, look-alikes and drift."""

@@ -11,8 +11,8 @@ from geomml._model.batch import Batch
 from geomml._model.model import Model
 from geomml._tables.features import Features
 
-COMPARED_ROWS = 5000  # This many training rows are compared with this many new ones.
-# A drifted column's effect is measured on this many rows, or on fewer if all such columns would exceed the total.
+COMPARED_ROWS = 5000  # At most this many training rows are compared with at most this many new ones.
+# Each drifted column's effect on predictions is measured on PREDICTED_ROWS rows, or fewer to stay near the total.
 PREDICTED_ROWS, LEAST_PREDICTED, TOTAL_PREDICTED = 1000, 50, 40_000
 
 
@@ -41,7 +41,10 @@ def drift_report(model: Model, parts: Iterable[Features]) -> dict[str, Any]:
 
 
 def _outputs(batch: Batch) -> Floats:
-    """Return the values, or the points if there is no label. Probabilities are halved, as each change counts twice."""
+    """Return the predicted values or probabilities, or the points if there is no label.
+
+    Probabilities are halved, so that the L1 distance between two rows of them is the total variation distance.
+    """
     if not batch.model.has_label:
         return batch.queries.points
     answers = batch.answers

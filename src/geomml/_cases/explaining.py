@@ -1,4 +1,4 @@
-"""The cases behind a prediction, each adjusted for how it differs, and an account of the prediction by column."""
+"""Explain a prediction by its nearest cases, each adjusted for how it differs, and by each column's contribution."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -36,7 +36,7 @@ class Explainer:
         self.entries = Explanations(shown=[self._schema.feature_names[j] for j in self._finder.shown])
 
     def explain(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> Explanations:
-        """Add entries for these rows, which have these numbers from 1 and these ids."""
+        """Add an entry for each row. `numbers` are the rows' positions, counted from 1, and `ids` their identifiers."""
         entries = (
             entry for batch in batches(self._model, [features], self._finder.k) for entry in self._entries(batch)
         )
@@ -115,7 +115,7 @@ class Explainer:
         code, total, columns = self._code_of(entry), entry["prediction"], {}
         base = float(self._model.rows.mean_outcome[code])
         if self._class_labels:
-            # A unanimous vote has no finite odds, so it gets half a vote against.
+            # A unanimous vote has no finite odds, so half a vote is counted against it.
             margin = 0.5 / (entry["voters"] + 1) if entry["voters"] and entry["chance"] > 1 - 1e-9 else 1e-15
             base, total = (log_odds(np.clip(each, 1e-15, 1 - margin)) for each in (base, entry["chance"]))
         if self._trend is not None:

@@ -1,4 +1,4 @@
-"""Put an explanation into words and two small tables, for the terminal, the page and a notebook alike."""
+"""Put an explanation into words and two small tables, for the terminal, an HTML report or a notebook."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -69,7 +69,7 @@ class Wording:
 
     @cached_property
     def account(self) -> list[tuple[str, str, float | None]]:
-        """Each line's name, its amount, and for a step its length as a signed share of the longest."""
+        """The prediction's breakdown, as (name, amount, signed bar length). The first and last lines have no bar."""
         if (account := self.entry.get("account")) is None:
             return []
         values, columns = self.entry["values"], account["columns"]
@@ -164,7 +164,7 @@ class Wording:
 
 
 class Explanations(list[dict[str, Any]]):
-    """A dict for each row, as `geomml explain --json` gives them. It prints as the command does, and as tables."""
+    """A dict for each row, as in `geomml explain --json`. It prints as the command's text, or in a notebook as HTML."""
 
     def __init__(self, entries: Iterable[dict[str, Any]] = (), shown: Sequence[str] = ()) -> None:
         super().__init__(entries)

@@ -18,12 +18,12 @@ from geomml._tables.choosing import amounts_by_column, chosen_columns, features_
 from geomml._tables.features import Features
 
 NO_CASE = -1
-WIDENINGS = 8, 64  # Most rows find k cases among this many times k neighbours, and need no search of their own.
+WIDENINGS = 8, 64  # Search these multiples of k neighbours in turn, before falling back on one search for each row.
 SLACK = 1e-12  # Without this, rounding would put 0.4 more than 0.1 from 0.3.
 
 
 class CaseFinder:
-    """A missing value passes no filter, and nor does a category that none of the model's rows has."""
+    """Finds the k nearest cases that pass the filters. A missing value or an unseen category passes no filter."""
 
     def __init__(
         self, model: Model, k: int, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
@@ -60,7 +60,7 @@ class CaseFinder:
     def _among(
         self, rows: Ints, waiting: Ints, features: Features, queries: Floats
     ) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Yield some of the waiting queries at a time, with their cases among these stored rows, and the distances."""
+        """Yield batches of the `waiting` queries, with their nearest cases among `rows` and the distances to them."""
         store, k = self._model.predictor.stores[0], min(self.k, len(rows))
         search = ExactSearch(store.points[store.rows.point_of_row[rows]], store.distance)
         for factor in WIDENINGS if self._earlier or self._within else (1,):
@@ -79,7 +79,7 @@ class CaseFinder:
                 yield asking, rows[near], lengths
 
     def _passes(self, features: Features, asking: Ints, rows: Ints) -> np.ndarray:
-        """Mark, for each asking row, which of its candidate rows pass the `earlier` and `within` filters."""
+        """Mark, for each query in `asking`, which of its candidate rows pass the `earlier` and `within` filters."""
         passes = np.ones(rows.shape, bool)
         for j in self._earlier:
             passes &= self._stored.column(j)[rows] < features.column(j)[asking, None]

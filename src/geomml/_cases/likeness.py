@@ -1,4 +1,4 @@
-"""Rank rows by their likeness to a few given ones: GMML with one class against a sample of all rows, the crowd."""
+"""Score rows by likeness to a few given ones, using GMML to separate those from the *crowd*, a sample of all rows."""
 
 import numpy as np
 from scipy import sparse
@@ -8,9 +8,9 @@ from geomml._core.matrices.linalg import path_from_inverse
 from geomml._neighbors.exact import ExactSearch
 
 CROWD_ROWS, MOST_GIVEN, COVARIANCE_ROWS = 500, 2000, 20_000
-SIMILAR_RIDGE, DISSIMILAR_RIDGE = 0.2, 1.5  # These multiply the mean eigenvalue of D.
+SIMILAR_RIDGE, DISSIMILAR_RIDGE = 0.2, 1.5  # These multiply the mean eigenvalue of the crowd's scatter matrix.
 WIDTH = 0.25  # The kernel's bandwidth is this share of the mean distance.
-GRAPH_ROWS, LINKS = 5000, 10  # The walk runs on this many of the best rows, each linked to this many others.
+GRAPH_ROWS, LINKS = 5000, 10  # PageRank runs on this many of the best rows, each linked to this many neighbours.
 WALK_STEPS, RESTART, UNVISITED = 40, 0.02, 0.1
 MOST_COLUMNS = 1500  # Wider rows are projected on the span of the given rows and the crowd.
 
@@ -18,8 +18,8 @@ MOST_COLUMNS = 1500  # Wider rows are projected on the span of the given rows an
 def likeness(rows: Floats, given: Floats) -> tuple[Floats, Floats]:
     """Return each row's score, and how much each column sets the given rows apart from the crowd.
 
-    The score has two parts. One is the logarithm of a row's mean kernel to the given rows over that to the crowd, in
-    standard deviations. The other grows with how often a walk from the given rows, between neighbours, comes by it.
+    The score is the sum of two parts. One is the log ratio of the kernel densities of the given rows and of the crowd,
+    in standard deviations. The other grows with the row's personalised PageRank on a nearest-neighbour graph.
     """
     rng = np.random.default_rng(0)
     drawn, given = rng.permutation(len(rows)), given[rng.permutation(len(given))[:MOST_GIVEN]].astype(float)
@@ -55,7 +55,7 @@ def _metric_in_span(own: Floats, others: Floats) -> Floats:
 
 
 def _visits(starts: Floats, points: Floats) -> Floats:
-    """Return each point's personalised PageRank, over what it would get from a walk that started anywhere."""
+    """Return each point's PageRank personalised to `starts`, relative to that of a walk that restarts anywhere."""
     count, k = len(starts) + len(points), min(LINKS, len(points))
     found = ExactSearch(np.vstack([starts, points])).nearest(None, k)[0]
     links = sparse.csr_array((np.ones(found.size), found.ravel(), np.arange(0, found.size + 1, k)), (count, count))
@@ -72,7 +72,7 @@ def _distances(points: Floats, others: Floats) -> Floats:
 
 
 def _without_self(distances: Floats, places: Ints) -> Floats:
-    """Replace a crowd row's zero distance to itself by its largest one, or it would seem commoner than it is."""
+    """Replace a crowd row's zero distance to itself by its largest one, or its density would be overestimated."""
     (members,) = ((places >= 0) & (places < len(distances))).nonzero()
     distances[places[members], members] = distances[places[members]].max(axis=1)
     return distances

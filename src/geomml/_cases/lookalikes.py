@@ -42,7 +42,7 @@ def lookalike_frame(
 
 
 def _unsupervised_space(model: Model) -> tuple[Space, Floats]:
-    """Return a map in which every column counts, and the stored rows under it. A label's metric hides most columns."""
+    """Return an unsupervised map and the stored rows under it, since a supervised metric ignores most columns."""
     if not model.has_label:
         return model.space, model.predictor.members[0].points
     features, schema = (

@@ -1,4 +1,4 @@
-"""The warnings that come with every prediction: of rows unlike all training rows, and of columns that have moved."""
+"""Warn during prediction about rows that are unlike all training rows, and about columns that have drifted."""
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from geomml._model.batch import Batch
 from geomml._model.model import Model
 
 MOST_NAMED = 5
-TRAINING_ROWS, WATCHED_ROWS = 1000, 150  # Samples of these sizes are compared.
-LEAST_WATCHED, PLAIN_SHIFT = 20, 0.5  # Only a shift this large, in this many rows, gets a warning.
+TRAINING_ROWS, WATCHED_ROWS = 1000, 150  # These are the sample sizes of the training rows and of the new rows.
+LEAST_WATCHED, PLAIN_SHIFT = 20, 0.5  # A drift warning needs at least this many new rows, and a larger shift than this.
 
 
 class Monitor:
@@ -20,7 +20,7 @@ class Monitor:
         self._n_unlike, self._first_unlike, self._changed = 0, list[int](), dict[str, None]()
 
     def note(self, batch: Batch) -> None:
-        """Call this after the batch has answered, so that it can reuse that search."""
+        """Record a batch. Call this after predicting, so that the neighbour search can be reused."""
         (rows,) = batch.is_unlike.nonzero()
         self._first_unlike += (self._sample.seen + 1 + rows[: MOST_NAMED - len(self._first_unlike)]).tolist()
         self._n_unlike += len(rows)
@@ -47,7 +47,7 @@ class Monitor:
         return told
 
     def _moved_columns(self) -> list[str]:
-        """Only numbers and categories are judged. New dates are to be expected, and text would be slow."""
+        """Name the numeric and categorical columns that have drifted. Dates are expected to, and text would be slow."""
         model, schema = self._model, self._model.schema
         if self._sample.seen < LEAST_WATCHED or model.rows.features is None:
             return []

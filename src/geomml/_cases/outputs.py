@@ -27,7 +27,7 @@ def stored_points(model: Model) -> pl.DataFrame:
 
 
 class Outputs:
-    """With `as_enums`, texts are typed as enums, so that a .npy file knows the longest before it writes a row."""
+    """Builds the output frames. `as_enums` types text as enums, so a .npy writer knows the longest string up front."""
 
     def __init__(self, model: Model, *, as_enums: bool = False) -> None:
         self._model, self._as_enums, names = model, as_enums, model.classes.names
@@ -47,7 +47,7 @@ class Outputs:
         return pl.DataFrame({name: values for name, values in columns.items() if values is not None})
 
     def with_flags(self, frame: pl.DataFrame, keeps_probabilities: bool, **choice: Any) -> pl.DataFrame:
-        """Change predictions of two classes, so that they name the rarer one for the rows that `flagged` chooses."""
+        """Redo binary predictions: the rows that `flagged` chooses get the rarer class, and all others the commoner."""
         rare, probabilities = rarer_of_two(self._model.rows.target.labels), frame[self._probability_names].to_numpy()
         codes = np.where(flagged(probabilities[:, rare], **choice), rare, 1 - rare)
         confidence = pl.Series(probabilities[np.arange(len(codes)), codes])

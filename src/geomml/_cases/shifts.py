@@ -1,4 +1,4 @@
-"""How far each column of some new rows has moved from the training rows, and whether chance could explain it."""
+"""Measure how far each column of new rows has shifted from the training rows, and test whether that is significant."""
 
 import zlib
 from collections import Counter
@@ -21,7 +21,7 @@ class TrainingSample:
     """Measures each column's *shift*: the share of new rows that would have to change to match these training rows.
 
     For numbers and dates that is the Kolmogorov-Smirnov distance, with missing values below all others. A column that
-    is mostly one value, or mostly missing, is also judged on its other values alone, which a change of units moves. For
+    is mostly one value, or mostly missing, is also compared on its other values alone, to catch a change of units. For
     categories it is the total variation distance, and for text the same on one word drawn from each row.
     """
 
@@ -90,7 +90,7 @@ class TrainingSample:
 
 
 class Distributions:
-    """The distribution function of each column at its quantiles. NaN is ignored, so no column may be all NaN."""
+    """Each column's empirical CDF at its quantiles. NaN is ignored, so no column may be all NaN."""
 
     def __init__(self, values: Floats) -> None:
         self._counts = np.count_nonzero(~np.isnan(values), axis=0)
@@ -99,7 +99,7 @@ class Distributions:
         lowest = np.where(values > -np.inf, values, highest).min(axis=0)
         slack = 1e-4 * (highest - lowest) + 1e-12 * np.abs(highest)
         self._range, self._has_missing = (lowest - slack, highest + slack), quantiles[0] == -np.inf
-        # Cuts lie just below and above each quantile, so that rounding cannot part equal values, and one above -inf.
+        # Cuts lie on both sides of each quantile, so rounding cannot split equal values. The last counts missing ones.
         self._cuts = np.vstack([quantiles - slack - 1e-300, quantiles + slack, np.full(len(slack), -np.inf)])
         self._shares = _counts_below(values, self._cuts) / self._counts
         medians = quantiles[len(CUTS) // 2]
@@ -108,13 +108,16 @@ class Distributions:
         self._commonest = (medians - slack)[self.dominated], (medians + slack)[self.dominated]
 
     def distances(self, values: Floats, margin: float) -> Floats:
-        """Return, for each column, the Kolmogorov-Smirnov distance, and `margin` times its scale under chance."""
+        """Return each column's Kolmogorov-Smirnov distance, and the threshold at which it is significant."""
         counts = np.maximum(np.count_nonzero(~np.isnan(values), axis=0), 1)
         distances = np.abs(_counts_below(values, self._cuts) / counts - self._shares).max(axis=0)
         return np.column_stack([distances, margin * np.sqrt(1 / self._counts + 1 / counts)])
 
     def n_outside(self, values: Floats) -> Floats:
-        """Count each column's values beyond one end of the training range, with missing ones if it had none."""
+        """Count each column's values below the training range or above it, whichever are more.
+
+        Missing values count as below the range, unless the training rows had some too.
+        """
         (low, high), is_excused = self._range, (values == -np.inf) & self._has_missing
         return np.maximum(((values < low) & ~is_excused).sum(axis=0), (values > high).sum(axis=0))
 
@@ -162,15 +165,15 @@ def _words(texts: np.ndarray) -> list[str]:
 
 
 def _variation(usual: Counter[Any], values: list[Any]) -> tuple[float, float]:
-    """Return the total variation distance, and its mean under chance in units of √(1/n + 1/m)."""
+    """Return the total variation distance, and its expected value without drift, in units of √(1/n + 1/m)."""
     new, total = Counter(values), usual.total()
-    # Choosing the bins on both samples together sees a value that has become common, and favours neither sample.
+    # Bins are chosen from both samples' counts, which catches a value that has become common and avoids bias.
     pooled_counts = Counter({value: count + new.get(value, 0) for value, count in usual.items()})
     common = [value for value, count in pooled_counts.most_common(MOST_BINS) if count > 1]
     before, after = (np.array([counts[value] for value in common]) / counts.total() for counts in (usual, new))
     before, after = np.append(before, max(1 - before.sum(), 0)), np.append(after, 1 - after.sum())
     pooled = (before * total + after * len(values)) / (total + len(values))
-    # As many new rows may have an unseen value as training rows had a value of their own (Good and Turing).
+    # The expected share of unseen values is the share of training rows whose value occurs once (Good-Turing).
     unseen = sum(count for value, count in new.items() if value not in usual) / len(values)
     excess = unseen - list(usual.values()).count(1) / total
     return max(np.abs(after - before).sum() / 2, excess), np.sqrt(pooled * (1 - pooled) / (2 * np.pi)).sum()

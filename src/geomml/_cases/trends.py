@@ -21,7 +21,7 @@ from geomml._trees.losses import expected
 
 Staged = list[Floats]
 TYPICAL_ROWS, TYPICAL_CELLS = 1000, 1 << 18  # "Typical" rows are a sample of at most this many rows and numbers.
-PATH_STEPS = 32  # The rival classes' probabilities are averaged over this many steps from a typical row to the row.
+PATH_STEPS = 32  # The other classes' probabilities are averaged over this many steps from a typical row to the query.
 MOST_SOLVED, ACCOUNTED_ROWS, VOTERS_PER_RIDGE = 4000, 100, 50
 SUREST = 0.005  # A kernel's score is no probability, so it is clipped to lie this far from 0 and 1.
 
@@ -75,7 +75,7 @@ class TreeTrend(Trend):
         self._typical_outputs = self._forest.apply(self._typical[self._place]).mean(axis=0)
 
     def adjustments(self, row: Staged, cases: Staged, found: Ints, differs: np.ndarray, code: int) -> Floats:
-        """Give a case's columns the row's values one at a time, in both orders, under trees that did not see it."""
+        """Switch a case's columns to the row's values one by one, under out-of-fold trees, and average two orders."""
         forest, parts, folds = self._forest, np.zeros(differs.shape), self._rows.values("an explanation").folds
         assert self._space.encoder is not None and folds is not None
         owners = self._space.encoder.owners
@@ -106,12 +106,12 @@ class TreeTrend(Trend):
 
 
 class KernelTrend(Trend):
-    """Kernel ridge regression in one cell. For the kernel rule on a few thousand rows, that is the rule itself."""
+    """Kernel ridge regression on a sample of the points. For a kernel rule with one cell, it is the rule itself."""
 
     def __init__(self, model: Model) -> None:
         super().__init__(model)
         rule, store = model.members[0].rule, model.predictor.stores[0]
-        # A larger vote was chosen for noisier labels, which ask for a heavier ridge.
+        # A larger vote was chosen for noisier labels, which need a larger ridge.
         ridge = getattr(rule, "size", VOTERS_PER_RIDGE / 5) / VOTERS_PER_RIDGE
         self._shape, self._ridge = (rule.shape, rule.ridge) if isinstance(rule, KernelRule) else (SMOOTH, ridge)
         members = np.sort(np.random.default_rng(0).permutation(len(store.live_points))[:MOST_SOLVED])
@@ -121,14 +121,14 @@ class KernelTrend(Trend):
         self._scores = self._cell.kernel(self._typical[-1], self._shape) @ self._coefficients + self._cell.mean
 
     def adjustments(self, row: Staged, cases: Staged, found: Ints, differs: np.ndarray, code: int) -> Floats:
-        """Use each case's leave-one-out fit, since a fit that has seen a case would explain its label away."""
+        """Use each case's leave-one-out fit, since a fit that has seen a case would have fitted that case's noise."""
         points = self._rows.point_of_row[found]
         places = np.where(np.isin(points, self._rows.live), self._rows.live.searchsorted(points), -1)
         coefficients = self._cell.without_each(self._coefficients[:, code], places, self._shape, self._ridge)
         return self._changes(cases, row, coefficients) * differs
 
     def account(self, row: Staged, code: int) -> tuple[float, Floats]:
-        # Rows that are evenly spaced by their scores stand for many more.
+        # Rows at evenly spaced quantiles of the score represent the whole sample at less cost.
         order, count = np.argsort(self._scores[:, code]), min(ACCOUNTED_ROWS, len(self._scores))
         some = order[((np.arange(count) + 0.5) * len(order) / count).astype(int)]
         amounts = self._changes([each[some] for each in self._typical], row, self._coefficients[:, code]).mean(axis=0)

@@ -1,1 +1,1 @@
-"""From a table's columns to the matrix that a metric is learned on: one step for each kind of column."""
+"""Encode a table's columns as the matrix that a metric is learned on, with one step for each kind of column."""

@@ -1,4 +1,4 @@
-"""Dates and times: how late each is, and where it stands in the year, the week and the day."""
+"""Encode each date or time as a linear term, plus its position in the yearly, weekly and daily cycles."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -14,16 +14,16 @@ from geomml._tables.schemas import Schema
 
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
-FENCE = 5  # A date such as 9999-12-31 is clipped to this many times the range of the middle 80% of dates.
+FENCE = 5  # Dates such as 9999-12-31 are clipped at this many times the range of the middle 80% beyond that range.
 
 
 @dataclass(frozen=True)
 class Calendar(ColumnStep):
     """Output i is (x − mean[i]) · unit[i], and 0 for a missing date.
 
-    With no period, x is the time held within its training range, so that a later date is like the latest ones.
-    Otherwise it is sin(2π t / period + phase), so that December lies beside January. There t is the time, or for a
-    period longer than a day the start of its day.
+    If period[i] is 0, x is the time clipped to its training range, so a future date is treated as the latest one.
+    Otherwise x is sin(2π t / period + phase), so that December lies beside January. Here t is the time for the daily
+    cycle, and the start of its day for the weekly and yearly cycles.
     """
 
     first_owner: int
@@ -75,7 +75,8 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
         times = np.unique(times[is_live & ~np.isnan(times)])
         low, high = _range_of(times)
         days = np.unique(times // DAY)
-        # With less than a year, the time tells the season already. Dates of months have no weekday to speak of.
+        # Use a yearly cycle if the dates span about a year, a weekly one if enough of them are under a week apart, and
+        # a daily one if the time of day varies.
         repeats = high - low > 330 * DAY, np.count_nonzero(np.diff(days) < 7) >= 7, len(np.unique(times % DAY)) > 1
         parts.append((column, 0.0, 0.0, low, high))
         for period in compress(PERIODS.values(), repeats):
@@ -89,7 +90,7 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
         weights /= np.maximum(weights.sum(axis=0), 1e-300)
         mean = (weights * raw).sum(axis=0)
         spread = np.sqrt((weights * (raw - mean) ** 2).sum(axis=0))
-        # A circle stays round, and its two outputs together count as one numeric column.
+        # Only linear terms are standardised. A sine and cosine pair already has about one numeric column's variance.
         varies = spread > 1e-6 + 1e-13 * np.abs(mean)
         step = replace(step, mean=mean, unit=varies / np.where(varies & (periods == 0), spread, 1))
         yield step, step.transform(rows.features)

@@ -1,4 +1,4 @@
-"""Categorical columns of a few values: one indicator of 0 and 1 for each category."""
+"""One-hot encode the categorical columns that have few distinct values."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,9 +17,9 @@ from geomml._tables.schemas import Schema
 
 @dataclass(frozen=True)
 class Categories(ColumnStep):
-    """A missing value, or a category that no training row had, becomes the mean of its column's indicators.
+    """One indicator for each category. A missing value or an unseen category gets the indicators' training means.
 
-    Indicators are not standardised: that would make a rare category outweigh all else. As they are, two different
+    Indicators are not standardised: that would make a rare category dominate distances. Unscaled, two different
     categories lie as far apart as two values of a numeric column do on average.
     """
 

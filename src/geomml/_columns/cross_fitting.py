@@ -1,6 +1,6 @@
 """What the target encoders share: the outcomes that they fit, their folds, and the scale of their outputs.
 
-An *effect* is a target encoding: how far a category, a day or a word moves the outcome from that of the average row.
+The code calls a target encoding an *effect*: how far a category, a day or a word moves the outcome from its mean.
 """
 
 from collections.abc import Iterator
@@ -11,17 +11,17 @@ from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.deadline import check_deadline
 
-FULL_EFFECT = 0.2  # An effect with this share of the outcome's spread counts as much as one numeric column.
+FULL_EFFECT = 0.2  # An encoding with this share of the outcome's standard deviation, or more, gets its full weight.
 MOST_WEIGHT = 8  # All the outputs of one column together count as no more than this many numeric columns.
 
 
 def outcomes_of(labels: np.ndarray, n_classes: int, weights: Floats, most: int) -> Floats:
-    """Return the value, or an indicator for each class, centred and with a total variance of 1.
+    """Return the regression value or the one-hot classes, centred and scaled to a total variance of 1.
 
-    Past `most` classes, each has a random point in that many dimensions, which keeps them all apart.
+    Two classes need only one column. With more than `most` classes, each gets a random vector of length `most`.
     """
     if not n_classes:
-        # Without clipping, a few outlying values would be all that the effects explain.
+        # Without clipping, a few outlying values would dominate the encodings.
         low, high = np.quantile(np.unique(labels[weights > 0]), [0.02, 0.98])
         outcomes = np.clip(labels, 2 * low - high, 2 * high - low)[:, None] / (high - low or 1)
     elif n_classes <= most:
@@ -33,7 +33,10 @@ def outcomes_of(labels: np.ndarray, n_classes: int, weights: Floats, most: int) 
 
 
 def training_parts(rows: TrainingRows, most_folds: int) -> Iterator[tuple[Ints, Floats]]:
-    """Yield each fold's rows, with weights that are 0 for them. Last come the rows in no fold, with all weights."""
+    """Yield each fold's row numbers, with training weights that are 0 for those rows.
+
+    The rows in no fold come last, with the weights of the rows in all folds. Callers keep that fit as the final one.
+    """
     assert rows.folds is not None
     folds = np.where(rows.folds < 0, -1, rows.folds % most_folds)
     for number in [*np.unique(folds[folds >= 0]), -1]:
@@ -43,7 +46,7 @@ def training_parts(rows: TrainingRows, most_folds: int) -> Iterator[tuple[Ints, 
 
 
 def effect_scale(effects: Floats, weights: Floats) -> float:
-    """Return one scale factor for all the outputs of a column, under which a weak effect counts for little."""
+    """Return one scale factor for all the target encodings of a column, which keeps weak encodings small."""
     spread, width = _spread(effects, weights), min(effects.shape[1], MOST_WEIGHT)
     return (width * min(spread / FULL_EFFECT, 1)) ** 0.5 / spread if spread > 1e-9 else 0.0
 

@@ -18,7 +18,7 @@ from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 
 Fitters = Sequence[Callable[[TrainingRows], Fitted]]
-# In each list the steps that are not ranked stand last, and those that learn from labels last of all.
+# The order matters: ranked steps come first, then unranked ones, and those that learn from labels come last.
 STEPS: Fitters = fit_numbers, fit_categories, fit_missing_indicators, fit_calendar, fit_effects, fit_text_effects
 STEPS_WITHOUT_LABELS: Fitters = (
     fit_numbers,
@@ -43,7 +43,7 @@ class Encoder:
         return cls([Numbers(np.zeros(len(fill)), np.ones(len(fill)), fill), Categories([], len(fill))])
 
     def __call__(self, features: Features) -> Floats:
-        """A model's own rows get their out-of-fold target encodings, and all other rows the full ones."""
+        """Encode rows. Stored rows keep their out-of-fold target encodings, and others use those fitted on all rows."""
         if (own := features.cross_fitted) is None:
             return _side_by_side([step.transform(features) for step in self.steps])
         outputs, is_new = (
@@ -74,7 +74,7 @@ class Encoder:
         return sum(len(step.owners) for step in self.learned_steps)
 
     def by_feature(self, amounts: Floats, n_features: int) -> Floats:
-        """Sum an amount for each column of the matrix into one for each of the table's columns."""
+        """Given an amount for each column of the matrix, return the total for each of the table's columns."""
         return sums_by(self.owners, amounts, n_features)
 
     def without(self, removed: Features, remaining: Features) -> Self:
@@ -84,7 +84,7 @@ class Encoder:
         """Return out-of-fold target encodings for rows whose labels this encoder may have seen.
 
         The target encoders are fitted again on these rows. Least squares then maps each new encoder's outputs to the
-        old one's scale, which also works where classes have come or gone.
+        old one's scale, which also works if classes have been added or removed.
         """
         earlier = tuple(step.transform(rows.features) for step in self.steps if not step.learns_from_labels)
         fitted = (each for fit in (fit_effects, fit_text_effects) for each in fit(replace(rows, earlier=earlier)))

@@ -1,4 +1,4 @@
-"""Indicators of missing values. They often predict the label, and are all the information in a tick box."""
+"""Indicators of missing values. They often predict the label, and a column that is ticked or blank has nothing else."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._core.arrays import Floats, Ints
 from geomml._tables.features import Features
 
-# A column gets an indicator if this share of its values is missing, with the count clipped to this range.
+# A column gets an indicator if at least this share of its values is missing. The count needed is clipped to this range.
 LEAST_SHARE, COUNT_RANGE = 0.01, (3, 20)
 
 
@@ -36,7 +36,7 @@ def fit_missing_indicators(rows: TrainingRows) -> Fitted:
     candidates = candidates[
         (counts >= np.clip(LEAST_SHARE * total, *COUNT_RANGE)) & ~missing[:, candidates].all(axis=0)
     ]
-    # Columns that are always missing together, as a vector's entries are, share one indicator.
+    # Columns that are always missing together, such as the entries of an embedding, share one indicator.
     first = {missing[:, column].tobytes(): column for column in candidates[::-1]}
     if first:
         step = MissingIndicators(np.sort(list(first.values())))

@@ -1,4 +1,4 @@
-"""Numeric columns: standardised, with the mean in place of a missing value."""
+"""Standardise numeric columns, and impute missing values with the mean."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -18,7 +18,7 @@ class Numbers(ColumnStep):
 
     mean: Floats
     unit: Floats  # 0 for a constant column
-    fill: Floats | None = None  # the output for a missing value, where that is not 0. NaN refuses such a value.
+    fill: Floats | None = None  # the output for a missing value, or None for 0. NaN makes a missing value an error.
 
     @property
     def owners(self) -> Ints:
@@ -74,7 +74,7 @@ class RunningMoments:
     def __init__(self, names: list[str]) -> None:
         self.names, self.rows = names, 0
         self.count, self.offset, self.squares = (np.zeros(len(names)) for _ in range(3))
-        self.origin = np.full(len(names), np.nan)  # each column's first value, so that a large offset costs no digits
+        self.origin = np.full(len(names), np.nan)  # each column's first value, subtracted to preserve precision
 
     def add(self, numeric: Floats) -> "RunningMoments":
         for block in row_blocks(*numeric.shape):

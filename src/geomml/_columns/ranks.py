@@ -13,13 +13,13 @@ MOST_ROWS = 20_000  # The knots come from a sample of this size.
 FEW_ROWS = 4
 BINARY_GAP = 1.7  # An indicator's two values lie this far apart, however rare one is.
 PLAIN_SCORES = 3.0  # Beyond this, a standard score grows only as its logarithm.
-# Knots past the training rows, in standard deviations, so that a far value stays far but never swamps the rest.
+# Extra knots lie this many standard deviations beyond the training range, so outliers stay far but do not dominate.
 _BEYOND = np.array([1.0, 3.0, 10.0, 100.0, 1e4])
 _AS_IT_IS = np.array([-1e4, 0.0, 1e4])
 LEAST_POOLED, MOST_POOLS = 10, 100
-# Where pooled knots are sparse, more are put at these standard scores.
+# `pooled_ranks` adds a knot at each of these standard scores, and their negatives, unless it has one nearby.
 _GRID = np.array([0.25, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 6, 10, 30, 100, 1e4])
-_ROUNDED_TO = 0.05  # Their values are rounded, so that they do not reveal the rows beside them.
+_ROUNDED_TO = 0.05  # The outputs at those knots are rounded to this step, so that they do not reveal nearby rows.
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,7 @@ def _column_map(ordered: Floats) -> tuple[Floats, Floats]:
         ranks /= np.sqrt(shares @ ranks**2)
         scores = _softened((distinct - centre) / spread)
         scores -= shares @ scores
-        # Where ranks say what scores say they only add noise. The less the two agree, the heavier the tails.
+        # Ranks get more weight the less they correlate with the standard scores, since that indicates heavy tails.
         weight = min(max((1 - shares @ (scores * ranks) / np.sqrt(shares @ scores**2)) / 0.15, 0.1), 0.8)
         steps = np.arange(KNOTS + 1) / KNOTS
         among_rows = np.searchsorted(starts, steps * (count - 1), "right") - 1
@@ -110,7 +110,7 @@ def _column_map(ordered: Floats) -> tuple[Floats, Floats]:
     ends = np.ones(len(_BEYOND))
     ranks = np.concatenate([ranks[0] * ends, ranks[chosen], ranks[-1] * ends])
     values = (1 - weight) * _softened((knots - centre) / spread) + weight * ranks
-    # Beside a huge value, the knots past it round to the value itself.
+    # If the values are huge, floating-point rounding can make the outer knots equal, so duplicates are dropped.
     rising = np.append(True, knots[1:] > knots[:-1]) & np.isfinite(knots)
     return knots[rising], values[rising]
 
@@ -123,7 +123,7 @@ def _knots_without(knots: Floats, removed: Floats, remaining: Floats) -> Floats:
     )
     places = remaining.searchsorted(knots[is_lost])
     parts = [knots[~is_lost], remaining.take(places - 1, mode="clip"), remaining.take(places, mode="clip")]
-    # The knots past a lost end were measured from it, and would give it away.
+    # The outer knots were measured from the minimum and maximum. If either is removed, they would reveal it.
     if (places == len(remaining)).any():
         parts = [*(each[each <= remaining[-1]] for each in parts), remaining[-1] + (remaining.std() or 1) * _BEYOND]
     if (places == 0).any():

@@ -16,7 +16,7 @@ from geomml._tables.schemas import Schema
 class ColumnStep(ABC):
     """Turns some of the table's columns into columns of the matrix."""
 
-    # False where the outputs share a scale or form a circle, which ranking them one by one would destroy.
+    # Whether `RankMap` rescales each output. It must not if the outputs share a scale, or are a sine and cosine pair.
     is_ranked: ClassVar[bool] = True
     learns_from_labels: ClassVar[bool] = False
 
@@ -30,7 +30,7 @@ class ColumnStep(ABC):
 
     @abstractmethod
     def export(self) -> dict[str, np.ndarray]:
-        """Return the step as the plain arrays that an exported recipe reads."""
+        """Return the step's parameters as plain arrays, for an exported model."""
 
     def without(self, removed: Features, remaining: Features) -> Self:
         """Return the step without the categories, days and words that only the removed rows had."""
@@ -39,7 +39,7 @@ class ColumnStep(ABC):
     def rounded(self, remaining: Features, precision: float) -> Self:
         """Return the step with its means and scales rounded to about `precision` standard deviations.
 
-        An exact mean of all training rows, less the remaining rows, would give a removed row's value away.
+        Otherwise a removed row's value could be computed from the exact mean and the remaining rows.
         """
         return self
 
@@ -48,21 +48,22 @@ class ColumnStep(ABC):
         return [f"{columns[owner]}:{number}" for number, owner in enumerate(self.owners)]
 
 
-Fitted = Iterator[tuple[ColumnStep, Floats]]  # steps, each with its output for the training rows
+Fitted = Iterator[tuple[ColumnStep, Floats]]  # fitted steps, each with its output for the training rows
 
 
 @dataclass(frozen=True)
 class TrainingRows:
-    """A step that learns from `labels` must compute a row's output from the other `folds` alone.
+    """The data that column steps are fitted on.
 
-    Otherwise the row's own label would reach its columns, and every later stage would trust them too much.
+    A step that learns from `labels` must compute a row's output from the other `folds` alone. Otherwise the row's own
+    label would leak into its columns, and every later stage would overfit to them.
     """
 
     features: Features
     schema: Schema
     given_weights: Floats | None = None  # counted in rows, so a weight of 3 stands for three copies
-    labels: Any = None  # class codes, or values
-    n_classes: int = 0  # 0 for values
+    labels: Any = None  # class codes, or regression values
+    n_classes: int = 0  # 0 for regression
     folds: Ints | None = None
     least_rows: int = 1  # a word or a day is kept only if this many rows share it
     earlier: tuple[Floats, ...] = ()  # the outputs of the steps before this one
@@ -73,6 +74,6 @@ class TrainingRows:
 
 
 def rounded_to(values: Floats, grids: Floats | float) -> Floats:
-    """Round to a power of two that is near each grid size, so that rounding again changes nothing. 0 means exact."""
+    """Round to a multiple of the largest power of two within each grid size. A size of 0 leaves the value exact."""
     powers = 2 ** np.floor(np.log2(np.where(grids > 0, grids, 1)))
     return np.where(grids > 0, np.rint(values / powers) * powers, values)

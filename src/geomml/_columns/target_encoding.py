@@ -1,8 +1,8 @@
 """Target encoding of categories with too many values for indicators, and of days that many rows share.
 
-The effects of all such columns are fitted together, by backfitting beside a linear term in the other columns. A value
-with weight m gets (the sum of its rows' partial residuals) / (m + λ). Each column finds its own λ by MacKay's update,
-λ = σ² Σ m / (m + λ) / Σ effect², so one that tells nothing shrinks to zero.
+The encodings, or *effects*, of all such columns are fitted together by backfitting, with a linear term in the other
+columns. A value whose rows have total weight m gets (the sum of their partial residuals) / (m + λ). Each column's λ
+comes from MacKay's update, λ = σ² Σ m / (m + λ) / Σ effect², so an uninformative column shrinks to zero.
 """
 
 from dataclasses import dataclass, replace
@@ -20,7 +20,7 @@ from geomml._files.options import FEW_CATEGORIES
 from geomml._tables.features import Features
 
 SWEEPS, MOST_OUTCOMES, MOST_LINEAR = 5, 16, 300
-FIRST_SHRINKAGE, LINEAR_RIDGE = 10.0, 30.0  # as numbers of rows
+FIRST_SHRINKAGE, LINEAR_RIDGE = 10.0, 30.0  # the initial λ and the linear term's ridge, both measured in rows
 ROWS_A_DAY = 4  # Days are target-encoded only if they have this many rows on average.
 CODE_WIDTH = 8
 
@@ -30,7 +30,7 @@ class Lookup(ColumnStep):
     """One column's value picks a row of `table`. The last row is for a value that is not among the `keys`."""
 
     owner: int
-    keys: Floats  # rising: categories' codes, or days since 1970
+    keys: Floats  # sorted category codes, or days since 1970
     table: Floats
 
     is_ranked = False
@@ -62,7 +62,7 @@ class Lookup(ColumnStep):
 
 @dataclass(frozen=True)
 class Effects(Lookup):
-    """A row of its table holds the effects and, for a category, how common the value is."""
+    """A target encoder. Each row of `table` holds a value's effects and, for a category, its scaled log count."""
 
     learns_from_labels = True
 
@@ -83,7 +83,7 @@ def large_categories(rows: TrainingRows) -> list[int]:
 
 
 def fit_random_codes(rows: TrainingRows) -> Fitted:
-    """Without labels, give each category a random point, about as far from the others as indicators would put it."""
+    """Without labels, give each category a random point, about as far from the others as one-hot encoding would."""
     for owner in large_categories(rows):
         keys = np.unique(_values(rows.features, owner)).astype(float)
         table = np.random.default_rng(owner).standard_normal((len(keys) + 1, CODE_WIDTH)) / CODE_WIDTH**0.5
@@ -109,13 +109,13 @@ def fit_effects(rows: TrainingRows) -> Fitted:
         for output, factor, table in zip(own, factors, tables, strict=True):
             output[held_out] = table[factor.codes[held_out]]
     for owner, output, table in zip(keys, own, tables, strict=True):
-        # An unseen value counts as the rarest that a training row had.
+        # The last output is the log count. An unseen value gets the smallest that any training row had.
         rarest, spread = output[weights > 0, -1].min(), np.sqrt(np.cov(output[:, -1], aweights=weights, ddof=0))
         scale = effect_scale(output[:, :-1], weights)
         for each in (output, table):
             each[:, :-1] *= scale
             each[:, -1] = np.maximum(each[:, -1], rarest) / max(spread, 1)
-        # A later day has no rows yet, and must not seem rare for that.
+        # Days get no log count, since every future day would look rare.
         width = outcomes.shape[1] + (owner < first_date)
         yield Effects(owner, keys[owner], table[:, :width]), output[:, :width]
 
@@ -156,7 +156,7 @@ def _backfitted(
             weighted = column * residuals
             own = factor.summing @ weighted
             sums = own + sizes[:, None] * old
-            # The residuals' sum of squares, were this factor's effects zero.
+            # This is what the residual sum of squares would be if this factor's effects were zero.
             squares = np.vdot(weighted, residuals) + np.vdot(old, own + sums)
             sums[-1] = 0
             shrinkages[j] = _shrinkage((sums**2).sum(axis=1), sizes, squares, total, shrinkages[j])

@@ -18,7 +18,7 @@ from geomml._tables.features import Features
 
 MOST_OUTCOMES, MOST_FOLDS = 160, 5
 MOST_TERMS, MOST_COEFFICIENTS = 100_000, 1 << 23
-RIDGE, ITERATIONS = 2.0, 15  # The ridge suits rows of length 1.
+RIDGE, ITERATIONS = 2.0, 15  # The ridge penalty assumes that rows have a Euclidean norm of about 1.
 TEXTS_AT_ONCE = 500
 SKETCH_WIDTH, NARROW_SKETCH = 512, 64
 INNER_MARKS = re.compile(r"(?<=\w)[-/_.](?=\w)")
@@ -26,7 +26,7 @@ INNER_MARKS = re.compile(r"(?<=\w)[-/_.](?=\w)")
 
 @dataclass(frozen=True)
 class TextEffects(ColumnStep):
-    """A text's TF-IDF weights, or with no `vocabulary` a sparse matrix's row, times the `coefficients`."""
+    """Target-encodes a text as its TF-IDF vector times `coefficients`. With no `vocabulary`, the input is sparse."""
 
     owner: int
     column: int  # its position among the text columns
@@ -62,10 +62,10 @@ class TextEffects(ColumnStep):
 
 @dataclass(frozen=True)
 class TextSketch(ColumnStep):
-    """Each term's weight is added to one of `width` outputs, with a sign, as its CRC-32 says. Rows have length 1.
+    """Applies the hashing trick to TF-IDF weights: a term's CRC-32 picks its sign and one of `width` outputs.
 
-    That roughly keeps the distances between TF-IDF vectors. An unknown term weighs as the rarest one does.
-    Marks inside a word are dropped, since one source writes KX-TS108 where another writes KXTS108.
+    Rows are scaled to unit norm, which roughly preserves TF-IDF distances. An unknown term weighs as much as the
+    rarest. Punctuation inside a word is dropped, since one source writes KX-TS108 where another writes KXTS108.
     """
 
     owner: int
@@ -159,7 +159,7 @@ def _tf_idf(texts: np.ndarray, vocabulary: Vocabulary, dtype: type = np.float64)
 
 def _scaled(matrix: Any, weights: Floats) -> tuple[Any, Floats]:
     """Scale a sparse matrix so that its rows have a mean squared length of 1. Also return each column's factor."""
-    # Counts and TF-IDF share a unit. A column of much larger values is in another, and would drown them.
+    # Most columns share a unit and get one factor. The largest 1% are shrunk further, or they would dominate.
     live = abs(matrix[np.flatnonzero(weights)])
     largest = live.max(axis=0).toarray().ravel()
     units = 1 / np.maximum(largest, np.quantile(largest[largest > 0], 0.99) if largest.any() else 1)

@@ -1,6 +1,6 @@
-"""Text as TF-IDF weights of its terms: words, pairs of words, runs of a few characters, and the whole.
+"""Turn text into TF-IDF weights. Its *terms* are words, word pairs, character n-grams and the whole text.
 
-Runs of characters need no language, so they serve for misspellings, for product codes, and for Chinese.
+Character n-grams work in any language, so they cope with misspellings, product codes and Chinese.
 """
 
 import unicodedata
@@ -58,7 +58,7 @@ class Vocabulary:
 
     @classmethod
     def of(cls, texts: np.ndarray, weights: Floats, least: int, most: int) -> Self:
-        """Keep the `most` commonest terms among those in `least` distinct texts, and whole texts of `least` rows."""
+        """Keep the `most` commonest terms that occur in at least `least` distinct texts, or rows for a whole text."""
         distinct, codes = np.unique(texts[weights > 0], return_inverse=True)
         judged, counts, wholes = distinct[:: -(-len(distinct) // MOST_JUDGED_TEXTS)], Counter[str](), Counter[str]()
         for text in judged:
@@ -86,7 +86,7 @@ class Vocabulary:
         return {term: position for position, term in enumerate(self.terms)}
 
     def tf_idf(self, texts: Sequence[str]) -> tuple[Floats, Ints, Ints]:
-        """Return the weights, term positions and row starts of a CSR matrix, with a row of length 1 for each text."""
+        """Return the weights, term positions and row starts of a CSR matrix, with a unit-norm row for each text."""
         positions, known, rows = self.positions, self._known_words, []
         for text in texts:
             words = _words(text)
@@ -104,7 +104,7 @@ class Vocabulary:
 
     @cached_property
     def _known_words(self) -> dict[str, frozenset[int | None]]:
-        """A cache of the positions of each word's terms, for the first words that are met."""
+        """A cache of the positions of each word's terms, which stops growing at `MOST_CACHED_WORDS`."""
         return {}
 
     def _of_word(self, word: str) -> frozenset[int | None]:
@@ -112,7 +112,7 @@ class Vocabulary:
         return self._known_words.setdefault(word, found) if len(self._known_words) < MOST_CACHED_WORDS else found
 
     def export(self, owner: int, table: Floats | None = None) -> dict[str, np.ndarray]:
-        """Terms are exported as hashes, since word pairs and whole texts would show what a few rows said."""
+        """Export the terms as hashes, since word pairs and whole texts would reveal the content of training rows."""
         hashes = b"".join(blake2b(term.encode(errors="replace"), digest_size=8).digest() for term in self.terms)
         order = np.argsort(keys := np.frombuffer(hashes, "<u8"))
         arrays = {"terms": keys, "rarity": self.rarity} | ({} if table is None else {"table": table})

@@ -1,4 +1,4 @@
-"""Everything that a model can say about a batch of new rows, each part computed once and only if it is asked for."""
+"""A model's predictions, intervals and novelty for a batch of new rows. Each is computed on demand, and only once."""
 
 from collections.abc import Iterable, Iterator
 
@@ -18,9 +18,9 @@ MOST_ROWS = 20_000
 
 
 class Batch:
-    """Every row counts as new, even one that equals a training row.
+    """A batch of rows to predict. Every row is treated as new, even one that equals a training row.
 
-    `n_nearest` says how many neighbours later questions will need, so that each space is searched only once.
+    `n_nearest` says how many neighbours the caller will ask for, so that each space is searched only once.
     """
 
     def __init__(self, model: Model, features: Features, n_nearest: int = 0) -> None:
@@ -67,7 +67,7 @@ class Batch:
         return np.where(self.is_unlike, 1.0, scores)
 
     def _moved_in_time(self, among: np.ndarray) -> tuple[np.ndarray, Queries] | None:
-        """Mark those of some rows that lie outside the training dates, and map them as if they lay within."""
+        """Return a mask of the rows in `among` with dates out of range, and queries with those dates moved in range."""
         moved, has_moved = self._predictor.novelty.within_dates(self.features)
         rows = has_moved & among
         return (rows, Queries(self.queries.store, self.model.space(moved[rows]))) if rows.any() else None

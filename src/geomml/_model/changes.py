@@ -1,4 +1,4 @@
-"""The one add and the one remove. Each returns a new model, with the same metric, rule settings and calibration."""
+"""Add rows to a model, or remove them. Both return a new model, with the same metric, rule settings and calibration."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,7 +21,7 @@ from geomml._neighbors.exact import ExactSearch
 from geomml._tables.features import Features
 
 NEAR_COPY = 0.1  # An added point repeats a stored one if it lies within this share of the median spacing.
-MANY_POINTS = 20_000  # A larger model measures its spacings again only when it has grown by a hundredth.
+MANY_POINTS = 20_000  # A larger model recomputes its spacings only once for each 1% that it grows.
 
 
 def added(model: Model, new: TrainingData, *, replaces: bool = False) -> Model:
@@ -48,7 +48,7 @@ def added(model: Model, new: TrainingData, *, replaces: bool = False) -> Model:
         ids=ids,
         features=old.features and Features.stacked([old.features, features]),
     )
-    # Without the rows' values, `removed` could not tell when a new category's name is to be erased.
+    # New categories' names are kept only if the rows' values are stored, since `removed` needs those to erase them.
     schema = replace(new.schema, added=new.schema.added_among(rows.features), missing=model.schema.missing)
     novelty = predictor.novelty.with_ranges_of(None if predictor.novelty.ranges is None else features)
     model = replace(model, schema=schema.with_last_time(features), training_rows=model.training_rows + count)
@@ -98,7 +98,7 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
         before, gone, were_fitted = model.columns, old.features[positions], n_fitted < old.n_fitted
         columns = before.without(gone, rows.features, were_fitted=were_fitted)
         model = replace(model, columns=columns, schema=model.schema.without(gone, rows.features))
-        # Rounding the means moves some points slightly. Left where they were, they would give the exact means away.
+        # Rounding the means changes some points slightly. Recompute those, or they would reveal the exact means.
         distinct = rows.features[first]
         if were_fitted and (has_moved := (np.abs(columns(distinct) - before(distinct)) > 1e-9).any(axis=1)).any():
             for own, moved in zip(points, _points(model, distinct[np.flatnonzero(has_moved)]), strict=True):
@@ -118,7 +118,7 @@ def _with_rows(model: Model, rows: StoredRows, points: list[Floats], *, measures
     stores = [
         Store(rows, own, member.space.searched_distance) for member, own in zip(model.members, points, strict=True)
     ]
-    # Use the threads that a fit would, since a float32 solve rounds differently on others.
+    # Use the threads that a fit would, since the rounding in a float32 solve depends on their number.
     with blas_for(min(points[0].shape)):
         pairs = zip(model.members, stores, strict=True)
         members = [replace(each, points=store.points, rule=each.rule.refitted(store)) for each, store in pairs]
@@ -128,7 +128,7 @@ def _with_rows(model: Model, rows: StoredRows, points: list[Floats], *, measures
 
 
 def _extended_weights(model: Model, target: Target) -> Floats:
-    """A new row weighs what its class's rows do on average. A row of a new class weighs what the average row does."""
+    """Append the new rows' weights: their class's mean, or for a new class the overall mean or its `class_weight`."""
     weights, size, class_weight = model.rows.weights, target.n_classes or 1, model.predictor.class_weight
     known, new = np.split(target.outcomes[0], [len(weights)])
     totals, sizes = sums_by(known, weights, size), sums_by(known, weights > 0, size)
@@ -157,7 +157,7 @@ def _near_copy(model: Model) -> float:
 
 
 def _repeats_among(model: Model, used: Ints) -> Ints:
-    """Find which of the points that stay are still repeats. One stops being so when the point it repeated goes."""
+    """Return the remaining points that are still near-duplicates, now that the points they duplicated may be gone."""
     store = model.predictor.stores[0]
     is_repeat = np.isin(used, store.rows.repeats)
     points = store.points[used[is_repeat]]

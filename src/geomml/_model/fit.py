@@ -1,4 +1,4 @@
-"""The one fit: columns, members, stored rows, calibration. The estimators, the command and every job call it."""
+"""Fit a model: encode the columns, select the members, store the rows and calibrate. Every entry point calls this."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -49,7 +49,7 @@ def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
 def _predictor(training: Training, chosen: dict[Candidate, float], scores: ValidationScores | None) -> Predictor:
     data, cases, settings = training.data, training.cases, training.settings
     features = training.stored_features(next((each.tree_folds for each in chosen if each.tree_folds is not None), None))
-    # Points without weight were not trained on, and have yet to be mapped.
+    # Rows with zero weight were not mapped during training, so if there are any, all points are mapped again.
     is_mapped = len(cases.live_rows) == len(cases.first_row)
     points = [
         each.points
@@ -57,7 +57,7 @@ def _predictor(training: Training, chosen: dict[Candidate, float], scores: Valid
         else training.columns.followed_by(each.space)(features[cases.first_row], training.dtype)
         for each in chosen
     ]
-    # A plain vote gives a tie to the row that is stored first, which in a file sorted by class would favour one class.
+    # A plain vote breaks ties by storage order. Shuffle the rows, or a file sorted by class would favour one class.
     order = settings.rng.permutation(len(features)) if settings.is_plain and data.has_label else slice(None)
     points = [each[order] for each in points]
     by_row = cases.point_of_row, data.target[order], cases.row_weights[order], cases.row_copies[order]

@@ -16,7 +16,7 @@ class Member:
     space: Space  # maps the model's encoded and ranked columns to this member's points
     points: Floats
     rule: Rule
-    probability_map: Probabilities | None = None  # for a rule's class shares, if they are averaged with other members'
+    probability_map: Probabilities | None = None  # turns class scores into probabilities before members are averaged
 
     def scores(self, queries: Queries) -> Floats:
         scores, step = self.rule.scores(queries), self.probability_map

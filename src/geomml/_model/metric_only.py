@@ -1,4 +1,4 @@
-"""Make a model that keeps its metric, but no row and nothing that singles a row out."""
+"""Make a model that keeps its metric, but no training rows and nothing that could identify one."""
 
 from dataclasses import replace
 from typing import Any
@@ -26,7 +26,7 @@ def without_rare_categories(data: TrainingData, least: int) -> TrainingData:
 
 
 def without_rows(model: Model, learner: Any) -> Model:
-    """Drop the stored rows, and replace the knots of the ranks, which are training values, by pooled ones."""
+    """Drop the stored rows, and replace the rank map's knots, which are training values, by means of several rows."""
     space, schema, n_rows = model.space, model.schema, len(model.rows)
     forget_stream(learner)
     if learner is not None and schema.width >= n_rows:

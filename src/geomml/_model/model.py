@@ -1,4 +1,4 @@
-"""The fitted model, as plain data that never changes. It needs neither scikit-learn nor a data frame library."""
+"""The fitted model, as immutable plain data. It needs neither scikit-learn nor a data frame library."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -35,7 +35,7 @@ class Predictor:
 
     @cached_property
     def stores(self) -> list[Store]:
-        """One for each member. Neighbours, intervals and novelty use the first."""
+        """One store for each member. Neighbours, intervals and novelty use the first."""
         return [Store(self.rows, member.points, member.space.searched_distance) for member in self.members]
 
 
@@ -48,8 +48,8 @@ class Model:
     fitted_predictor: Predictor | None = None  # None if the model holds only its metric
     scoring: str = "accuracy"
     n_neighbors: int = 0
-    training_rows: int = 0  # A stream stores fewer rows than this.
-    importances: Floats | None = None  # of the features, where they cannot be computed from stored rows
+    training_rows: int = 0  # A model that was fitted on a stream stores only a sample of these rows.
+    importances: Floats | None = None  # feature importances, kept only if stored rows cannot supply them
     sparse_columns: SparseColumns | None = None  # how a wide sparse matrix is read
 
     @property
@@ -100,7 +100,7 @@ class Model:
 
     @cached_property
     def cache(self) -> dict[Any, Any]:
-        """What explanations and drift warnings have computed from the stored rows. It is not saved."""
+        """Results that explanations and drift warnings have computed from the stored rows. They are not saved."""
         return {}
 
 

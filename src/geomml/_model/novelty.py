@@ -1,4 +1,7 @@
-"""How unusual a new row is, and whether it is unlike all of a model's training rows."""
+"""Score how unusual a new row is, and decide whether it is unlike all of a model's training rows.
+
+A row's *spacing* is its mean distance to its three nearest stored points.
+"""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -11,17 +14,17 @@ from geomml._core.runtime.caching import cached_property
 from geomml._model.store import SPACING_NEIGHBORS, Queries, Store
 from geomml._tables.features import UNSEEN, Features
 
-FARTHER = 1.5  # A row is too far if its spacing exceeds that of the loneliest training row by this factor.
+FARTHER = 1.5  # A row is too far if its spacing exceeds the largest training spacing by this factor.
 RANGES = 5  # A number is too far if it lies this many times its column's range beyond the training values.
 MISSING_CODES = (-99, -999, -9999, -99999)  # Below a column's range, these almost always stand for a missing value.
 
 
 @dataclass(frozen=True)
 class Novelty:
-    spacings: Floats  # of a sample of the training rows, sorted
-    spacing_ratio: float  # New rows' spacings are this much larger, since the metric draws its own rows together.
+    spacings: Floats  # the sorted spacings of a sample of the training rows
+    spacing_ratio: float  # New rows' spacings are larger by this factor, since the metric overfits its training rows.
     ranges: Floats | None = None  # the lowest and the highest value of each numeric column, and then of each date
-    most_missing: int = 0  # the most numbers that one training row lacks
+    most_missing: int = 0  # the largest count of missing numeric values in any training row
     lone_range: float = 0.0  # the widest range of a column in which just one training row differs from the rest
 
     @classmethod
@@ -51,7 +54,7 @@ class Novelty:
         return np.searchsorted(self.spacings, queries.spacings() / self.spacing_ratio) / len(self.spacings)
 
     def has_strange_values(self, features: Features) -> np.ndarray:
-        """Judge rows by their raw values, since ranks draw far values in, and unseen ones count as missing."""
+        """Flag rows by their raw values, since the encoding compresses outliers and imputes unseen categories."""
         numeric, (lowest, low, high) = features.numeric, self._limits[:, : features.numeric.shape[1]]
         is_strange = ((numeric < low) | (numeric > high)).any(axis=1)
         if np.count_nonzero(is_below := numeric < lowest):
@@ -63,12 +66,12 @@ class Novelty:
         return is_strange if features.changed is None else is_strange | features.changed.any(axis=1)
 
     def is_remote(self, queries: Queries) -> np.ndarray:
-        """Whether each query is farther from its neighbours than any training row is, and than the mean distance."""
+        """Whether each query's spacing exceeds both the mean distance and `FARTHER` times that of any training row."""
         store, points = queries.store, queries.points
         limit = max(FARTHER * self.spacings[-1] * self.spacing_ratio, store.mean_distance)
         if queries.is_searched:
             return ~(queries.spacings() <= limit)
-        # Most rows are within that limit of a few landmarks, which spares them the search.
+        # Most rows have enough neighbours within that limit in a small sample of points, and need no full search.
         if len(points) == 1 and store.distance == "euclidean":
             is_remote = np.array([(squared_norms(store.landmarks.rows - points) <= limit**2).sum() < SPACING_NEIGHBORS])
         else:
@@ -96,6 +99,6 @@ class Novelty:
     def _limits(self) -> Floats:
         """Each column's lowest training value, and the lowest and highest values that are not too far."""
         low, high = np.array([[-np.inf], [np.inf]]) if self.ranges is None else self.ranges
-        # Any change in a constant column is too far, unless the training rows show that columns vary in lone rows.
+        # A constant column has no range, so it uses `lone_range`. If that is 0 too, any change in it is too far.
         margin = RANGES * np.where(high > low, high - low, self.lone_range) + 1e-6 * np.abs(high)
         return np.array([low, low - margin, high + margin])

@@ -1,4 +1,4 @@
-"""Work rows' values back from what a map made of them, for old model files and Pipelines, which hold nothing else."""
+"""Recover rows' original values by inverting a map, for old model files and Pipelines, which do not store them."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ WELL_POSED = 1e-7  # A map can be inverted if its smallest singular value is at 
 
 
 def recovered(space: Space, points: Floats) -> Features | None:
-    """Return the rows that the space maps to these points, to about six digits. None if the map has lost something."""
+    """Return the rows that the space maps to these points, to about six digits, or None if it is not invertible."""
     assert space.encoder is not None
     arrays, stages = space.encoder.export(), space.stages
     mean, unit = arrays["mean"], arrays["unit"]
@@ -31,7 +31,7 @@ def recovered(space: Space, points: Floats) -> Features | None:
             continue
         if not isinstance(stage, LinearMap) or stage.n_inputs > MOST_RECOVERED_COLUMNS:
             return None
-        # A map need not keep what all rows share: a constant is 0, and a column's unranked indicators add up to 1.
+        # Known constraints can replace lost dimensions: a constant is 0, and a column's unranked indicators sum to 1.
         constants = unit == 0 if before is None else [len(each) == 1 for each in getattr(before, "knots", ())]
         constants = ~stage.matrix().any(axis=0) if isinstance(before, Forest) else constants  # dropped contributions
         sums = is_indicator if before is None else np.empty((0, stage.n_inputs))
@@ -42,7 +42,7 @@ def recovered(space: Space, points: Floats) -> Features | None:
     for column, centre, scale in zip(numeric.T, mean, spread, strict=True):
         digits = 6 - int(np.log10(min(scale, column.std() or 1) or 1))
         column[:] = column.round(digits) if scale else column
-        # The mean filled in each missing value. Unless it is a round number, no row really had it.
+        # A value equal to the mean was almost surely imputed, so it becomes missing unless the mean is a round number.
         column[(column == centre.round(digits)) & (column != column.round(digits - 2)) & (scale > 0)] = np.nan
     blocks = [encoded[:, own] for own in is_indicator]
     codes = [np.where(block.max(axis=1) > 1 - 1e-4, block.argmax(axis=1), MISSING) for block in blocks]

@@ -17,13 +17,13 @@ FEW_CLASSES = 32  # With more classes than this, the outcomes are held as a spar
 
 @dataclass(frozen=True)
 class Rows:
-    """Equal rows share one *point*. A point is *live* if its rows have weight, and rules see only the live points."""
+    """Labelled rows. Equal rows share a *point*, which is *live* if they have positive weight. Rules use only those."""
 
     point_of_row: Ints
     target: Target
     weights: Floats
     copies: Floats  # how many copies of itself each row stands for
-    repeats: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # points that nearly equal an earlier one
+    repeats: Ints = field(default_factory=lambda: np.empty(0, np.intp))  # points that (nearly) duplicate another
 
     def __len__(self) -> int:
         return len(self.point_of_row)
@@ -94,7 +94,7 @@ class Rows:
         return widened(self.outcomes[points])
 
     def weighted_outcomes(self, found: Ints, weights: Floats) -> Floats:
-        """Sum the outcomes of the points found, from weights (queries, votes, points) to (queries, votes, outcomes)."""
+        """Sum the found points' outcomes with weights (queries, votes, points), giving (queries, votes, outcomes)."""
         if isinstance(self.outcomes, np.ndarray):
             return weights @ self.outcomes[found]
         from scipy import sparse
@@ -122,7 +122,7 @@ class StoredRows(Rows):
     has_forgotten: bool = False  # whether rows whose labels are in the target encodings have been removed
 
     def values(self, purpose: str) -> Features:
-        """Return the rows' values, or raise an error that names the feature which needs them."""
+        """Return the rows' values, or raise an error that says that `purpose` needs them."""
         if self.features is None:
             raise ValueError(f"This model does not hold its rows' own values, which {purpose} needs. Fit it again.")
         return self.features

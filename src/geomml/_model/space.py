@@ -13,7 +13,7 @@ from geomml._core.matrices.linear_map import DenseMap, LinearMap
 from geomml._tables.features import Features
 from geomml._trees.forest import Forest
 
-# Rounding moves a mean by about as much as this many rows could, which hides one row's part in it.
+# After a removal, means are rounded to this many rows' worth of influence, which hides any single row's value.
 ROUNDING_ROWS = 4
 
 
@@ -51,10 +51,10 @@ class Space:
     encoder: Encoder | None  # None for a member's own space, whose input is a matrix already
     stages: list[Stage]
     distance: str
-    shares: Floats | None = None  # for a boosted metric: how much each of the encoded columns matters
+    shares: Floats | None = None  # the importance of each encoded column, for a boosted metric
 
     def __call__(self, features: Features, dtype: type = np.float64) -> Floats:
-        """Map rows to points. A model's own rows carry their folds, and are mapped by what did not see their labels."""
+        """Map rows to points. Stored rows carry their folds, and are mapped out-of-fold so their labels do not leak."""
         width = features.numeric.shape[1] if self.encoder is None else len(self.encoder.owners)
         width += sum(stage.n_contributions for stage in self.stages if isinstance(stage, Forest))
         if len(features) * width <= BLOCK_CELLS:
@@ -74,7 +74,7 @@ class Space:
         return Space(self.encoder, [*self.stages, *other.stages], other.distance, other.shares)
 
     def by_column(self, amounts: Floats, n_columns: int) -> Floats:
-        """Sum each row's amounts for the encoded columns into those for the table's."""
+        """Given each row's amounts for the encoded columns, return its totals for the table's columns."""
         assert self.encoder is not None
         return np.array([self.encoder.by_feature(each, n_columns) for each in amounts])
 
@@ -119,7 +119,7 @@ class Space:
         return distances**2 / 2 if self.distance == "cosine" else distances
 
     def importances(self, learner: Any, n_features: int) -> Floats | None:
-        """Return each table column's share of the metric, from the trees or else the learner. None if neither tells."""
+        """Return each table column's importance, from the trees or else the learner, or None if neither has any."""
         shares = getattr(learner, "feature_importances_", None) if self.shares is None else self.shares
         if shares is None or self.encoder is None:
             return self.shares

@@ -1,4 +1,4 @@
-"""One member's stored points, and the one neighbour search that all questions about a batch of queries share."""
+"""One member's stored points, and a neighbour search whose result is shared by predictions, intervals and novelty."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ class Store:
 
     @cached_property
     def landmarks(self) -> ExactSearch:
-        """A search among a few evenly drawn points."""
+        """A search among a small, evenly spaced sample of the points."""
         return ExactSearch(self.live_points[:: len(self.live_points) // N_LANDMARKS or 1], self.distance)
 
     @cached_property
@@ -70,7 +70,7 @@ class Store:
 class Queries:
     """Points to be answered from one store. Their nearest stored points are found once, and then reused.
 
-    The first search finds at least `n_nearest` of them, so that later questions need no second one.
+    The first search finds at least `n_nearest` of them, so that later calls need no second search.
     """
 
     def __init__(self, store: Store, points: Floats, n_nearest: int = 0) -> None:

@@ -1,4 +1,4 @@
-"""Prepare the training data for every member: merge equal rows, deal the folds, and turn the columns into a matrix."""
+"""Prepare the training data for every member: merge equal rows, assign the folds, and encode the columns."""
 
 from dataclasses import replace
 
@@ -19,14 +19,18 @@ from geomml._model.validation.shuffled_folds import merged_cases
 from geomml._tables.features import Features
 
 FLOAT64_CELLS = 1 << 23  # A matrix of more numbers than this is held in float32.
-LEAST_VARIANCE = 0.25  # A column that seldom varies is not stretched until its few other rows lie far from all.
+LEAST_VARIANCE = 0.25  # This floor keeps a nearly constant column from being scaled up until its rare values dominate.
 
 
 class Training:
-    """`columns` maps a table's rows to the matrix that members learn from. `rows` holds its live points."""
+    """The training data, encoded and split into folds.
+
+    `columns` maps a table's rows to the matrix that members learn from. `rows` is that matrix for the live points,
+    which are the distinct rows with positive weight.
+    """
 
     def __init__(self, data: TrainingData, settings: FitSettings, *, scales_all: bool = False) -> None:
-        """With `scales_all`, the encoder standardises the numbers even where the ranks make that needless."""
+        """With `scales_all`, the encoder standardises the numbers even where the rank map makes that unnecessary."""
         has_weight = np.ones(len(data.features), bool) if data.sample_weight is None else data.sample_weight > 0
         self.data, self.settings = (data := replace(data, target=data.target.clipped(has_weight))), settings
         self.cases = Cases(data, merge=False) if settings.is_plain else merged_cases(data)
@@ -53,7 +57,7 @@ class Training:
             self.settings = replace(settings, learner=clone(settings.learner).set_params(n_components=width))
 
     def stored_features(self, tree_folds: Ints | None) -> Features:
-        """Return the training rows with their out-of-fold encodings, and with any folds of the trees."""
+        """Return the training rows with their out-of-fold target encodings and, if there are trees, their folds."""
         by_point = np.full(len(self.cases.first_row), -1, np.int8)
         by_point[self.cases.live_points] = -1 if tree_folds is None else tree_folds
         folds = None if tree_folds is None else by_point[self.cases.point_of_row]
@@ -80,15 +84,15 @@ class Training:
         return space(Features.of_numbers(self.rows, tree_folds), self.dtype)
 
     def _steps(self) -> Fitters:
-        """A table of numbers alone is not standardised if ranks will scale it, or if it is to be taken as it is."""
+        """Choose the column steps. An all-numeric table skips standardising if it will be ranked, or used as given."""
         settings, schema = self.settings, self.data.schema
         steps = STEPS if self.data.has_label else STEPS_WITHOUT_LABELS
         if self.has_embeddings:
             is_unscaled = not (settings.is_plain and self.data.has_label)
         elif settings.ranks is False:
-            is_unscaled = not settings.trees  # Trees work in float32, which a large offset or a tiny unit would defeat.
+            is_unscaled = not settings.trees  # Trees use float32, which is too coarse for some unscaled columns.
         else:
-            is_unscaled = self.is_ranked and not settings.metric_only  # Its pooled knots are set in standard scores.
+            is_unscaled = self.is_ranked and not settings.metric_only  # `pooled_ranks` needs standard scores.
         is_numbers = schema.feature_names == schema.numeric and not schema.units
         return [fit_unscaled_numbers, *steps[1:]] if is_numbers and is_unscaled else steps
 
@@ -102,7 +106,7 @@ class Training:
         # A plain vote has no validation folds, but target encoding needs folds all the same.
         cases = cases if self.folds else merged_cases(data)
         fold_of_row = (self.folds or Folds(cases, data.features, np.random.default_rng(0))).fold_of_row
-        # Equal rows become one point, so they must share a fold, or their labels would reach that point.
+        # Equal rows become one point, so they must share a fold, or their labels would leak into its encoding.
         fold_of_point = np.full(len(cases.first_row), -1)
         np.maximum.at(fold_of_point, cases.point_of_row, fold_of_row)
         folds, target = fold_of_point[cases.point_of_row], data.target
@@ -112,7 +116,7 @@ class Training:
         return data.cache[key]
 
     def _weighted_ranks(self, rows: Floats) -> RankMap:
-        """Without a label, rank the columns so that each of the user's has its weight as its variance."""
+        """Fit the rank map for unlabelled data, scaled so that each original column's variance equals its weight."""
         positions, weights = self.data.schema.given_positions, self.settings.column_weights
         is_as_given, copies = self.has_embeddings or self.settings.ranks is False, self.cases.row_copies
         if (copies != 1).any():
@@ -133,7 +137,7 @@ def _suit_float32(rows: Floats) -> bool:
 
 
 def are_embeddings(features: Features) -> bool:
-    """Whether the rows are long vectors of length 1, whose columns share one scale already."""
+    """Whether the rows are unit-norm vectors of at least 32 numbers, whose columns share one scale already."""
     numeric = features.numeric
     if numeric.shape[1] < 32 or features.n_columns > numeric.shape[1]:
         return False

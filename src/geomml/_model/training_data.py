@@ -34,7 +34,7 @@ class FitSettings:
     trees: bool | None = False  # whether the boosted member is used; None lets the validation rows decide
     scoring: str | None = None
     class_weight: Any = None
-    metric_only: bool = False  # the model is to keep no rows, and nothing that singles one out
+    metric_only: bool = False  # whether to keep no rows, and nothing that could identify one
     column_weights: Floats | None = None  # for a table with no label: how much each of the user's columns counts
     fold_settings: dict[str, Any] = field(default_factory=dict)  # parameters of the learner that save time in a fold
     prefitted: tuple[Encoder, Any] | None = None  # the encoder and the learner, where a stream has fitted them
@@ -57,7 +57,7 @@ class TrainingData:
     classes: Classes
     ids: RowIds
     groups: Ints | None = None  # rows of one group always share a fold
-    times: Ints | None = None  # each row's rank in time, where new rows will be later still
+    times: Ints | None = None  # each row's rank in time, given if the model is to predict later rows
     sample_weight: Floats | None = None  # a whole number stands for that many copies of the row
     class_weight: Floats | None = None  # the weight of each row's class
     # `compare` fits several methods on the same data, and they share the column steps that were fitted here.
@@ -65,7 +65,7 @@ class TrainingData:
 
     @classmethod
     def of_table(cls, table: Any, rows: Ints | slice = slice(None)) -> Self:
-        """Take some rows of a `Table`. If it has times and no groups, each stretch of time counts as a group."""
+        """Take some rows of a `Table`. If it has times and no groups, the times are binned to make groups."""
         target = ClassTarget(table.codes, len(table.classes)) if table.classes else ValueTarget(table.labels)
         classes = Classes(table.schema.typed_labels(table.classes), table.classes)
         groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
@@ -106,7 +106,7 @@ class Cases:
             self.first_row, self.point_of_row = distinct_rows(numbers, weights > 0, features.categorical, sizes)
         chosen, self.case_of_row = merged_labels(self.point_of_row, labels, weights)
         self.copies = sums_by(self.case_of_row, copies)[: len(chosen)]
-        # If every row came twice, a vote of a given size should still reach as many different rows.
+        # Divide out any common factor, so that duplicating the whole table does not change which rows are in a vote.
         self.common_factor = float(np.gcd.reduce(self.copies.astype(np.int64)))
         self.row_copies = copies / self.common_factor
         self.row_weights = capped_weights(data.target.outcomes[0], weights, self.row_copies)

@@ -1,1 +1,1 @@
-"""Boosted trees: grown by LightGBM, and then held and evaluated as plain arrays."""
+"""Boosted trees, which are grown by LightGBM and then stored and evaluated as plain arrays."""

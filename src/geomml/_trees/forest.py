@@ -1,4 +1,4 @@
-"""Apply boosted trees: map each row to its raw prediction, the trend, and to each column's part in that."""
+"""Apply boosted trees: map each row to its raw prediction, and to each column's contribution to that prediction."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,10 +19,10 @@ PIECE_ROWS = 1024
 class Forest:
     """One boosted model for each fold, trained without that fold's rows. A model is a linear term plus trees.
 
-    A *trend* is a model's raw prediction: a standardised value, the log odds of the second of two classes, or one logit
-    for each of more classes. Each input column has an *owner*, which is the table's column that it was made from. Along
-    a row's path through a tree, each change in the node's value is credited to the owner of the column that was split.
-    These *contributions* add up to the trend, less a constant.
+    A *trend* is a model's raw prediction: a standardised value, the log odds of the second of two classes, or with more
+    classes one logit each. Each input column has an *owner*, which is the table's column that it was made from. Along a
+    row's path through a tree, each change in the node's value is a *credit* to the owner of the column that was split.
+    An owner's credits and linear terms make up its *contribution*, and these add up to the trend, less a constant.
 
     The outputs are the trends, then each trend's contributions by owner, and then the input row itself.
     """
@@ -30,7 +30,7 @@ class Forest:
     owners: Ints  # for each input column, numbered from 0
     bases: Floats  # the constant terms, of shape (folds, trends)
     slopes: Floats  # the linear terms, of shape (folds, trends, columns)
-    starts: Ints  # each fold's first tree, followed by the number of all trees
+    starts: Ints  # the index of each fold's first tree, followed by the total number of trees
     splits: tuple[np.ndarray, ...]  # the fields of `Splits`
     unit: float  # the credits are stored as whole multiples of this
 
@@ -48,7 +48,7 @@ class Forest:
         return np.concatenate([np.arange(self.n_contributions) % (self.owners.max() + 1), self.owners])
 
     def apply(self, X: Floats, folds: Ints | None = None) -> Floats:
-        """Map each row by the model that left its fold out. A row with no fold, or fold -1, gets the mean of all."""
+        """Map each row by the model that held its fold out. With no `folds`, or fold -1, all models are averaged."""
         if folds is None or folds.max() < 0:
             return self.by_fold(X, -1)
         outputs = np.empty((len(X), self.n_trends + self.n_contributions + X.shape[1]))
@@ -73,7 +73,7 @@ class Forest:
         return slopes[:, count:] + before * by_owner[:, self.owners]
 
     def export(self) -> dict[str, np.ndarray]:
-        """Return the mean of the models as the plain arrays that an exported recipe reads."""
+        """Return the mean of the models as plain arrays, for an exported model."""
         arrays = {f"tree_{name}": array for name, array in zip(Splits._fields, self.splits, strict=True)}
         return arrays | {
             "tree_unit": np.array(self.unit / len(self.bases)),

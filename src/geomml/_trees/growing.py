@@ -21,17 +21,17 @@ LEAVES = 16
 # The learning rate rises with the rounds, so noisy labels stop early at a low rate and clean ones finish quickly.
 FIRST_RATE, LAST_RATE, DOUBLING_ROUNDS = 0.08, 0.3, 60
 MOST_TREES, CHECK_ROUNDS, PATIENCE = 1000, 5, 20
-# Early stopping counts a fall in the validation loss only if it exceeds the first share of that loss, and also, for
-# each tree in a round, the second share of a constant prediction's loss.
+# For early stopping, the validation loss must improve by LEAST_GAIN times its best value so far, and also by
+# LEAST_GAIN_A_TREE times the loss of a constant prediction for each tree in a round.
 LEAST_GAIN, LEAST_GAIN_A_TREE = 3e-4, 1e-4
-# Models that start from more or less of a linear fit err differently, so their mean is better than any of them.
+# Each fold's model starts from a different share of a linear fit. Their errors then differ, which improves their mean.
 LINEAR_SHARES, LINEAR_RIDGE = (0.5, 0.0, 1.0, 0.0, 1.0), 30.0
 SETTINGS = {
     "num_leaves": LEAVES,
     "feature_fraction_bynode": 0.5,
     "lambda_l2": 5,
     "min_data_in_leaf": 10,
-    # Models are shared among Python's threads instead, since OpenMP's hang in a forked worker.
+    # The folds run on Python threads instead, since OpenMP threads hang in a forked worker.
     "num_threads": 1,
     "force_row_wise": True,
     "feature_pre_filter": False,
@@ -97,7 +97,7 @@ def grow_forest(data: TreeData, validation: Sequence[np.ndarray], rate_factor: f
             parts = binned_parts()
         return [_trained(data, validation[i], parts[i], settings, i, rate_factor) for i in numbers]
 
-    # LightGBM's log level lasts for the thread that sets it, so on the caller's it would silence their own models.
+    # LightGBM's log level persists in the thread that sets it. New threads keep it from silencing the user's models.
     runs = share_out(grow, range(len(validation)), on_new_threads=True)
     return _forest_of([model for run in runs for model in run], data.owners)
 
@@ -179,7 +179,7 @@ def _read_trees(text: str) -> tuple[Ints, Ints, Floats, Floats, Floats]:
         np.arange(len(values)),
     )
     changes = (values[trees[:, None, None], children] - values[:, : LEAVES - 1, None]) * is_split[:, :, None]
-    # The rows that stay keep their leaf's number, so a split acts on the leaf that its left children lead to.
+    # Rows that go left keep their leaf number, so a split applies to the number of the leftmost leaf below it.
     leftmost = np.where(is_split, children[:, :, 0], -1)
     for step in reversed(range(LEAVES - 1)):
         child = leftmost[:, step]

@@ -1,4 +1,4 @@
-"""Losses of a trend, which is a value, the log odds of the second of two classes, or a logit for each of more."""
+"""Loss functions of a *trend*, or raw prediction: a value, the second class's log odds, or one logit for each class."""
 
 import numpy as np
 

@@ -38,7 +38,7 @@ class Candidate(ABC):
     @property
     @abstractmethod
     def turn(self) -> int | None:
-        """Candidates are tried in rising order of this. It is None if the settings or the data rule this one out."""
+        """The candidate with the lowest turn is fitted first. None means that the settings or the data rule it out."""
 
     @abstractmethod
     def is_promising(self, leader: "Candidate") -> bool:

@@ -1,4 +1,4 @@
-"""The boosted member: adjusted cases under the boosted metric."""
+"""The boosted member, which applies the `AdjustedCases` rule, or else a vote or a kernel, under the boosted metric."""
 
 from dataclasses import replace
 from itertools import product
@@ -17,8 +17,8 @@ from geomml._model.validation.scores import Fold, Validation, ValidationScores
 from geomml._trees.growing import NoLightGBM, grow_forest, load_lightgbm
 from geomml._trees.losses import expected, losses
 
-LEAST_POINTS, MOST_COLUMNS = 500, 500  # Outside these limits, trees are grown only if they are asked for.
-PROBED_POINTS = 2000  # Up to this many, one quickly trained booster must first show that trees are worth their time.
+LEAST_POINTS, MOST_COLUMNS = 500, 500  # With fewer points or more columns, trees are grown only on request.
+PROBED_POINTS = 2000  # Up to this many points, one quickly trained booster must first show that trees would help.
 PROBE_RATE_FACTOR = 3
 TUNING_ROWS = 4000  # Adjusted cases are cheap to score, so they are tuned on this many validation rows.
 # The number of cases, keyed by the number of points above which it applies. In a large table, far cases add little.
@@ -26,7 +26,7 @@ N_CASES = {100_000: 8, 20_000: 16, 0: 48}
 BANDWIDTHS = (0.15, 0.5, 1.5)  # These multiply the typical distance to the tenth nearest case.
 RIDGES = (0.02, 0.1, 0.5, 3.0)  # These multiply the mean total weight of a row's cases.
 STEP_SIZES = (0.03, 0.2, 0.5, 1.0, 1.7)
-CAUTION = 0.5  # A setting's gain is reduced by this many standard errors, since a bold one may win by luck.
+CAUTION = 0.5  # A setting's gain is reduced by this many standard errors, since a large step may win by luck.
 
 
 class BoostedCandidate(Candidate):
@@ -54,7 +54,7 @@ class BoostedCandidate(Candidate):
         return 0 if n_points > PROBED_POINTS else 2
 
     def is_promising(self, leader: Candidate) -> bool:
-        """On the first fold, the quick booster must earn more than half of the weight, by a standard error."""
+        """Whether a quickly trained booster, blended with `leader` on one fold, gets clearly over half the weight."""
         (data, base, unit), is_out = tree_data(self.training), self.training.held_out()[0] > 0
         if is_out.all() or (scores := leader.choice.scores) is None:
             return False

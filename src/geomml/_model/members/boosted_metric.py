@@ -1,4 +1,4 @@
-"""The boosted metric: trees find where each column matters, and LocalGMML weighs what they found."""
+"""The boosted metric: trees give each column's contribution to a prediction, and LocalGMML learns a metric on those."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -24,8 +24,8 @@ from geomml._trees.growing import TreeData, grow_forest
 N_MODELS = {100_000: 4, 12_000: 5, 2000: 8, 0: 5}
 LEAST_ROWS = 50  # With fewer distinct rows, early stopping would be unreliable, so no trees are grown.
 MOST_CLASSES = 10  # Each class takes a tree in every round, so more classes are pooled into this many.
-MOST_OWNERS = 200  # The columns of a wider table share their contributions.
-VALUE_TREND_WEIGHT, CLASS_TREND_WEIGHT = 1.0, 0.1  # The trend's spread, where all other outputs together have 1.
+MOST_OWNERS = 200  # In a wider table, adjacent columns are pooled into this many contributions.
+VALUE_TREND_WEIGHT, CLASS_TREND_WEIGHT = 1.0, 0.1  # The trend's spread, relative to that of LocalGMML's outputs.
 WEAK = 0.02  # LocalGMML is not given outputs whose spread is below this share of the largest.
 MOST_LEARNED_ROWS, MOST_LEARNED_COLUMNS = 30_000, 400
 
@@ -34,7 +34,7 @@ MOST_LEARNED_ROWS, MOST_LEARNED_COLUMNS = 30_000, 400
 class BoostedMetric:
     space: Space
     tree_folds: Ints | None = None  # for each live point, the fold whose trees did not see it
-    # If the points' first coordinates predict the whole target, then trend = first + second · coordinate.
+    # (a, b) such that trend = a + b · a point's first coordinates. None if those do not predict the whole target.
     trend_scale: tuple[float, float] | None = None
 
     @classmethod
@@ -114,7 +114,7 @@ def _scales(forest: Forest, outputs: Floats, weights: Floats) -> tuple[Floats, n
 
 
 def _learned(training: Training, rows: Floats, target: Target, weights: Floats, n_components: int | None) -> Floats:
-    """Return LocalGMML's matrix for these rows, or the identity if they have nothing to teach it."""
+    """Return LocalGMML's matrix for these rows, or the identity if the rows or their labels are all equal."""
     count = n_components and min(n_components, rows.shape[1])
     with silenced():
         fitted = fit_learner(clone(training.settings.learner).set_params(n_components=count), rows, target, weights)

@@ -14,7 +14,7 @@ from geomml._model.targets.base import Target
 
 
 def fit_learner(learner: Any, rows: Floats, target: Target, weights: Floats, groups: Ints | None = None) -> Any:
-    """Return a fitted copy of the learner, or None if there is no learner or the rows have nothing to teach it."""
+    """Return a fitted copy of the learner, or None if there is no learner or the data is degenerate, e.g. constant."""
     if learner is None or np.ptp(target.labels) == 0 or not (rows != rows[0]).any():
         return None
     learner, extra = clone(learner), dict[str, Any]()
@@ -26,7 +26,7 @@ def fit_learner(learner: Any, rows: Floats, target: Target, weights: Floats, gro
     if has_fit_parameter(learner, "sample_weight"):
         extra = {"sample_weight": weights} if (weights != 1).any() else {}
     elif y.dtype.kind != "f" and y.max() + 1 == len(y):
-        return None  # Each class is copies of one row.
+        return None  # Each class has only one distinct row.
     if groups is not None and np.ptp(groups) and has_fit_parameter(learner, "groups"):
         extra["groups"] = groups
     return learner.fit(rows, y, **extra)

@@ -23,9 +23,9 @@ from geomml._model.validation.weights import member_weights
 
 MANY_POINTS = 6000  # With more points the kernel rule is costly, and must first show promise on a sample.
 LEAST_WEIGHT, LEAST_COSTLY_WEIGHT, LEAST_ROUGH_WEIGHT = 0.2, 0.5, 0.3
-# On that sample it must remove the first share of the leader's error, or the second share of a constant guess's.
+# There it must cut the first candidate's error by ROUGH_GAIN of it, or by ROUGH_GAIN_OF_GUESS of a constant's error.
 ROUGH_GAIN, ROUGH_GAIN_OF_GUESS = 0.1, 0.001
-SUM_SPREAD, SUM_RIDGE = 3.0, 100.0  # The summed effects get this standard deviation. The ridge is counted in rows.
+SUM_SPREAD, SUM_RIDGE = 3.0, 100.0  # These are the standard deviation and the ridge in `_with_summed_effects`.
 MOST_SUMMED_CLASSES, MOST_SUMMED_COLUMNS = 8, 1000
 
 
@@ -45,7 +45,7 @@ class LinearCandidate(Candidate):
         return LEAST_COSTLY_WEIGHT if len(self.training.rows) > MANY_POINTS else LEAST_WEIGHT
 
     def is_promising(self, leader: Candidate) -> bool:
-        # A leader that fell back on a vote or a kernel is too like this member to gain from it.
+        # If the boosted member fell back on a vote or a kernel, it is too similar to this one for a blend to help.
         if leader.choice.scores is None or not leader.choice.scores.are_expected:
             return False
         if len(self.training.rows) <= MANY_POINTS or (validation := self._validation) is None:
@@ -80,7 +80,7 @@ class LinearCandidate(Candidate):
         """Each fold gets a metric of its own, fitted quickly on the rows that the fold keeps."""
         training, learner, folds = self.training, self.settings.learner, []
         if isinstance(learner, GMMLCV) and (tuned := self.learner) is not None:
-            # Two settings cannot overfit much, and searching for them again would cost more than all else.
+            # Reuse the two tuned hyperparameters. They cannot overfit much, and tuning in every fold would be slow.
             shared = {name: getattr(tuned, name) for name in ("prior", "standardize", "n_components")}
             learner = GMML(tuned.t_, regularization=tuned.regularization_, **shared)
         elif learner is not None:
@@ -89,7 +89,7 @@ class LinearCandidate(Candidate):
             try:
                 with silenced():
                     space = self._fit(learner, 1 - out)[1]
-            except ValueError:  # All the rows may be enough for a learner that refuses this part of them.
+            except ValueError:  # A learner may accept the full data but reject a fold, which then uses plain distance.
                 space = self._fit(None, 1 - out)[1]
             folds.append(Fold(training.cases, training.points(space), space.searched_distance, out))
         return self.validation_of(folds)
@@ -111,7 +111,7 @@ class LinearCandidate(Candidate):
 def _with_summed_effects(rows: Floats, target: Target, weights: Floats) -> DenseMap:
     """Return a map that appends a ridge regression's prediction to each row.
 
-    Many weak target encodings tell much only once they are added up, which near neighbours alone would not show.
+    Many weak target encodings are predictive only as a sum, which a metric learned from near neighbours would miss.
     """
     weights = weights / weights.mean()
     centred, identity = rows - weights @ rows / weights.sum(), np.eye(rows.shape[1])

@@ -36,8 +36,8 @@ def choose_rule(validation: Validation | None, settings: FitSettings) -> RuleCho
     if settings.rule == "vote" or settings.distance == "chebyshev" or is_too_large:
         return vote
     setting, kernel = _best_kernel(validation)
-    # The kernel rule is better on most tables, so a vote must win by a standard error. Where events are rare it must
-    # win by three, since a few rows make all of its lead, and it cannot rank the rows that are far from them.
+    # The kernel rule is better on most tables, so a vote must win by one standard error. With rare events it must win
+    # by three, since its lead then rests on a few rows, and it gives the same score to all rows far from any event.
     lead, margin = kernel.losses - voted.losses, 3 if cases.is_rare_event.any() else 1
     if settings.rule == "auto" and lead.sum() > margin * np.linalg.norm(lead - lead.sum() * validation.weights):
         return vote
@@ -71,7 +71,7 @@ def _best_kernel(validation: Validation) -> tuple[Setting, ValidationScores]:
 
     following = FIRST_KERNELS[best_after(list(FIRST_KERNELS))]
     best = best_after([each for each in following if each[0] == ROUGH or folds[0].store.distance == "euclidean"])
-    # The calibration needs scores from all rows. Under a heavy ridge, the sample's are on nearly the same scale.
+    # Calibration needs scores from a rule fitted on all rows. With a large ridge, the sample's scores are close enough.
     if is_large and best[1] < HEAVY_RIDGE:
         trials = [KernelTrial(fold.store, fold.points, SMALL_CELL_ROWS) for fold in folds]
         best_after([best])

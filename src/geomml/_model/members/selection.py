@@ -1,4 +1,4 @@
-"""Try the candidates that promise to help, and weigh them by their out-of-fold answers."""
+"""Fit the candidates that are likely to help, and weight them by their out-of-fold predictions."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from geomml._model.training import Training
 from geomml._model.validation.scores import ValidationScores
 from geomml._model.validation.weights import member_weights
 
-# A model's members stand in this order. The first one's space is the one in which the model shows neighbours.
+# A model lists its members in this order, and reports neighbours in the first member's space.
 CANDIDATES: tuple[type[Candidate], ...] = (BoostedCandidate, LinearCandidate)
 
 

@@ -1,7 +1,7 @@
-"""Adjusted cases: the trees' trend, corrected by the residuals of the nearest cases.
+"""The adjusted cases rule: the trees' raw prediction, corrected by the residuals of the nearest cases.
 
-A valuer does the same, who takes the prices of similar houses and adjusts each for how it differs. Nothing is solved in
-advance, so an added row counts at once.
+It works like a valuer who takes the prices of similar houses and adjusts each for how it differs. Nothing is solved in
+advance, so an added row affects predictions at once.
 """
 
 from dataclasses import dataclass, replace
@@ -73,7 +73,7 @@ class AdjustedCases(Rule):
         return (np.exp(distances / -bandwidth)[:, None] @ terms).reshape(len(found), 2, -1).swapaxes(0, 1)
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        """These are the cases' shares of the correction alone, and not of the trend."""
+        """Return the nearest cases and their shares of the correction. The trees' own prediction is not attributed."""
         found, distances = (each[row] for each in queries.nearest(self.n_cases))
         weights = queries.rows.masses[found] * np.exp((distances[0] - distances) / self.bandwidth)
         return found, weights / weights.sum()

@@ -20,7 +20,7 @@ class Rule(ABC):
 
     @abstractmethod
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        """Return the live points behind one query's scores, and their weights, some of which may be negative."""
+        """Return the live points that determine one query's scores, and their weights, which may be negative."""
 
     def refitted(self, store: Store) -> Self:
         """Return the rule with the same settings, for a store whose rows have changed."""
@@ -35,5 +35,5 @@ class Rule(ABC):
         return np.arange(len(queries))
 
     def error_ratio(self, fold: Store, store: Store) -> float:
-        """Estimate the final rule's mean error over that of a fold's rule, which had fewer rows. 1 means unknown."""
+        """Estimate the ratio of the final rule's mean error to that of a rule fitted on one fold. 1 means unknown."""
         return 1.0

@@ -13,21 +13,21 @@ from geomml._model.store import Store
 from geomml._neighbors.exact import ExactSearch
 
 OVERLAP = 2  # A row is in this many cells on average.
-ROWS_PER_CENTRE, ROUNDS = 100, 8  # k-means runs on a sample of this size, for this many rounds.
-# Below, r is the distance over the mean distance. Only the first kernel is valid under Manhattan distance.
+ROWS_PER_CENTRE, ROUNDS = 100, 8  # k-means samples this many rows for each centre, and runs this many rounds.
+# In these kernels, r is distance / mean distance. Only the first kernel is valid under Manhattan distance.
 ROUGH, SMOOTH = "laplace", "matern"  # exp(−r/2), and (1 + r) exp(−r)
-ROUNDED = 1e-5  # This is added to r², since the root of a rounding error near zero is far larger than the error
+ROUNDED = 1e-5  # This is added to r², since the square root would magnify rounding errors near zero.
 FAR = 30  # Past this many mean distances from the centre, float32 would lose a row's distances to its neighbours.
 
 
 def cells_of(rows: Floats, size: int) -> tuple[Floats, Ints]:
     """Return k-means centres and each one's `size` members: its own rows, and then those nearest to its border."""
-    # A little past the size, one solve still costs less than the cells would.
+    # With only slightly more than `size` rows, solving one larger cell is cheaper than solving several.
     if len(rows) <= 4 * size / 3:
         return rows[:1].astype(np.float64), np.arange(len(rows))[None]
     centres = _k_means(rows, -(-OVERLAP * len(rows) // size))
     own = ExactSearch(centres).nearest(rows, 1)[1][:, 0].astype(rows.dtype)
-    # Lengths are taken from a point amid the rows, since the squares of a large offset would leave no digits.
+    # Measure from a central point, since squaring coordinates with a large offset would lose precision.
     origin, members = np.median(centres, axis=0, keepdims=True), np.empty((len(centres), size), np.intp)
     lengths = (ExactSearch(origin).nearest(rows, 1)[1][:, 0] ** 2).astype(rows.dtype)
     for block in row_blocks(len(centres), len(rows), 1 << 23):
@@ -62,10 +62,10 @@ def _decayed(r: Floats, shape: str) -> Floats:
 
 
 class KernelCell:
-    """The points of one cell. It keeps its last Cholesky factor, and loads SciPy only to solve."""
+    """Kernel ridge regression on one cell's points. It caches its last Cholesky factor, and imports SciPy lazily."""
 
     def __init__(self, store: Store, members: Ints, unit: float, order: Any = "C", *, is_trial: bool = False) -> None:
-        """The order "F" is the faster for scoring one row. A trial keeps its kernel matrix for the next ridge."""
+        """Order "F" is faster for scoring one row. `is_trial` caches the kernel matrix, for trying several ridges."""
         rows = store.live_points[members].astype(np.float64, copy=False)
         self._store, self._members, self._unit, self._is_trial = store, members, unit, is_trial
         self._centre = np.sort(rows[:: len(rows) // 15 or 1], axis=0)[min(len(rows), 15) // 2]
@@ -106,13 +106,13 @@ class KernelCell:
             np.abs(squared_norms(each)[:, None] + self._padded[:, -2] - 2 * each @ members.T) + ROUNDED
             for each in (starts, ends)
         )
-        # A member that is as far from both needs the kernel's own slope.
+        # If a member is equally far from both ends, a tiny step makes the secant approximate the derivative.
         gaps = np.where(np.abs(second - first) < 1e-9, 1e-9, second - first)
         weights = coefficients * (_decayed(np.sqrt(first + gaps), shape) - _decayed(np.sqrt(first), shape)) / gaps
         return (weights.sum(axis=1, keepdims=True) * (starts + ends) - 2 * weights @ members) / self._unit
 
     def inverse_diagonal(self, points: Ints, shape: str, ridge: float) -> Floats:
-        """Return these points' entries on the diagonal of (K + ridge)⁻¹. The cell's last points cost least."""
+        """Return these points' entries on the diagonal of (K + ridge)⁻¹. It is fastest for the cell's last points."""
         from scipy.linalg.lapack import strtri
 
         start = int(points.min())
@@ -164,7 +164,7 @@ class KernelCell:
 
         if (kept := self._factor) is not None and kept[0] == (shape, ridge):
             return kept[1]
-        # Rows that weigh far more than the rest can get a ridge that float32 cannot see.
+        # A very heavy row's ridge can vanish in float32, so raise the smallest ridge until the factorisation succeeds.
         for floor in 10.0 ** np.arange(-4, 5):
             check_deadline()
             shifted = self._upper_triangle(shape)

@@ -17,7 +17,7 @@ from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
 
 CELL_ROWS = 3000
-# Under a heavy ridge the labels are noisy, and far rows add little but time.
+# A large ridge implies noisy labels. Distant rows then add time but little accuracy, so smaller cells are used.
 HEAVY_RIDGE, SMALL_CELL_ROWS = 2.0, 1200
 KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
 COMPARED_POINTS = 300
@@ -26,7 +26,7 @@ Setting = tuple[str, float]  # the kernel's shape, and the ridge
 
 @dataclass(frozen=True)
 class KernelRule(Rule):
-    """A query goes to its nearest centre, and gets that cell's mean plus Σ coefficient · kernel over its members."""
+    """A query's score is its nearest cell's mean outcome, plus Σ coefficient · kernel over that cell's members."""
 
     shape: str
     ridge: float

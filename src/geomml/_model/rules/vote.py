@@ -1,4 +1,4 @@
-"""The two votes: a weighted one, in which rows tied at the last place all take part, and a plain one."""
+"""Two nearest-neighbour votes: a distance-weighted one that includes all rows tied for last, and a plain one."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ def vote_scores(queries: Queries, sizes: Sequence[int]) -> Floats:
 
 
 def _ballots(queries: Queries, sizes: Sequence[int], waiting: Ints) -> Iterator[tuple[Ints, Ints, Floats]]:
-    """Yield some of the `waiting` queries at a time, their nearest points, and weights (queries, sizes, points)."""
+    """Yield batches of the `waiting` queries, with their nearest points and weights (queries, sizes, points)."""
     rows, k, n_points = queries.rows, max(sizes) + SPARE, len(queries.rows.live)
     shared: tuple[Ints, Floats] | None = queries.nearest(k)
     while len(waiting):
@@ -63,7 +63,7 @@ def _ballots(queries: Queries, sizes: Sequence[int], waiting: Ints) -> Iterator[
 
 
 def _edges(distances: Floats, counts: Floats, sizes: Sequence[int]) -> Floats:
-    """Return, for each query and size, the distance of the first point that does not vote: infinite if all found do."""
+    """Return, for each query and size, the distance to the nearest point outside the vote, or inf if none was found."""
     rows, padded = np.arange(len(distances))[:, None], np.column_stack([distances, np.full(len(distances), np.inf)])
     places = (np.cumsum(counts, axis=1)[:, None] < np.array(sizes)[:, None] - 1e-9).sum(axis=2)
     return padded[rows, (distances[:, None] <= padded[rows, places][:, :, None] * (1 + TIED)).sum(axis=2)]

@@ -1,1 +1,1 @@
-"""The labels of the training rows, and the arithmetic that differs between classes and values."""
+"""The labels of the training rows, and the arithmetic that differs between classification and regression."""

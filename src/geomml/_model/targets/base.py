@@ -1,4 +1,4 @@
-"""The interface that a target of classes and a target of values share."""
+"""The interface that classification and regression targets share."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
@@ -14,7 +14,7 @@ class Target(ABC):
     """The labels of some rows. A rule averages their *outcomes*, which are one-hot classes or the values themselves."""
 
     labels: np.ndarray
-    n_classes: int = 0  # 0 for values
+    n_classes: int = 0  # 0 for regression
     newcomers: tuple[int, ...] = ()  # the codes of classes that were added after the fit
 
     learner_settings: ClassVar[dict[str, Any]]  # parameters that tell any of geomml's learners the kind of target
@@ -34,7 +34,7 @@ class Target(ABC):
 
     @abstractmethod
     def strata(self, n_folds: int) -> Ints:
-        """Number the sets of rows with similar labels, each of which is to be spread evenly over the folds."""
+        """Return each row's stratum for stratified folds. Rows with similar labels share a stratum."""
 
     @abstractmethod
     def for_learner(self, needs_classes: bool) -> np.ndarray:
@@ -50,7 +50,7 @@ class Target(ABC):
 
     @abstractmethod
     def extended(self, labels: np.ndarray) -> Self:
-        """Return the target with more rows at its end. New classes must have the next free codes."""
+        """Return the target with these labels appended. New classes must have the next free codes."""
 
     @abstractmethod
     def without(self, rows: Ints, has_weight: np.ndarray) -> tuple[Self, Ints]:

@@ -1,4 +1,4 @@
-"""A target of classes."""
+"""A classification target."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Self
@@ -17,7 +17,7 @@ class ClassTarget(Target):
     """`labels` are class codes from 0."""
 
     learner_settings: ClassVar = {}
-    # A kernel sees farther than the few neighbours that LocalGMML serves, and does better nearer plain distance.
+    # The kernel rule uses more neighbours than LocalGMML optimises for, and does better with a more Euclidean metric.
     default_learner_settings: ClassVar = {"power": 0.65}
 
     @property
@@ -28,14 +28,14 @@ class ClassTarget(Target):
         return by_first_appearance(self.labels)
 
     def for_learner(self, needs_classes: bool) -> Ints:
-        # A fold may lack some classes, and a learner could take codes that skip numbers for measurements.
+        # A fold may lack some classes, and a learner could mistake non-consecutive codes for a continuous target.
         return encode(self.labels)[1]
 
     def squared_errors(self, scores: Floats) -> Floats:
         return np.einsum("sij,sij->si", scores, scores) - 2 * scores[:, np.arange(len(self.labels)), self.labels]
 
     def losses(self, expected: Floats) -> Floats:
-        # The logarithm judges the unlikely classes, and the square the choice among the likely ones.
+        # Log loss is sensitive to small probabilities, and the Brier score to the choice among the likely classes.
         log_loss = -np.log(expected[np.arange(len(expected)), self.labels] + 1e-12)
         return LOG_LOSS_WEIGHT * log_loss + super().losses(expected)
 

@@ -1,4 +1,4 @@
-"""The scores by name, and how probabilities are turned into predicted classes."""
+"""The names that `scoring` accepts, and how probabilities are turned into predicted classes."""
 
 from dataclasses import dataclass
 
@@ -7,8 +7,8 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints
 from geomml._files.options import option
 
-# To serve a score, each probability is divided by its class's share of the rows to this power. 1 treats all classes
-# alike, and ½ comes near the threshold that is best for F1.
+# Before the likeliest class is picked, each probability is divided by its class's share of the rows to this power.
+# A power of 1 treats all classes alike, and ½ comes near the threshold that is best for F1.
 CLASS_SCORES = {"accuracy": 0.0, "balanced_accuracy": 1.0, "roc_auc": 1.0, "log_loss": 0.0, "f1": 0.5}
 REGRESSION_SCORES = ("r2", "mae")
 
@@ -29,13 +29,13 @@ class Answers:
 
 
 def decided(probabilities: Floats, shares: Floats, scoring: str) -> Answers:
-    """Pick for each row the class that serves this score best. `shares` are those of the training rows."""
+    """Pick each row's class so as to optimise `scoring`. `shares` are the classes' frequencies in training."""
     codes = (probabilities / np.maximum(shares, 1e-300) ** CLASS_SCORES[scoring]).argmax(axis=1)
     return Answers(codes, probabilities[np.arange(len(codes)), codes], probabilities)
 
 
 def checked_scoring(scoring: str | None, n_classes: int) -> str:
-    """Return the score's name. With None it is accuracy, which picks the most probable class, or R²."""
+    """Check and return the name of the score. None means accuracy for classification, and R² for regression."""
     allowed = tuple(CLASS_SCORES) if n_classes else REGRESSION_SCORES
     if scoring is not None and scoring not in allowed:
         task = "classes" if n_classes else "regression"

@@ -26,7 +26,7 @@ class ValueTarget(Target):
     high: float = np.inf
 
     learner_settings: ClassVar = {"target": "continuous"}
-    # Values that depend on a few columns among many take more rounds to show which.
+    # LocalGMML needs more rounds to find the few columns, among many, that a continuous target depends on.
     default_learner_settings: ClassVar = {"n_rounds": 7, "n_anchors": 700, "power": 0.95}
 
     @cached_property
@@ -73,7 +73,7 @@ class ValueTarget(Target):
 
 
 def _upper_bound(values: Floats) -> float:
-    """Return infinity unless a few values are outlying. They are then clipped to one range above the others."""
+    """Return the bound for clipping high outliers: the other values' maximum plus their range, or inf if none."""
     distinct = np.unique(values)
     if len(values) < LEAST_ROWS or len(distinct) < LEAST_DISTINCT:
         return np.inf

@@ -14,8 +14,8 @@ from geomml._model.targets.small_classes import VOTES
 from geomml._neighbors.search import vote
 
 FLOOR = 0.03  # This is added to a score before its logarithm is taken, since a score may be zero.
-# The floor, the coefficients' prior mean and their prior precision: for shares of a vote or of a kernel, and for
-# scores that are probabilities already and so need only a slight correction.
+# Each tuple holds the floor, and the coefficients' prior mean and precision. The first is for class shares from a vote
+# or a kernel. The second is for scores that are probabilities already, and so need only a slight correction.
 _FOR_SHARES = FLOOR, np.array([2.0, 0.5, 0.0]), np.array([0.02, 0.3, 0.5])
 _FOR_PROBABILITIES = 1e-5, np.array([1e-3, 1.0, 0.0]), np.array([20.0, 100.0, 100.0])
 _LOWER_BOUNDS = np.array([1e-3, 0, -100])  # With these, a higher score always gives a higher probability.
@@ -24,12 +24,12 @@ _LOWER_BOUNDS = np.array([1e-3, 0, -100])  # With these, a higher score always g
 class Calibration(ABC):
     @abstractmethod
     def answers(self, scores: Floats, queries: Queries, scoring: str) -> Answers:
-        """Turn the queries' scores into the predictions that serve the score named `scoring` best."""
+        """Turn the queries' scores into predictions that optimise the measure named by `scoring`."""
 
 
 @dataclass(frozen=True)
 class VoteShares(Calibration):
-    """For a plain vote: a probability is a share of the vote, and a tie goes to the nearest row whatever the score."""
+    """Uses a plain vote's shares as probabilities. It ignores `scoring`, and a tie goes to the nearest row's class."""
 
     size: int
 
@@ -51,7 +51,7 @@ class Probabilities(Calibration):
     def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats, are_probabilities: bool = False) -> Self:
         """Fit to out-of-fold scores. The targets are smoothed as Platt's are, so no probability reaches 1.
 
-        This is Newton's method. It runs for every rule tried, and SciPy's L-BFGS-B took 9% of a small table's fit.
+        Newton's method is written out because this runs for every rule tried: L-BFGS-B took 9% of a small table's fit.
         """
         floor, prior, precision = _FOR_PROBABILITIES if are_probabilities else _FOR_SHARES
         log_shares = np.broadcast_to(np.log(np.maximum(shares, 1e-300)), scores.shape)

@@ -17,7 +17,10 @@ ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # Where events are rare, more folds are ta
 
 
 class Folds:
-    """`fold_of_row` serves cross-fitting, and is -1 for a row without weight. `take` gives the validation folds."""
+    """The folds of one fit. `take` gives the validation folds, which hold out the latest rows or else random ones.
+
+    `fold_of_row` is each row's random fold for target encoding, or -1 for a row with zero weight.
+    """
 
     def __init__(self, cases: Cases, features: Features, rng: np.random.Generator) -> None:
         self._cases, shuffled = cases, ShuffledFolds(cases, cases.groups, features, rng)
@@ -34,7 +37,7 @@ class Folds:
         self.fold_of_row = np.append(shuffled.fold_of_case, -1)[cases.case_of_row]
 
     def take(self, enough: int = ENOUGH_ROWS) -> list[Floats]:
-        """Return the first folds that together hold out enough rows, each as the share of every case that is out."""
+        """Return folds until `enough` cases are held out. Each fold is the share of every case that it holds out."""
         codes, is_rare = self._cases.target.outcomes[0], self._cases.is_rare_event
         taken, count, is_out = [], 0, np.zeros(len(codes), bool)
         for number, shares in enumerate(self._folds, 1):

@@ -1,4 +1,4 @@
-"""From a rule's scores to predicted values, and to intervals that hold for large values as for small."""
+"""Turn a rule's scores into regression predictions, and into intervals whose width adapts to each row."""
 
 from dataclasses import dataclass, field, replace
 from typing import Self
@@ -14,10 +14,10 @@ from geomml._model.validation.calibration import Calibration
 NARROWING_POWER = 0.6  # More rows shrink the largest errors less than the mean error, by about this power.
 LEAST_SIZED_ROWS = 60  # With fewer validation rows, an error's expected size depends only on the nearby spread.
 SPREAD_FLOOR, ERROR_FLOOR = 0.25, 0.002  # These are shares of the mean spread and of the mean error.
-QUANTILE, SOFTNESS = 0.85, 0.3  # The size is fitted to this quantile, by a pinball loss that is smoothed this much.
-KNOTS = (0.0, 0.2, 0.5, 0.8, 1.0)  # These are quantiles of the scores.
+QUANTILE, SOFTNESS = 0.85, 0.3  # The error size is fitted to this quantile, by a pinball loss smoothed this much.
+KNOTS = (0.0, 0.2, 0.5, 0.8, 1.0)  # The error size's piecewise linear function has knots at these score quantiles.
 SPREAD_RIDGE, LEVEL_RIDGE, BEND_RIDGE = 4.0, 0.5, 1.5
-SIDE_ROWS = 100  # With this many rows, the measured difference between the two sides is shrunk by half.
+SIDE_ROWS = 100  # With this many rows, the measured asymmetry of the errors is shrunk by half.
 CLEAR_DRIFT = 2  # Predictions are shifted only if the latest rows are off by this many standard errors.
 
 
@@ -25,19 +25,20 @@ CLEAR_DRIFT = 2  # Predictions are shifted only if the latest rows are off by th
 class Intervals(Calibration):
     """Split conformal intervals, on errors that are divided by their expected size.
 
-    That size is (spread + typical_spread)^power times a function of the score, where the spread is that of the nearby
-    cases' values. The function's logarithm is piecewise linear in log(score − origin), so a power law is a line.
+    That size is (spread + typical_spread)^power times a function of the score, where the spread is the standard
+    deviation of the nearby cases' values. The function's logarithm is piecewise linear in log(score − origin), so it
+    can follow a power law exactly.
     """
 
     errors: Floats  # the validation rows' errors over their expected sizes, sorted
-    shares: Floats  # the coverage that an interval reaching to each of those errors has
+    shares: Floats  # the coverage of an interval that extends to each of those errors
     typical_spread: float
     power: float = 1.0
     origin: float = 0.0
     knots: Floats = field(default_factory=lambda: np.ones(1))  # scores less the origin
     heights: Floats = field(default_factory=lambda: np.zeros(1))
     sides: Floats = field(default_factory=lambda: np.ones(2))  # factors of the size, for the lower and the upper bound
-    drift: Floats = field(default_factory=lambda: np.array([1.0, 0.0]))  # a prediction is score · first + second
+    drift: Floats = field(default_factory=lambda: np.array([1.0, 0.0]))  # prediction = score · drift[0] + drift[1]
     keeps_sign: bool = False  # whether results are kept from going negative when no stored value is
 
     @classmethod
@@ -47,7 +48,7 @@ class Intervals(Calibration):
         typical = float(spreads.mean()) or 1.0 if len(spreads) else 1.0
         fitted = cls(np.empty(0), np.empty(0), typical, drift=drift, keeps_sign=True)
         errors = values - fitted._predictions(scores, bool(values.min(initial=0) >= 0))
-        # Rows that are predicted exactly, as a count's zeros often are, would use up the coverage of the others.
+        # Exact predictions, common for zero counts, are excluded, or the other rows would be covered too rarely.
         is_off = np.abs(errors) > ERROR_FLOOR * np.abs(errors).sum() / max(len(errors), 1)
         if np.count_nonzero(is_off) >= LEAST_SIZED_ROWS and np.ptp(scores[is_off]):
             fitted = fitted._sized(scores[is_off], errors[is_off], spreads[is_off], weights[is_off])
@@ -66,7 +67,7 @@ class Intervals(Calibration):
         return Answers(self._predictions(scores[:, 0], queries.rows.has_no_negatives))
 
     def narrowed(self, error_ratio: float) -> Self:
-        """Allow for the final model, whose mean error is this share of a fold's because it has more rows."""
+        """Narrow the intervals for the final model, which has more rows and so `error_ratio` times a fold's error."""
         return replace(self, errors=self.errors * float(np.clip(error_ratio, 0.7, 1)) ** NARROWING_POWER)
 
     def bounds(self, scores: Floats, queries: Queries, coverage: float) -> Floats:
@@ -114,7 +115,7 @@ class Intervals(Calibration):
 
 
 def _quantile_fit(terms: Floats, values: Floats, weights: Floats, ridges: Floats) -> Floats:
-    """Fit a smoothed quantile regression. The ridge draws the first slope to ½, and the second term is the constant."""
+    """Fit a smoothed quantile regression. The first coefficient is shrunk towards ½, and the second is the constant."""
     from scipy.optimize import minimize
 
     prior = np.zeros(len(ridges))
@@ -132,7 +133,7 @@ def _quantile_fit(terms: Floats, values: Floats, weights: Floats, ridges: Floats
 
 
 def _drift(scores: Floats, values: Floats, weights: Floats) -> Floats:
-    """Return the factor and the shift that remove a clear bias: a factor for positive values, and else a shift."""
+    """Return [factor, shift] to remove any significant bias. Non-negative values are scaled, and others shifted."""
     weights, unit = weights / weights.sum(), np.abs(values - scores).max() or 1
     shift = float(weights @ (values - scores))
     if abs(shift) / unit <= CLEAR_DRIFT * np.linalg.norm(weights * (values - scores - shift) / unit):

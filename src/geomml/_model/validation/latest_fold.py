@@ -1,4 +1,4 @@
-"""One fold that holds out the latest rows, for a table whose new rows will be later still."""
+"""One fold that holds out the latest rows, for a model that is to predict later ones."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from geomml._model.validation.shuffled_folds import FOLD_ROWS, N_FOLDS
 
 
 def latest_fold(cases: Cases, least_rows: int) -> list[Floats]:
-    """Return the fold as a 0 or 1 for each case. The list is empty without times, or if too many times are tied."""
+    """Return one fold, as 1 for each held-out case. Return none without times, or if it would be too small or large."""
     if cases.times is None:
         return []
     n_cases = len(cases.times)

@@ -44,7 +44,7 @@ class Validation:
         return (columns[:, None] == np.arange(self.target.n_classes or 1)) * np.reshape(amounts, (-1, 1))
 
     def spacing(self) -> float | None:
-        """Return these rows' median spacing over the mean distance, if they are clearly lonelier than the kept rows."""
+        """Return these rows' median spacing / mean distance, or None unless it clearly exceeds the training rows'."""
         spacings = [(fold.spacings(), fold.store) for fold in self.folds]
         is_wider = np.concatenate([own > np.median(store.own_spacings(300)) for own, store in spacings])
         if is_wider.mean() <= 0.5 + 2 / min(len(is_wider), 500 * len(spacings)) ** 0.5:
@@ -58,7 +58,7 @@ class ValidationScores:
 
     validation: Validation
     scores: Floats
-    are_expected: bool = False  # whether scores of classes are probabilities already
+    are_expected: bool = False  # whether the scores are already probabilities or predicted values
 
     @cached_property
     def calibration(self) -> Any:
@@ -70,7 +70,7 @@ class ValidationScores:
 
     @property
     def probability_map(self) -> Probabilities | None:
-        """What turns these scores into `expected`. It is None if they are values or probabilities already."""
+        """The calibration that turns the scores into `expected`. It is None for values and for probabilities."""
         return None if self.are_expected or not self.validation.target.n_classes else self.calibration
 
     @cached_property
@@ -81,5 +81,5 @@ class ValidationScores:
 
     @cached_property
     def losses(self) -> Floats:
-        """Each row's weighted loss. It is taken after calibration, since flat scores may still rank best."""
+        """Each row's weighted loss. It is taken after calibration, so underconfident scores are not penalised."""
         return self.validation.target.losses(self.expected) * self.validation.weights

@@ -1,4 +1,4 @@
-"""Stratified random folds, which keep each group of rows, and the copies of a row, together."""
+"""Stratified random folds, which keep each group together, and also duplicate rows unless they repeat by chance."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -18,8 +18,8 @@ BATCHES = 30
 def merged_cases(data: TrainingData) -> Cases:
     """Merge equal rows into one point, which then lies in one fold.
 
-    In a table of just a few large categories, that would leave no rows in other folds to target-encode a value from.
-    There the rows are first dealt into batches, and only the equal rows of one batch are merged.
+    If a table has little but a few high-cardinality columns, that would leave no rows in other folds to target-encode
+    a value from. In that case the rows are first split into batches, and only equal rows within a batch are merged.
     """
     cases = Cases(data, merge=True)
     if not data.schema.has_effects or cases.copies.sum() < 1.5 * len(cases.live_rows):
@@ -27,7 +27,7 @@ def merged_cases(data: TrainingData) -> Cases:
     distinct = data.features[cases.live_rows]
     if not _is_coarse(replace(distinct, categorical=distinct.categorical[:, :0], dates=[])):
         return cases
-    # A case's rows are dealt in turn, so their order changes nothing.
+    # A case's rows go to the batches in rotation, so the order of the table does not matter.
     turns = np.argsort(np.argsort(cases.case_of_row, kind="stable")) % BATCHES
     return Cases(data, merge=True, batches=turns if data.groups is None else data.groups)
 
@@ -45,7 +45,7 @@ class ShuffledFolds:
 
         self.fold_of_case = deal(cases.point_of_case if groups is None else groups)
         if groups is None and _repeat_by_chance(cases, features):
-            # New rows will repeat these too, so each copy is dealt to a fold of its own.
+            # New rows will duplicate training rows too, so each copy is assigned to a fold independently.
             self._other_copies = rng.multinomial(cases.copies.astype(np.int64) - 1, np.full(n_folds, 1 / n_folds))
             self.fold_of_case = deal(np.arange(n_cases))
 
@@ -56,13 +56,13 @@ class ShuffledFolds:
 
 
 def _repeat_by_chance(cases: Cases, features: Features) -> bool:
-    """Whether equal rows arose by chance. Copies and weights must instead share a fold, or they would leak."""
+    """Whether equal rows are separate observations. If they are copies instead, they must share a fold or they leak."""
     n_points, n_rows, codes = len(cases.live_rows), cases.copies.sum(), cases.target.outcomes[0]
     if n_rows == n_points:
         return False
     if n_rows >= 1.5 * n_points and _is_coarse(features[cases.live_rows]):
         return True
-    # Otherwise chance repeats only a few rows, in every class.
+    # With more varied columns, duplicates are put down to chance only if they are few in every class.
     return bool((sums_by(codes, cases.copies) <= 1.5 * sums_by(codes, None)).all()) and n_points < 100_000
 
 

@@ -1,4 +1,4 @@
-"""Turn the members' out-of-fold answers into their weights."""
+"""Compute the members' weights from their out-of-fold predictions."""
 
 from collections.abc import Sequence
 
@@ -9,9 +9,9 @@ from geomml._model.validation.scores import Validation
 
 
 def member_weights(validation: Validation, answers: Sequence[Floats], least: Sequence[float]) -> Floats:
-    """Return the weights, at least 0 and adding up to 1, under which the mean answer has the least squared error.
+    """Return the non-negative weights, summing to 1, that minimise the squared error of the averaged prediction.
 
-    `answers` are each member's probabilities or values, of which only the validation's first rows count. A member
+    `answers` are each member's probabilities or values. Any rows beyond those of `validation` are ignored. A member
     whose weight falls short of its entry in `least` is not worth its cost. It gets 0, and the others are weighed again.
     """
     from scipy.optimize import nnls
