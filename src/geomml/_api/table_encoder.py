@@ -21,7 +21,7 @@ from geomml._learners.base.estimator import Estimator, forget_fit
 from geomml._tables.features import Features
 from geomml._tables.inference.roles import check_categories
 from geomml._tables.new_rows import NewRows
-from geomml._tables.read import input_attributes, options_from, unlabelled_table, without_wild_values
+from geomml._tables.read import input_attributes, options_from, unlabelled_table, without_outlying_values
 from geomml._tables.schemas import Schema
 from geomml._tables.table import set_aside_notice
 
@@ -105,7 +105,7 @@ class TableEncoder(SeriesAsRow, _Encodes):
         labels = None if y is None else label_array(y)
         if labels is not None and labels.shape == table.codes.shape:
             table = replace(table, codes=encode(labels)[1])
-        table = without_wild_values(table)
+        table = without_outlying_values(table)
         schema = table.schema
         check_categories({name: len(values) for name, values in schema.categorical.items()})
         encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])

@@ -7,7 +7,7 @@ from geomml._core.runtime.notices import warn
 from geomml._files.frames import is_path
 from geomml._files.options import UNLABELLED
 from geomml._model.training_data import TrainingData
-from geomml._tables.read import options_from, read_source, unlabelled_table, without_wild_values
+from geomml._tables.read import options_from, read_source, unlabelled_table, without_outlying_values
 from geomml._tables.table import Table, set_aside_notice
 
 
@@ -29,7 +29,7 @@ def with_notices(table: Table, data: TrainingData, source: Any) -> TrainingData:
     """Treat outlying values as missing, unless they set a class apart, and warn of all that the reader guessed."""
     if table.schema.task == UNLABELLED and data.has_label:
         labels: Any = {"codes" if data.target.n_classes else "targets": data.target.labels}
-        table = without_wild_values(replace(table, schema=data.schema, **labels))
+        table = without_outlying_values(replace(table, schema=data.schema, **labels))
         data = replace(data, features=table.features, schema=table.schema)
     if not table.announced:
         warn(*set_aside_notice(table.schema, table.options), *table.notices)

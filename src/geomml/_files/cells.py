@@ -19,7 +19,7 @@ NO_VECTOR, NOT_A_VECTOR = -1, -2
 @dataclass(frozen=True)
 class Vectors:
     entries: np.ndarray  # of all rows, end to end
-    lengths: np.ndarray  # NO_VECTOR for a gap, and NOT_A_VECTOR for any other value
+    lengths: np.ndarray  # NO_VECTOR for a missing value, and NOT_A_VECTOR for any other value
 
 
 @dataclass(slots=True)
@@ -48,7 +48,7 @@ class Column:
         return Column(numbers, None if self.text is None else self.text[rows], from_text=self.from_text)
 
     def cell(self, row: int) -> str:
-        """As text, which is empty for a gap."""
+        """As text, which is empty for a missing value."""
         text = None if self.text is None else self.text[row]
         if text is not None or self.numbers is None:
             return (text or "").strip()
@@ -100,7 +100,7 @@ class RawTable:
     has_header: bool = True
     declared: dict[int, str] = field(default_factory=dict)
     separator: str | None = None
-    gap_marks: set[str] = field(default_factory=set)  # those met where text was read straight into numbers
+    missing_marks: set[str] = field(default_factory=set)  # those met where text was read straight into numbers
     may_hold_vectors: bool = True  # False saves looking
     index: np.ndarray | None = None  # of a pandas frame
     not_features: dict[str, str] = field(default_factory=dict)  # by name, with the reason that the format gives

@@ -41,7 +41,7 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions, expected
     numbers, sample = [number for number, _ in records], [row for _, row in records]
     check_width(max(map(len, sample), default=0), source.name)
     layout = layouts.find_layout(sample, options, expected, source.name)
-    # A model answers for a row of gaps too, or its later answers would shift.
+    # A model answers for a row of missing values too, or its later answers would shift.
     starts = [line for line, width in empty.items() if options._is_value and width == len(layout.header)]
     heading_end = numbers[layout.first_data_row - 1] if layout.first_data_row else 0
     first_line = min((line for line in starts + numbers if line > heading_end), default=0) - 1
@@ -112,7 +112,7 @@ class Body:
                         f"Row {line + error.line + 1:,} of {self.source.name} has a quote that is not closed properly. "
                         'Close it, and double any quote inside a quoted field ("").'
                     ) from None
-                columns = grid.columns(self.options.decimal, as_text, table.gap_marks)
+                columns = grid.columns(self.options.decimal, as_text, table.missing_marks)
             batch = self.heading.left_out(Batch(columns, rows, self.source.name), table)
             batch = without_footer(batch, table, self.options) if has_footer else batch
             if len(batch):
@@ -142,9 +142,9 @@ class Body:
             gaps_misread = separator == b" " and (any(nulls) or b"\t" in chunk)
             if cells.height != n_lines or not complete or has_empty_row or gaps_misread:
                 return None
-            if any(nulls[i] for i in typed) and not table.gap_marks:
+            if any(nulls[i] for i in typed) and not table.missing_marks:
                 has_empty = any(pair in chunk for pair in (separator * 2, separator + b"\n", b"\n" + separator))
-                table.gap_marks.add("" if has_empty or b"NA" not in chunk else "NA")
+                table.missing_marks.add("" if has_empty or b"NA" not in chunk else "NA")
             return [self._column(series, types.get(i), table) for i, series in enumerate(cells.get_columns())]
         return None
 
@@ -152,7 +152,7 @@ class Body:
         if series.dtype == pl.String:
             if expected is None:
                 return Column(text=series)
-            return TextCells(series, 1).columns(self.options.decimal, (), table.gap_marks)[0]
+            return TextCells(series, 1).columns(self.options.decimal, (), table.missing_marks)[0]
         if series.dtype == pl.Int64 and series.has_nulls():
             exact = Column.of_numbers(series.drop_nulls().to_numpy()).text is None
             return Column(series.to_numpy()) if exact else Column(text=series.cast(pl.String))
@@ -167,7 +167,7 @@ class Body:
         if any(line.count(separator) != self.width - 1 or not line.strip(separator + " ") for line in lines):
             return None
         cells = pl.Series([separator.join(lines)]).str.split(separator)[0]
-        return TextCells(cells, self.width).columns(self.options.decimal, as_text, table.gap_marks)
+        return TextCells(cells, self.width).columns(self.options.decimal, as_text, table.missing_marks)
 
     def _careful(
         self, text: str, line: int, table: RawTable, following: bytes, *, last: bool

@@ -88,7 +88,7 @@ def open_file(path: str, options: ReadOptions, expected: Sequence[str] = (), *, 
 def _with_partition(table: RawTable, path: str) -> RawTable:
     values = {key: value for key, value in partition(path).items() if key not in table.names}
     texts = [pl.Series([value], dtype=pl.String) for value in values.values()]
-    # A partition has its own mark for a gap, so NA is a value.
+    # A partition has its own mark for a missing value, so NA is a value.
     literal = [
         len(table.names) + i for i, value in enumerate(values.values()) if (value or "").lower() in MISSING_TEXT - {""}
     ]
@@ -115,7 +115,7 @@ def _joined(tables: list[RawTable], name: str) -> RawTable:
                 yield replace(batch, columns=[batch.columns[i] for i in order])
             for notice in table.notices:
                 joined.notice(notice)
-            joined.gap_marks.update(table.gap_marks)
+            joined.missing_marks.update(table.missing_marks)
 
     vectors = any(table.may_hold_vectors for table in tables)
     joined = replace(first, name=name, batches=batches, notices=[], declared=declared, may_hold_vectors=vectors)

@@ -31,7 +31,7 @@ def open_excel(source: Source, options: ReadOptions, expected: Sequence[str]) ->
     if count := outlines[sheet].uncomputed:
         notices.append(
             f"{counted(count, 'formula has', 'formulas have')} no saved result in sheet {quoted(sheet)}, and each "
-            "counts as a gap. Open the workbook in a spreadsheet program, and save it again."
+            "counts as missing. Open the workbook in a spreadsheet program, and save it again."
         )
 
     width = len(cells.columns)

@@ -106,7 +106,7 @@ def without_footer(batch: Batch, table: RawTable, options: ReadOptions) -> Batch
         start = end
         while start > 1 and options._is_value and not any(batch.row(start - 1)):
             start -= 1
-        # One empty row may be a row of gaps. Spreadsheets leave several, and one before a total.
+        # One empty row may be a row of missing values. Spreadsheets leave several, and one before a total.
         if end - start > (end == len(batch)):
             table.notice(
                 f"Left out {counted(end - start, 'empty row')} below the table. {option('keep_footer')} keeps them."

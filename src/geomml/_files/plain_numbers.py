@@ -26,29 +26,29 @@ class TextCells:
         return cls(pl.Series(list(chain.from_iterable(rows)), dtype=pl.String), width)
 
     def plain(self, decimal: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Which columns hold only whole numbers and gaps; which only those and sure fractions; which cells are gaps."""
+        """Mark the columns of whole numbers, the columns of unambiguous fractions, and the missing cells."""
         shape = (-1, self.width)
         whole = matches(self.cells, _WHOLE)
-        fraction, sure, gap = (np.zeros_like(whole) for _ in range(3))
+        fraction, sure, is_missing = (np.zeros_like(whole) for _ in range(3))
         rest = self.cells.filter(~whole)
         if decimal != ",":
             fraction[~whole] = matches(rest, _DECIMAL)
             sure[~whole] = fraction[~whole] & ~matches(rest, _MAYBE_THOUSANDS)
         others = ~whole & ~fraction
         words = self.cells.filter(others).fill_null("")
-        gap[others] = words.str.to_lowercase().is_in(list(MISSING_NUMBER)).to_numpy()
-        wholes = (whole | gap).reshape(shape).all(axis=0) & whole.reshape(shape).any(axis=0)
-        fractions = (whole | gap | fraction).reshape(shape).all(axis=0) & sure.reshape(shape).any(axis=0)
-        return wholes, fractions, gap
+        is_missing[others] = words.str.to_lowercase().is_in(list(MISSING_NUMBER)).to_numpy()
+        wholes = (whole | is_missing).reshape(shape).all(axis=0) & whole.reshape(shape).any(axis=0)
+        fractions = (whole | is_missing | fraction).reshape(shape).all(axis=0) & sure.reshape(shape).any(axis=0)
+        return wholes, fractions, is_missing
 
-    def columns(self, decimal: str | None, as_text: Collection[int], gap_marks: set[str]) -> list[Column]:
-        """The marks of the gaps in numeric columns are added to `gap_marks`."""
-        wholes, fractions, gap = self.plain(decimal)
+    def columns(self, decimal: str | None, as_text: Collection[int], missing_marks: set[str]) -> list[Column]:
+        """The marks of the missing values in numeric columns are added to `missing_marks`."""
+        wholes, fractions, is_missing = self.plain(decimal)
         n_rows = len(self.cells) // self.width
         numbers = self.cells.cast(pl.Float64, strict=False).to_numpy().reshape(n_rows, self.width).T.copy()
         typed = (wholes | fractions) & ~np.isinf(numbers).any(axis=1)
         typed[list(as_text)] = False
-        gap_marks.update(self.cells.filter(gap & np.tile(typed, n_rows)).fill_null("").unique())
+        missing_marks.update(self.cells.filter(is_missing & np.tile(typed, n_rows)).fill_null("").unique())
         places = np.flatnonzero(~typed)[:, None] + self.width * np.arange(n_rows)
         text = self.cells.gather(places.ravel())
         starts = (np.cumsum(~typed) - 1) * n_rows

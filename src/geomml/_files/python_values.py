@@ -20,7 +20,7 @@ LONGEST_BINARY = 64  # bytes that are not text can still name a class or a row
 
 @cache
 def kind_of(value_type: Any) -> str | None:
-    """What a value of this type declares. None is a gap."""
+    """What a value of this type declares. None is a missing value."""
     if value_type.__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant"):
         return None
     if issubclass(value_type, datetime.timedelta | np.timedelta64):
@@ -39,12 +39,12 @@ def kind_of(value_type: Any) -> str | None:
 
 
 def kind_of_all(types: Iterable[type]) -> str | None:
-    """Numbers count last, since NaN is how data frames mark a gap among values of any kind."""
+    """Numbers count last, since NaN is how data frames mark a missing value among values of any kind."""
     kinds = set(map(kind_of, types))
     return next((kind for kind in (NESTED, VECTOR, TEXT, DATE, DURATION, NUMERIC) if kind in kinds), None)
 
 
-def is_gap(value: Any) -> bool:
+def is_missing_value(value: Any) -> bool:
     return kind_of(value.__class__) is None or (isinstance(value, _WITH_NAN) and bool(value != value))
 
 
@@ -77,7 +77,7 @@ def column_of(values: Sequence[Any]) -> Column:
         return Column(text=_strings([value if type(value) is str else None for value in values]))
     floats, texts = np.full(len(values), np.nan), list[str | None]([None] * len(values))
     for row, value in enumerate(values):
-        if is_gap(value):
+        if is_missing_value(value):
             continue
         if kind_of(value.__class__) == NUMERIC and not _is_spelled(value):
             floats[row] = value
@@ -119,7 +119,7 @@ def _strings(texts: Sequence[str | None]) -> pl.Series:
 def _vectors(values: Sequence[Any]) -> Vectors:
     parts, lengths = [np.empty(0)], np.full(len(values), NO_VECTOR)
     for row, value in enumerate(values):
-        if is_gap(value):
+        if is_missing_value(value):
             continue
         lengths[row] = NOT_A_VECTOR
         try:

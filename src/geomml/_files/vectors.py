@@ -108,9 +108,9 @@ def _vectors_of(column: Column) -> Vectors:
     owners = np.repeat(np.arange(len(text)), counts)
     flat = words.filter(counts > 0).explode() if counts.any() else pl.Series(dtype=pl.String)
     entries = flat.cast(pl.Float64, strict=False)
-    # The ... with which NumPy shortens a long vector is no gap.
+    # The ... with which NumPy shortens a long vector is no missing value.
     strays = (entries.is_null() & ~flat.str.to_lowercase().is_in(["none", "null", "na"])).to_numpy()
     sound = matches(text, _OPENING) & matches(text, r"[\])}]$") & (np.bincount(owners, strays, len(text)) == 0)
-    gaps = text.str.to_lowercase().is_in([*MISSING_NUMBER, "[]"]).to_numpy()
-    lengths = np.where(gaps, NO_VECTOR, np.where(sound, counts, NOT_A_VECTOR))
+    missing = text.str.to_lowercase().is_in([*MISSING_NUMBER, "[]"]).to_numpy()
+    lengths = np.where(missing, NO_VECTOR, np.where(sound, counts, NOT_A_VECTOR))
     return Vectors(entries.to_numpy()[(lengths > 0)[owners]], lengths)

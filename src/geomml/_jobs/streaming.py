@@ -1,7 +1,7 @@
 """Fit a classifier on files larger than memory, with GMML or LocalGMML.
 
 Three passes hold one batch at a time: for the columns' roles and the classes, for the means that scale
-columns and fill gaps, and for the class statistics and LocalGMML's sample.
+columns and fill missing values, and for the class statistics and LocalGMML's sample.
 """
 
 import math
@@ -23,7 +23,7 @@ from geomml._columns.step import TrainingRows
 from geomml._core.arrays import Ints, row_blocks
 from geomml._core.runtime.memory import SOLVE_MATRICES, check_fits
 from geomml._core.stats.moments import pair_factors
-from geomml._core.stats.summary import Summary, sampling_chances
+from geomml._core.stats.summary import Summary, sampling_rates
 from geomml._files.cells import Batch
 from geomml._files.options import CLASSES, MOST_CATEGORIES, MOST_INDICATORS, ReadOptions, TableError, listed, quoted
 from geomml._files.values import CATEGORICAL, FREE_TEXT, class_key
@@ -53,7 +53,7 @@ MOST_SAMPLED_CELLS = 1 << 24  # for LocalGMML's rounds
 
 
 class StreamSurveyor(Surveyor):
-    """The first pass, which judges wild values on an even sample of the rows."""
+    """The first pass, which judges outlying values on an even sample of the rows."""
 
     sample: Features
 
@@ -82,7 +82,7 @@ class StreamSurveyor(Surveyor):
         numeric, codes = self.sample.numeric[codes >= 0], codes[codes >= 0]
         ranges = np.array(survey.ranges).reshape(-1, 2).T
         if sum(map(len, sample)) < survey.n_rows:
-            # The sample is likely to miss a single wild cell.
+            # The sample is likely to miss a single outlying cell.
             numeric, codes = np.vstack([numeric, ranges]), np.append(codes, [len(survey.classes) + 1] * 2)
         if not (bounds := bounds_by_name(numeric, codes, schema, self.options)):
             return survey
@@ -154,7 +154,7 @@ def fit_stream(table: StreamedTable, estimator: MetricPredictor) -> Any:
         f"Streaming {width:,} numbers and categories in {len(sizes):,} classes",
         "Leave columns out with --ignore, or fit fewer rows without --stream.",
     )
-    kept = sampling_chances(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // width))
+    kept = sampling_rates(sizes, min(MOST_STORED_ROWS, MOST_STORED_CELLS // width))
     moments, stored, rng = RunningMoments(schema.numeric), [], np.random.default_rng(estimator.random_state)
     counts = [np.zeros(len(names), np.intp) for names in schema.categorical.values()]
     for features, codes, ids in table.parts("pass 2 of 3"):
@@ -168,10 +168,10 @@ def fit_stream(table: StreamedTable, estimator: MetricPredictor) -> Any:
         table.survey, counts = replace(survey, schema=schema), [each[each >= settings.least_rows] for each in counts]
     encoder = Encoder([moments.step(), Categories.of_counts(counts, len(schema.numeric)), *others.steps[1:]])
     factors = pair_factors(sizes)
-    chances = sampling_chances(sizes, 0 if method == "gmml" else sample_size(width, MOST_SAMPLED_CELLS))
+    rates = sampling_rates(sizes, 0 if method == "gmml" else sample_size(width, MOST_SAMPLED_CELLS))
     # Scaled columns lose nothing that the rounds would keep by being held in float32.
     summaries = (
-        Summary.of_chunk(encoder(features[block]), codes[block], None, factors, chances, rng, np.float32)
+        Summary.of_chunk(encoder(features[block]), codes[block], None, factors, rates, rng, np.float32)
         for features, codes, _ in table.parts("pass 3 of 3")
         for block in row_blocks(len(codes), width)
     )

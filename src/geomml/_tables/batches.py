@@ -81,8 +81,8 @@ def with_new_categories(schema: Schema, batch: Batch, positions: Mapping[str, in
 def time_order(text: pl.Series, name: str) -> np.ndarray:
     """Each row's rank in time, from 0. Rows of one instant share it. Raises if the order is in any doubt."""
     text = text.str.strip_chars().fill_null("")
-    if n_gaps := text.str.to_lowercase().is_in(list(MISSING_NUMBER)).sum():
-        raise TableError(f"{n_gaps:,} rows have no value in the time column {quoted(name)}. Fill them in.")
+    if n_missing := text.str.to_lowercase().is_in(list(MISSING_NUMBER)).sum():
+        raise TableError(f"{n_missing:,} rows have no value in the time column {quoted(name)}. Fill them in.")
     orders = [np.unique(reading, return_inverse=True)[1] for reading in _readings(text)]
     if not orders:
         raise TableError(

@@ -17,7 +17,7 @@ ABSENT = "absent"
 def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
     """The table with its vectors spread out, and the position in it of each training column that it has.
 
-    An optional column that it lacks is added as gaps, with a notice.
+    An optional column that it lacks is added as missing values, with a notice.
     """
     if table.details["format"] == "LIBSVM" and schema.feature_names[0] not in table.names:
         table = _named_by_index(table, schema)
@@ -38,7 +38,7 @@ def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
         raise TableError(f"{table.name} lacks {counted(len(needed), 'column')} that the model needs: {listed(needed)}.")
     if absent:
         table.notice(
-            f"{table.name} lacks {listed(absent)}, which the model uses. Every row counts as having a gap there."
+            f"{table.name} lacks {listed(absent)}, which the model uses. Every row counts as having no value there."
         )
         found |= {name: len(table.names) + i for i, name in enumerate(absent)}
         table = table.with_gaps(absent)

@@ -15,7 +15,7 @@ from geomml._files.detect import open_files
 from geomml._files.frames import index_of, is_path
 from geomml._files.in_memory import open_in_memory, open_records, records_of
 from geomml._files.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, option, quoted
-from geomml._files.python_values import is_gap
+from geomml._files.python_values import is_missing_value
 from geomml._files.values import NUMERIC, class_key, tidy
 from geomml._tables.batches import (
     batch_features,
@@ -76,7 +76,7 @@ class NewRows:
             return (features for features, _ in self)
 
         def cell(name: str, row: int) -> str:
-            return "" if is_gap(value := records[row].get(name)) else str(value)
+            return "" if is_missing_value(value := records[row].get(name)) else str(value)
 
         plain = self._with_changes(plain, lambda name: [cell(name, row) for row in range(len(records))])
         return iter([self._seen.noted(plain, range(1, len(plain) + 1), cell)])
@@ -97,7 +97,7 @@ class NewRows:
         )
 
     def notices(self, *, filled: bool = True, routine: bool = True) -> list[str]:
-        """Of the rows read so far. `filled` includes gaps, and `routine` what training rows had too."""
+        """Of the rows read so far. `filled` includes missing values, and `routine` what training rows had too."""
         return self._seen.notices(filled, routine)
 
     def batches(self, label: int | None = None) -> Iterator[tuple[Features, pl.Series, Any]]:
@@ -216,10 +216,10 @@ def read_new_labelled(
 
 def _with_classes(table: Table, labels: pl.Series, known: Sequence[str], *, literal: bool) -> Table:
     schema, coder, new = table.schema, table.schema.coder(known), dict[str, str]()
-    gaps = {"", *(schema.missing or ())}
+    missing = {"", *(schema.missing or ())}
     for text in labels.drop_nulls().unique().sort():
         code = coder.code(text)
-        if code == UNSEEN or (code == MISSING and literal and tidy(text).lower() not in gaps):
+        if code == UNSEEN or (code == MISSING and literal and tidy(text).lower() not in missing):
             new.setdefault(class_key(text, schema.keep_case), tidy(text))
     classes, codes = [*known, *new.values()], category_codes(coder, Column(text=labels))
     if new:

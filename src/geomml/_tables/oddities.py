@@ -9,30 +9,30 @@ import numpy as np
 from geomml._files.options import FEW_CATEGORIES, counted, listed, quoted
 from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.inference.dates import written
-from geomml._tables.inference.outlying import leave_out_wild
+from geomml._tables.inference.outlying import blank_outlying_values
 from geomml._tables.schemas import Schema
 
-MOST_CHECKED_DATES = 200  # of a batch's gaps in one column
+MOST_CHECKED_DATES = 200  # of a batch's missing values in one column
 
 
 @dataclass
 class Oddities:
     schema: Schema
     of_reader: list[str] = field(default_factory=list)
-    wild: list[str] = field(default_factory=list)
-    gaps: dict[str, int] = field(default_factory=dict)  # among numbers and categories, by column
+    outlying: list[str] = field(default_factory=list)
+    missing: dict[str, int] = field(default_factory=dict)  # among numbers and categories, by column
     unusable: dict[str, tuple[int, str]] = field(default_factory=dict)  # new categories, bad dates: a count, an example
     n_later: int = 0  # rows past the model's last time
 
     def noted(self, features: Features, rows: Any, cell: Callable[[str, int], str]) -> Features:
-        """The features without their wild values. `rows` are their numbers, and `cell` gives a column's text in one."""
-        schema, gaps = self.schema, np.isnan(features.numeric)
-        wild = leave_out_wild(features.numeric, schema, lambda row: f"row {rows[row]:,}")
-        self.wild = (self.wild + wild)[:5]
-        if np.count_nonzero(gaps):
-            self._note_gaps(schema.numeric, gaps)
+        """Return the features without outlying values. `rows` are their numbers, and `cell` gives a cell's text."""
+        schema, missing = self.schema, np.isnan(features.numeric)
+        outlying = blank_outlying_values(features.numeric, schema, lambda row: f"row {rows[row]:,}")
+        self.outlying = (self.outlying + outlying)[:5]
+        if np.count_nonzero(missing):
+            self._note_missing(schema.numeric, missing)
         if np.count_nonzero(features.categorical < 0):
-            self._note_gaps(schema.categorical, features.categorical == MISSING)
+            self._note_missing(schema.categorical, features.categorical == MISSING)
             if np.count_nonzero(unseen := features.categorical <= UNSEEN):
                 for name, is_new in zip(schema.categorical, unseen.T, strict=True):
                     self._note_unusable(name, is_new.nonzero()[0].tolist(), cell)
@@ -42,13 +42,13 @@ class Oddities:
         if schema.last_time is not None and (times := schema.times_of(features)) is not None:
             self.n_later += int(np.count_nonzero(times > schema.last_time))
         return (
-            replace(features, n_outlying=(np.isnan(features.numeric) & ~gaps).sum(axis=1))
+            replace(features, n_outlying=(np.isnan(features.numeric) & ~missing).sum(axis=1))
             if schema.bounds
             else features
         )
 
     def notices(self, filled: bool, routine: bool) -> list[str]:
-        schema, told = self.schema, [*self.of_reader, *self.wild]
+        schema, told = self.schema, [*self.of_reader, *self.outlying]
         for name, (count, example) in self.unusable.items():
             if name in schema.dates:
                 told.append(
@@ -66,20 +66,22 @@ class Oddities:
                 f"{counted(self.n_later, 'row lies', 'rows lie')} past the training dates: {quoted(schema.time)} ends "
                 f"at {last}. Later rows are predicted as the latest were, so refit as new labels come in."
             )
-        if not (filled and self.gaps):
+        if not (filled and self.missing):
             return told
-        new = [name for name in self.gaps if name not in schema.with_gaps]
-        if count := sum(self.gaps[name] for name in (self.gaps if routine else new) if name not in schema.categorical):
+        new = [name for name in self.missing if name not in schema.with_gaps]
+        if count := sum(
+            self.missing[name] for name in (self.missing if routine else new) if name not in schema.categorical
+        ):
             told.append(f"Filled in {counted(count, 'missing number')} with the training mean.")
         if names := [name for name in new if name in schema.categorical]:
-            count = sum(self.gaps[name] for name in names)
+            count = sum(self.missing[name] for name in names)
             told.append(f"Filled in {counted(count, 'missing category', 'missing categories')}, in {listed(names, 4)}.")
         return told
 
-    def _note_gaps(self, names: Iterable[str], gaps: np.ndarray) -> None:
-        for name, count in zip(names, gaps.sum(axis=0).tolist(), strict=True):
+    def _note_missing(self, names: Iterable[str], missing: np.ndarray) -> None:
+        for name, count in zip(names, missing.sum(axis=0).tolist(), strict=True):
             if count:
-                self.gaps[name] = self.gaps.get(name, 0) + count
+                self.missing[name] = self.missing.get(name, 0) + count
 
     def _note_unusable(self, name: str, rows: list[int], cell: Callable[[str, int], str]) -> None:
         if rows:

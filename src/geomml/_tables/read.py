@@ -21,7 +21,7 @@ from geomml._tables.batches import batch_features, batch_numbers, category_codes
 from geomml._tables.features import Features
 from geomml._tables.given_labels import with_given_labels, with_label_column, with_label_file
 from geomml._tables.inference.labels import named_columns
-from geomml._tables.inference.outlying import bounds_by_name, gap_mark_notices, leave_out_wild
+from geomml._tables.inference.outlying import blank_outlying_values, bounds_by_name, missing_mark_notices
 from geomml._tables.inference.survey import Survey, Surveyor
 from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
@@ -68,7 +68,7 @@ def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bo
 def read_source(source: Any, options: ReadOptions, *more_files: str, label_optional: bool = False) -> Table:
     """Read all of a table, guessing whichever of the label, the task and the roles `options` leave open.
 
-    With `label_optional`, a table that has no obvious label is read without one. Such a table keeps its wild values.
+    With `label_optional`, a table that has no obvious label is read without one. It keeps its outlying values.
     """
     raw = open_source(source, options, *more_files)
     try:
@@ -78,7 +78,7 @@ def read_source(source: Any, options: ReadOptions, *more_files: str, label_optio
             raise
         raw.notice(f"No column is clearly the label. {option('label')} names one.")
         return _read_rows(surveyor_for(raw, replace(options, task=UNLABELLED)))[0]
-    return table if options.task == UNLABELLED else without_wild_values(table, describe_row)
+    return table if options.task == UNLABELLED else without_outlying_values(table, describe_row)
 
 
 def table_from_arrays(
@@ -90,11 +90,11 @@ def table_from_arrays(
         from geomml._learners.base.checks import checked_class_sizes
 
         checked_class_sizes(table.codes)
-    return without_wild_values(replace(table, schema=with_label_column(table.schema)))
+    return without_outlying_values(replace(table, schema=with_label_column(table.schema)))
 
 
 def unlabelled_table(X: Any, options: ReadOptions, names: Sequence[str] | None = None, name: str = "X") -> Table:
-    """Read X with no label. An array that holds only finite numbers and gaps needs no survey, and is not copied."""
+    """Read X with no label. An array of finite numbers and NaN needs no survey, and is not copied."""
     options = replace(options, task=UNLABELLED)
     if is_pandas(X, 1):
         raise TableError("X is one Series. For a table of one column, pass X.to_frame().")
@@ -116,16 +116,16 @@ def input_attributes(X: Any, schema: Schema) -> dict[str, Any]:
     return {"n_features_in_": len(names)} | ({"feature_names_in_": np.array(names, object)} if is_named else {})
 
 
-def without_wild_values(table: Table, describe_row: Callable[[int], str] = lambda row: f"row {row + 1:,}") -> Table:
-    """Replace wild values with gaps, and note where they stood. An array that the user passed is left as it is."""
+def without_outlying_values(table: Table, describe_row: Callable[[int], str] = lambda row: f"row {row + 1:,}") -> Table:
+    """Treat outlying values as missing, and note where they stood. The user's own array is left as it is."""
     schema, numeric = table.schema, table.features.numeric
     if table.targets is not None:
-        table = replace(table, notices=[*table.notices, *gap_mark_notices(table.targets, schema.label or "y")])
+        table = replace(table, notices=[*table.notices, *missing_mark_notices(table.targets, schema.label or "y")])
     bounds = bounds_by_name(numeric, table.codes, schema, table.options)
     if not bounds:
         return table
     schema, numeric = replace(schema, bounds=bounds), numeric.copy(order="K") if table.in_memory else numeric
-    notices = [*table.notices, *leave_out_wild(numeric, schema, describe_row)]
+    notices = [*table.notices, *blank_outlying_values(numeric, schema, describe_row)]
     return replace(table, schema=schema, features=replace(table.features, numeric=numeric), notices=notices)
 
 
@@ -142,7 +142,7 @@ def labelled_rows(
     else:
         labels = np.zeros(len(batch), np.intp)
     features = batch_features(schema, batch, positions, survey.decimals, out)
-    leave_out_wild(features.numeric, schema, str)
+    blank_outlying_values(features.numeric, schema, str)
     return features, labels, batch.ids(positions.get(identifier), identifier, before)
 
 

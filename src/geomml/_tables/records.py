@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from geomml._files.frames import is_pandas
-from geomml._files.python_values import is_gap, text_of
+from geomml._files.python_values import is_missing_value, text_of
 from geomml._files.values import looks_missing
 from geomml._tables.features import MISSING, Features
 from geomml._tables.inference.blocks import numeric_marks
@@ -82,7 +82,7 @@ def _number(value: Any, schema: Schema) -> float:
             return math.nan
         if _WHOLE.fullmatch(text) or (schema.decimal == "." and _FRACTION.fullmatch(text)):
             return float(text)
-    elif is_gap(value):
+    elif is_missing_value(value):
         return math.nan
     elif isinstance(value, datetime.timedelta):
         return value.total_seconds()
@@ -92,7 +92,7 @@ def _number(value: Any, schema: Schema) -> float:
 def _code(value: Any, coder: Coder) -> int:
     if type(value) is str:
         return coder.code(value)
-    if is_gap(value):
+    if is_missing_value(value):
         return MISSING
     if isinstance(value, str | int | np.integer | np.bool_):
         return coder.code(text_of(value))
@@ -100,7 +100,7 @@ def _code(value: Any, coder: Coder) -> int:
 
 
 def _text(value: Any) -> str | None:
-    if is_gap(value):
+    if is_missing_value(value):
         return None
     if isinstance(value, str | datetime.date | datetime.time):
         return text_of(value)

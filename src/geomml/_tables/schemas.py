@@ -56,14 +56,14 @@ class Schema:
     keep_case: bool = False
     task: str = CLASSES
     label_type: str = "str"  # or "int", "bool" or "float"
-    # For a column that had wild values: the lowest and highest that count. Others are missing.
+    # For a column that had outlying values: the lowest and highest that count. Others are missing.
     bounds: dict[str, list[float]] = field(default_factory=dict)
     spellings: dict[str, list[str]] = field(default_factory=dict)  # of categories in training, other than their names
     dates: dict[str, str] = field(default_factory=dict)  # each column's form
     text: list[str] = field(default_factory=list)
     units: dict[str, str] = field(default_factory=dict)  # of the numeric columns, and the label, that had one
     optional: list[str] = field(default_factory=list)  # features that a new table may lack
-    with_gaps: list[str] = field(default_factory=list)  # features in which a gap is nothing new
+    with_gaps: list[str] = field(default_factory=list)  # features in which a missing value is nothing new
     time: str | None = None  # the column that orders the rows in time
     last_time: float | None = None  # among a model's rows
     added: dict[str, list[str]] = field(default_factory=dict)  # categories that only added rows have; "" once removed
@@ -225,7 +225,7 @@ class Schema:
             raise ValueError(f"{option('n_components', n_components)} is too many: the table has only {most} columns.")
 
     def text_cell(self, cell: str | None) -> str:
-        """Empty for a gap."""
+        """Empty for a missing value."""
         text = tidy(cell or "")
         return "" if (key := text.lower()) in MISSING_TEXT or key in (self.missing or ()) else text
 

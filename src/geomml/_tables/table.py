@@ -74,7 +74,7 @@ class Table:
             "identifier": schema.identifier,
             "class_sizes": dict(zip(self.classes, self.class_sizes, strict=True)),
             "unlabelled_rows": self.unlabelled,
-            "missing": self._gaps(),
+            "missing": self._missing_counts(),
             "read_as": dict(self.details),
             "notices": list(self.notices),
         }
@@ -82,9 +82,9 @@ class Table:
     def remarks(self) -> list[str]:
         """All that a user should be told of how the table was read."""
         told = [*set_aside_notice(self.schema, self.options), *self.notices]
-        if gaps := self._gaps():
+        if missing := self._missing_counts():
             told.append(
-                f"{counted(sum(gaps.values()), 'missing value')} in {listed(list(gaps), 4)}: the mean fills in, "
+                f"{counted(sum(missing.values()), 'missing value')} in {listed(list(missing), 4)}: the mean fills in, "
                 "and a column with many also notes which rows had them."
             )
         return told
@@ -98,7 +98,7 @@ class Table:
         kept["kept"] = self.row_numbers[rows] - 1
         return replace(self, **kept, aside={name: values[rows] for name, values in self.aside.items()})
 
-    def _gaps(self) -> dict[str, int]:
+    def _missing_counts(self) -> dict[str, int]:
         counts = self.features.is_missing().sum(axis=0)
         return {name: count for name, count in zip(self.schema.feature_names, counts.tolist(), strict=True) if count}
 

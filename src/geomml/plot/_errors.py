@@ -27,7 +27,7 @@ def errors(comparison: Comparison, ax: Axes | None = None) -> Axes:
     code = _rarest(truth)
     rivals = [trial for name, trial in diagnostics.baselines.items() if name != "constant" and trial.error is None]
     for trial, colour, style in zip([diagnostics.judged, *rivals], COLOURS, ("-", "--", "-."), strict=False):
-        precision, recall, _ = precision_recall_curve(truth == code, _chances(trial)[:, code])
+        precision, recall, _ = precision_recall_curve(truth == code, _probabilities(trial)[:, code])
         kept = np.unique(np.linspace(0, len(recall) - 2, 200).astype(int))
         ax.plot(recall[kept], precision[kept], style, color=colour, linewidth=1.4, label=shortened(trial.name, 14))
     ax.axhline(np.mean(truth == code), color=GREY, linestyle=":", linewidth=1, label="guessing")
@@ -46,13 +46,18 @@ def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
         said, happened = diagnostics.judged.answers.predictions, truth
         ax.set(xlabel="mean predicted value", ylabel="mean true value")
     elif len(diagnostics.table.classes) == 2:
-        said, happened = _chances(diagnostics.judged)[:, _rarest(truth)], truth == _rarest(truth)
-        ax.set_xlabel(f"chance given to {shortened(diagnostics.table.classes[_rarest(truth)], 24)}", parse_math=False)
+        said, happened = _probabilities(diagnostics.judged)[:, _rarest(truth)], truth == _rarest(truth)
+        ax.set_xlabel(
+            f"probability given to {shortened(diagnostics.table.classes[_rarest(truth)], 24)}", parse_math=False
+        )
         ax.set_ylabel("share of rows that were")
     else:
-        said, happened = _chances(diagnostics.judged).max(axis=1), _chances(diagnostics.judged).argmax(axis=1) == truth
-        ax.set(xlabel="chance given to the likeliest class", ylabel="share of rows that were")
-    # Equal chances stay in one group, or their order in the file would show as a trend.
+        said, happened = (
+            _probabilities(diagnostics.judged).max(axis=1),
+            _probabilities(diagnostics.judged).argmax(axis=1) == truth,
+        )
+        ax.set(xlabel="probability given to the likeliest class", ylabel="share of rows that were")
+    # Equal probabilities stay in one group, or their order in the file would show as a trend.
     count = int(np.clip(len(said) // 30, 2, 10))
     groups = np.unique(equal_bins(said, count), return_inverse=True)[1]
     x, y = (np.bincount(groups, values) / np.bincount(groups) for values in (said, happened))
@@ -64,10 +69,10 @@ def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _chances(trial: Trial) -> Floats:
-    if (chances := trial.answers.probabilities) is None:
-        raise ValueError("The classes are too many to keep a chance for each.")
-    return chances
+def _probabilities(trial: Trial) -> Floats:
+    if (probabilities := trial.answers.probabilities) is None:
+        raise ValueError("The classes are too many to keep a probability for each.")
+    return probabilities
 
 
 def _rarest(truth: Ints) -> int:

@@ -32,16 +32,16 @@ class Summary:
         codes: Ints,
         weights: Floats | None,
         factors: Floats,
-        chances: Floats,
+        rates: Floats,
         rng: np.random.Generator,
         dtype: Any = None,
     ) -> "Summary":
-        """`chances` gives each class's chance that a row of it is sampled. The sample takes `dtype`, or else X's."""
-        statistics = summarise(X, codes, len(chances), weights, factors)
-        if not chances.any():
+        """`rates` gives the share of each class's rows that is sampled. The sample takes `dtype`, or else X's."""
+        statistics = summarise(X, codes, len(rates), weights, factors)
+        if not rates.any():
             return Summary(statistics, [])
         row_weights = np.ones(len(codes)) if weights is None else weights
-        chosen = np.flatnonzero((rng.random(len(codes)) < chances[codes]) & (row_weights > 0))
+        chosen = np.flatnonzero((rng.random(len(codes)) < rates[codes]) & (row_weights > 0))
         rows = take(X, chosen)
         rows = np.asarray(rows.toarray() if sparse.issparse(rows) else to_host(rows), dtype)
         return Summary(statistics, [Sampled(rows, codes[chosen], row_weights[chosen])])
@@ -58,6 +58,6 @@ class Summary:
         return Sampled(*map(np.concatenate, zip(*fields, strict=True)))
 
 
-def sampling_chances(sizes: Floats, room: int) -> Floats:
+def sampling_rates(sizes: Floats, room: int) -> Floats:
     """For about `room` rows, in which classes keep their shares and small ones keep a few rows."""
     return np.maximum(room / sizes.sum(), min(LEAST_OF_A_CLASS, room / len(sizes)) / np.maximum(sizes, 1))

@@ -33,9 +33,15 @@ def findings_of(table: Table, seed: int, progress: Callable[[str, int, int], Non
     alike = duplicates(ranks.apply(rows))
     if table.schema.task == UNLABELLED:
         return {"suspects": [], "duplicates": _duplicates(table, alike), "outliers": _outliers(table, encoder, rows)}
-    doubted, likely, chances = suspects(table, _merged(alike.groups, table.groups), seed, progress)
-    doubts = zip(doubted.tolist(), _labels(table, table.labels[doubted]), _labels(table, likely), chances, strict=True)
-    found = [{**_named(table, row), "label": own, "likely": new, "chance": float(p)} for row, own, new, p in doubts]
+    suspect_rows, likely, probabilities = suspects(table, _merged(alike.groups, table.groups), seed, progress)
+    suspicions = zip(
+        suspect_rows.tolist(),
+        _labels(table, table.labels[suspect_rows]),
+        _labels(table, likely),
+        probabilities,
+        strict=True,
+    )
+    found = [{**_named(table, row), "label": own, "likely": new, "chance": float(p)} for row, own, new, p in suspicions]
     return {"suspects": found, "duplicates": _duplicates(table, alike)}
 
 

@@ -21,7 +21,7 @@ from geomml._tables.table import Table
 N_FOLDS = 5
 MOST_TRAINING_ROWS, MOST_REFITTED_ROWS = 20_000, 3000
 WRONG_VALUES = 0.02  # the share of a continuous target that is taken to be wrong beforehand
-Suspects = tuple[Ints, np.ndarray, Floats]  # rows, their likelier class codes or values, and the chances of those
+Suspects = tuple[Ints, np.ndarray, Floats]  # rows, their likelier class codes or values, and the probabilities of those
 
 
 def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int, int], None]) -> Suspects:
@@ -30,7 +30,7 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
     table, targets, strata, n_classes = replace(table, groups=groups), table.labels, table.codes, len(table.classes)
     first = np.unique(groups, return_index=True)[1]
     folds = dealt(strata[first], rng.random(len(first)), n_folds)[groups]
-    likely, chances, is_continuous = targets.copy(), np.zeros(len(targets)), not n_classes
+    likely, probabilities, is_continuous = targets.copy(), np.zeros(len(targets)), not n_classes
 
     def fitted(train: Ints) -> Model:
         data = TrainingData.of_table(table, train)
@@ -56,13 +56,13 @@ def suspects(table: Table, groups: Ints, seed: int, progress: Callable[[str, int
                 all_answers: Any = [Batch(judge, rows).answers.probabilities for judge in judges]
                 each = np.prod(all_answers, 0) ** (1 / len(judges))
                 best, given = each.max(axis=1), each[np.arange(len(part)), targets[part]]
-                likely[part], chances[part] = each.argmax(axis=1), best / (best + given)
+                likely[part], probabilities[part] = each.argmax(axis=1), best / (best + given)
     if is_continuous:
-        chances[:] = _chance_of_wrong_value(targets, likely)
-    (doubted,) = (chances > 0.5 if is_continuous else likely != targets).nonzero()
-    errors = np.abs(likely - targets)[doubted] * is_continuous
-    doubted = doubted[np.lexsort((-errors, -chances[doubted]))]
-    return doubted, likely[doubted], chances[doubted]
+        probabilities[:] = _probability_of_wrong_value(targets, likely)
+    (suspect_rows,) = (probabilities > 0.5 if is_continuous else likely != targets).nonzero()
+    errors = np.abs(likely - targets)[suspect_rows] * is_continuous
+    suspect_rows = suspect_rows[np.lexsort((-errors, -probabilities[suspect_rows]))]
+    return suspect_rows, likely[suspect_rows], probabilities[suspect_rows]
 
 
 def _astray(model: Model) -> np.ndarray:
@@ -74,7 +74,7 @@ def _astray(model: Model) -> np.ndarray:
     return astray & (sums_by(codes, astray) < 0.25 * sums_by(codes, None))[codes]
 
 
-def _chance_of_wrong_value(values: Floats, predicted: Floats) -> Floats:
+def _probability_of_wrong_value(values: Floats, predicted: Floats) -> Floats:
     """Right values have Laplace errors, and a wrong one may lie anywhere in the column's range."""
     errors = np.abs(values - predicted)
     if not (scale := np.quantile(errors, 0.8) / np.log(5) or errors.mean()):

@@ -13,11 +13,11 @@ from geomml._core.stats.sampling import stratified_sample
 from geomml._files.options import UNLABELLED, listed, option
 from geomml._jobs.comparison.baselines import BASELINES
 from geomml._jobs.comparison.diagnostics import Diagnostics
-from geomml._jobs.comparison.evaluation import MOST_CLASSES_WITH_CHANCES, Progress, Settings, cross_validate
+from geomml._jobs.comparison.evaluation import MOST_CLASSES_WITH_PROBABILITIES, Progress, Settings, cross_validate
 from geomml._jobs.comparison.leaks import leak_warnings
 from geomml._jobs.comparison.methods import resolved_methods
 from geomml._jobs.comparison.result import Comparison
-from geomml._jobs.comparison.scores import NEED_CHANCES
+from geomml._jobs.comparison.scores import NEED_PROBABILITIES
 from geomml._jobs.comparison.splits import splits_of
 from geomml._model.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
@@ -96,8 +96,8 @@ def compare(
     chosen = resolved_methods(methods, table.schema.task)
     table.schema.check_outputs(n_components)
     asked, (scoring, notices) = scoring, _score_for(scoring, table.class_sizes, size)
-    if scoring in NEED_CHANCES and len(table.classes) > MOST_CLASSES_WITH_CHANCES:
-        raise ValueError(f"{scoring} takes at most {MOST_CLASSES_WITH_CHANCES} classes. Use balanced_accuracy.")
+    if scoring in NEED_PROBABILITIES and len(table.classes) > MOST_CLASSES_WITH_PROBABILITIES:
+        raise ValueError(f"{scoring} takes at most {MOST_CLASSES_WITH_PROBABILITIES} classes. Use balanced_accuracy.")
 
     limit = max_rows or int(np.clip(math.sqrt(SEARCH_WORK / table.schema.width), 2000, MOST_ROWS))
     rows = stratified_sample(table.codes, limit, np.random.default_rng(seed), floor=folds)

@@ -29,7 +29,7 @@ from geomml._model.training import Training
 from geomml._model.training_data import TrainingData
 from geomml._tables.features import Features
 
-MOST_CLASSES_WITH_CHANCES = 500
+MOST_CLASSES_WITH_PROBABILITIES = 500
 Progress = Callable[[str, int, int], None]  # what is under way, the steps done, and the steps in all
 PACE = 2  # a method that takes this many times its share of the budget so far would not finish, and is stopped
 EUCLIDEAN_SHARE = 0.6  # of the budget. The rest is for a plain vote, should the chosen rule not finish.
@@ -94,7 +94,7 @@ def run_method(metric: Any, fold: FoldRows, settings: Settings) -> FoldResult:
 
 
 def _kept(answers: Answers, n_classes: int) -> Answers:
-    return answers if n_classes <= MOST_CLASSES_WITH_CHANCES else replace(answers, probabilities=None)
+    return answers if n_classes <= MOST_CLASSES_WITH_PROBABILITIES else replace(answers, probabilities=None)
 
 
 def _solves(metric: Any) -> bool:

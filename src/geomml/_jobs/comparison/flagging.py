@@ -17,11 +17,11 @@ class Choice(NamedTuple):
     false_alarms: int
 
 
-def choices(chances: Floats, is_rare: np.ndarray) -> list[Choice]:
-    """`chances` are the rarer class's, for rows that the model had not seen."""
-    masks = {share: flagged(chances, top=share) for share in SHARES}
+def choices(probabilities: Floats, is_rare: np.ndarray) -> list[Choice]:
+    """`probabilities` are the rarer class's, for rows that the model had not seen."""
+    masks = {share: flagged(probabilities, top=share) for share in SHARES}
     return [
-        Choice(share, float(chances[mask].min()), int((mask & is_rare).sum()), int((mask & ~is_rare).sum()))
+        Choice(share, float(probabilities[mask].min()), int((mask & is_rare).sum()), int((mask & ~is_rare).sum()))
         for share, mask in masks.items()
-        if share * len(chances) >= 1
+        if share * len(probabilities) >= 1
     ]

@@ -86,7 +86,7 @@ def _families(table: Table, train: Ints, test: Ints, kind: str) -> Iterator[str]
 
 
 def _possible_identifiers(table: Table) -> Iterator[tuple[str, Ints, bool]]:
-    """Each column's name, its values as codes with -1 for a gap, and whether it is used as a feature."""
+    """Each column's name, its values as codes with -1 for a missing value, and whether it is used as a feature."""
     for name, text in table.aside.items():
         if table.schema.set_aside.get(name, "time") not in ("date", "time"):
             yield name, text.rank("dense").cast(int).fill_null(-1).to_numpy(), False

@@ -21,7 +21,7 @@ _WORDS = {  # each score's title, and how a sentence gives its value
 TITLES, PHRASES = ({name: words[part] for name, words in _WORDS.items()} for part in (0, 1))
 LOSSES = ("log_loss", "mae")  # lower is better
 SHARES = ("accuracy", "balanced_accuracy")  # shown in per cent
-NEED_CHANCES = ("roc_auc", "log_loss")
+NEED_PROBABILITIES = ("roc_auc", "log_loss")
 LEAST_FOLD_ROWS = 10  # for a fold's own ROC AUC or R² to mean something
 
 
@@ -112,11 +112,11 @@ def _f1(predictions: Ints, truth: Ints, rare: int | None) -> tuple[float, Floats
     return float(each[counted].mean()), parts
 
 
-def _roc_auc(chances: Floats, truth: Ints) -> tuple[float, Floats]:
+def _roc_auc(probabilities: Floats, truth: Ints) -> tuple[float, Floats]:
     """The mean over classes of one against the rest. A row's part is DeLong's: the share of the other side it beats."""
     present, values, parts = np.unique(truth), [], np.zeros(len(truth))
     for code in present[int(len(present) <= 2) :]:
-        ranks, is_own = rankdata(chances[:, code]), truth == code
+        ranks, is_own = rankdata(probabilities[:, code]), truth == code
         own = (ranks[is_own] - rankdata(ranks[is_own])) / np.count_nonzero(~is_own)
         rest = 1 - (ranks[~is_own] - rankdata(ranks[~is_own])) / len(own)
         values.append(own.mean())

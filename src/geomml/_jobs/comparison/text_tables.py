@@ -17,7 +17,7 @@ MEANINGS = {
     "accuracy": "Accuracy is the share of rows that are right.",
     "balanced_accuracy": "Balanced accuracy is the share of each class that is found, averaged over the classes.",
     "roc_auc": "ROC AUC is how often a class's row is ranked above another row: 0.5 is guessing, and 1 is perfect.",
-    "log_loss": "Log loss judges the chances given. Lower is better.",
+    "log_loss": "Log loss judges the probabilities given. Lower is better.",
     "f1": "F1 joins how much of a class is found with how often it is right when predicted: 1 is perfect.",
     "r2": "R² is the share of the variation that is explained: 0 is guessing the mean, and 1 is perfect.",
     "mae": "Mean error is in the label's own unit. Lower is better.",
@@ -101,17 +101,19 @@ class TextTables:
 
     def by_share_flagged(self) -> TextTable:
         """It has rows only for two classes."""
-        judge, chances = self.diagnostics.judge, self.diagnostics.judged.answers.probabilities
+        judge, probabilities = self.diagnostics.judge, self.diagnostics.judged.answers.probabilities
         headings = ("--top", "--threshold", "caught", "missed", "false alarms")
-        if judge.rare is None or chances is None or not (total := int((judge.truth == judge.rare).sum())):
+        if judge.rare is None or probabilities is None or not (total := int((judge.truth == judge.rare).sum())):
             return TextTable("", headings, [])
         rows: list[tuple[str, ...]] = [
             (f"{share:g}", f"{threshold:.3g}", *(f"{count:,}" for count in (caught, total - caught, false_alarms)))
-            for share, threshold, caught, false_alarms in choices(chances[:, judge.rare], judge.truth == judge.rare)
+            for share, threshold, caught, false_alarms in choices(
+                probabilities[:, judge.rare], judge.truth == judge.rare
+            )
         ]
         name = shortened(self.diagnostics.table.classes[judge.rare], 28)
         title = (
-            f"{total:,} of the {len(chances):,} rows are “{name}”. "
+            f"{total:,} of the {len(probabilities):,} rows are “{name}”. "
             "geomml predict flags a share of the rows with --top, or those above a probability with --threshold."
         )
         return TextTable(title, headings, rows)

@@ -84,28 +84,28 @@ def _numbers(g: _Graph, schema: Schema) -> str:
 
 def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
     """The matrix of the column steps, and its width. Text is taken as missing."""
-    parts, gaps, values, days = [], [], [], []
+    parts, missing, values, days = [], [], [], []
     if schema.numeric:
         X = _numbers(g, schema)
         known = g("And", g("GreaterOrEqual", X, e["low"]), g("LessOrEqual", X, e["high"]))
         for mark in e["missing"]:
             known = g("And", known, g("Or", g("Less", X, mark), g("Greater", X, mark)))
         parts.append(g("Mul", g("Sub", g("Where", known, X, e["fill"]), e["mean"]), e["unit"]))
-        gaps.append(g("Not", known))
+        missing.append(g("Not", known))
     for j, name in enumerate(schema.categorical):
         values.append(codes := _codes(g, e, j, name))
-        gaps.append(g("Equal", codes, np.int64(-1)))
+        missing.append(g("Equal", codes, np.int64(-1)))
         if len(shares := e["shares"][e["category_column"] == j]):
             # The last two rows are those of the codes -2 and -1.
             table = np.vstack([np.where(shares[:, None] > 0, np.eye(len(shares)), shares), shares, shares])
             parts.append(_rows_at(g, table, codes))
     dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
     for t in dates:
-        gaps.append(g("IsNaN", t))
-        days.append(g("Cast", g("Where", gaps[-1], -1e9, g("Floor", g("Div", t, DAY))), to=TensorProto.INT64))
-    never = g("Gather", g("Xor", gaps[0], gaps[0]), np.array([0]), axis=1)
+        missing.append(g("IsNaN", t))
+        days.append(g("Cast", g("Where", missing[-1], -1e9, g("Floor", g("Div", t, DAY))), to=TensorProto.INT64))
+    never = g("Gather", g("Xor", missing[0], missing[0]), np.array([0]), axis=1)
     if "gap_column" in e:
-        every = g("Concat", *gaps, *(g("Not", never) for _ in schema.text), axis=1)
+        every = g("Concat", *missing, *(g("Not", never) for _ in schema.text), axis=1)
         parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))
     parts += [_calendar(g, e, g("Concat", *dates, axis=1))] if dates else []
     width = len(schema.numeric) + sum(len(e.get(name, ())) for name in ("shares", "gap_column", "date_column"))
@@ -124,9 +124,9 @@ def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
 
 
 def _codes(g: _Graph, e: Arrays, j: int, name: str) -> str:
-    """Each cell's category, with -1 for a gap and -2 for an unseen one."""
+    """Each cell's category, with -1 for a missing value and -2 for an unseen one."""
     own, text = e["spelling_column"] == j, g.input(name, TensorProto.STRING)
-    # A tensor of text has no gaps of its own, and Python writes one as None.
+    # A tensor of text has no missing values of its own, and Python writes one as None.
     codes = {"None": -1} | dict(zip(e["spellings"][own].tolist(), e["spelling_code"][own].tolist(), strict=True))
     return g("LabelEncoder", text, domain=ML, keys_strings=[*codes], values_int64s=[*codes.values()], default_int64=-2)
 

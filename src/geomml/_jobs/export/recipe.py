@@ -15,21 +15,21 @@ import numpy as np
 
 def transform(exported: Any, table: Any) -> np.ndarray:
     e = dict(exported)
-    table = _with_gaps(table, e["optional"].tolist())
-    parts, gaps, values = [], [], []
+    table = _with_absent_columns(table, e["optional"].tolist())
+    parts, missing, values = [], [], []
     if len(e["numeric"]):
         X = np.column_stack(_numeric_columns(table, e["numeric"].tolist()))
         known = (e["low"] <= X) & (e["high"] >= X) & ~np.isin(X, e["missing"])
         parts.append((np.where(known, X, e["fill"]) - e["mean"]) * e["unit"])
-        gaps += list(~known.T)
+        missing += list(~known.T)
     for j, name in enumerate(e["categorical"]):
         own, key = e["spelling_column"] == j, _key if e["keep_case"] else lambda text: _key(text).casefold()
         codes = dict(zip(map(key, e["spellings"][own]), e["spelling_code"][own], strict=True))
         shares = e["shares"][e["category_column"] == j]
-        found = np.array([-1 if _is_gap(value) else codes.get(key(value), -2) for value in _column(table, name)])
+        found = np.array([-1 if _is_missing(value) else codes.get(key(value), -2) for value in _column(table, name)])
         hits = (found[:, None] == np.arange(len(shares))) & (shares > 0)
         parts.append(np.where(hits.any(axis=1, keepdims=True), hits, shares))
-        gaps.append(found == -1)
+        missing.append(found == -1)
         values.append(found)
     cells = {
         name: [_cell(value, e["gap_marks"]) for value in _column(table, name)] for name in [*e["dates"], *e["text"]]
@@ -38,8 +38,8 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         np.array([_seconds(text, form) for text in cells[name]])
         for name, form in zip(e["dates"], e["date_form"], strict=True)
     ]
-    gaps += [*map(np.isnan, dates), *(np.array([not text for text in cells[name]]) for name in e["text"])]
-    parts += [gaps[j][:, None] for j in e.get("gap_column", ())]
+    missing += [*map(np.isnan, dates), *(np.array([not text for text in cells[name]]) for name in e["text"])]
+    parts += [missing[j][:, None] for j in e.get("gap_column", ())]
     if dates:
         t, period = np.array(dates).T[:, e["date_column"]], e["date_period"]
         turns = np.where(period > 86_400, t // 86_400 * 86_400, t) / np.maximum(period, 1)
@@ -49,7 +49,7 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         if f"keys_{j}" in e:
             rows = {key: row for row, key in enumerate(e[f"keys_{j}"].tolist())}
             parts.append(e[f"table_{j}"][[rows.get(value, -1) for value in column.tolist()]])
-    parts += [_text_outputs(e, j, cells[name]) for j, name in enumerate(e["text"], len(gaps) - len(e["text"]))]
+    parts += [_text_outputs(e, j, cells[name]) for j, name in enumerate(e["text"], len(missing) - len(e["text"]))]
     Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
     for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):
         Z[:, j] = np.interp(Z[:, j], knots, ranks)
@@ -123,17 +123,17 @@ def _seconds(text: str, form: str) -> float:
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
-def _cell(value: Any, gap_marks: np.ndarray) -> str:
-    text = "" if _is_gap(value) else _tidy(value)
-    return "" if text.lower() in gap_marks else text
+def _cell(value: Any, missing_marks: np.ndarray) -> str:
+    text = "" if _is_missing(value) else _tidy(value)
+    return "" if text.lower() in missing_marks else text
 
 
-def _with_gaps(table: Any, optional: list[str]) -> Any:
-    """A column that the table may lack, and does, is all gaps."""
+def _with_absent_columns(table: Any, optional: list[str]) -> Any:
+    """A column that the table may lack, and does, is missing in every row."""
     names = list(getattr(table, "column_names", getattr(table, "columns", table))) if optional else []
     if not (absent := set(optional) - set(map(_tidy, names))):
         return table
-    warnings.warn(f"The table lacks {sorted(absent)}, so every row has a gap there.", stacklevel=3)
+    warnings.warn(f"The table lacks {sorted(absent)}, so every row has a missing value there.", stacklevel=3)
     return {name: table[name] for name in names} | {name: [None] * len(table[names[0]]) for name in absent}
 
 
@@ -168,13 +168,15 @@ def _numbers(column: Any) -> np.ndarray:
     try:
         array = np.asarray(column)
         if array.dtype.hasobject and any(hasattr(each, "total_seconds") for each in array):
-            return np.array([np.nan if _is_gap(each) else each.total_seconds() for each in array])
+            return np.array([np.nan if _is_missing(each) else each.total_seconds() for each in array])
         return array / np.timedelta64(1, "s") if array.dtype.kind == "m" else array.astype(float)
-    except (TypeError, ValueError):  # vectors as objects, or gaps that are not NaN
-        return np.array(np.broadcast_arrays(*(np.nan if _is_gap(each) else np.asarray(each, float) for each in column)))
+    except (TypeError, ValueError):  # vectors as objects, or missing values that are not NaN
+        return np.array(
+            np.broadcast_arrays(*(np.nan if _is_missing(each) else np.asarray(each, float) for each in column))
+        )
 
 
-def _is_gap(value: Any) -> bool:
+def _is_missing(value: Any) -> bool:
     return type(value).__name__ in ("NoneType", "NAType", "NaTType") or (
         isinstance(value, float | np.generic) and bool(value != value)
     )

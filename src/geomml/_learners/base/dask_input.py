@@ -15,7 +15,7 @@ from geomml._core.arrays import Floats, is_dask, sums_by
 from geomml._core.matrices.linear_map import LinearMap
 from geomml._core.stats.labels import encode, label_array
 from geomml._core.stats.moments import pair_factors
-from geomml._core.stats.summary import Summary, sampling_chances
+from geomml._core.stats.summary import Summary, sampling_rates
 from geomml._learners.base.checks import check_has_labels, checked_labels, checked_weights, warn_if_measurements
 from geomml._learners.base.inputs import check_finite
 
@@ -56,11 +56,11 @@ def summary(X: Any, y: Any, sample_weight: Any, room: int = 0, rng: np.random.Ge
         raise ValueError("X has no rows, or every sample_weight is zero.")
     warn_if_measurements(list(totals), class_weights)
     positions = dask.delayed({label: code for code, label in enumerate(totals)}, traverse=False)
-    factors, chances = dask.delayed(pair_factors(class_weights)), dask.delayed(sampling_chances(sizes, room))
+    factors, rates = dask.delayed(pair_factors(class_weights)), dask.delayed(sampling_rates(sizes, room))
     # Seeds rather than generators, so that a chunk that is redone draws the same rows.
     seeds = np.random.default_rng(rng).integers(1 << 62, size=len(rows)).tolist()
     parts = [
-        dask.delayed(_chunk_summary)(*chunk, positions, factors, chances)
+        dask.delayed(_chunk_summary)(*chunk, positions, factors, rates)
         for chunk in zip(rows, labels, weights, seeds, strict=True)
     ]
     return _tree(_merge, parts).compute()
@@ -161,7 +161,7 @@ def _add_totals(parts: list[dict[Any, Floats]]) -> dict[Any, Floats]:
 
 
 def _chunk_summary(
-    rows: Any, labels: Any, weights: Any, seed: int, positions: dict[Any, int], factors: Floats, chances: Floats
+    rows: Any, labels: Any, weights: Any, seed: int, positions: dict[Any, int], factors: Floats, rates: Floats
 ) -> Summary | None:
     if rows.shape[0] != len(labels):
         raise ValueError(
@@ -175,7 +175,7 @@ def _chunk_summary(
         return None
     classes, codes = encode(label_array(labels))
     codes = np.array([positions[label] for label in classes.tolist()])[codes]
-    return Summary.of_chunk(_as_array(rows), codes, weights, factors, chances, np.random.default_rng(seed))
+    return Summary.of_chunk(_as_array(rows), codes, weights, factors, rates, np.random.default_rng(seed))
 
 
 def _merge(parts: list[Summary | None]) -> Summary | None:

@@ -35,7 +35,7 @@ def finer_role(table: RawTable, position: int, profile: Profile, role: str) -> s
     """`role` is what `guess_role` made of the column."""
     name = table.names[position]
     if role == CONSTANT and profile.present < profile.rows:
-        return NUMERIC  # a tick box, whose gaps are all that it tells
+        return NUMERIC  # a tick box, whose missing values are all that it tells
     if role == NUMERIC and not profile.words and table.declared.get(position) != ENTRY:
         return _number_role(table, position, profile)
     if role not in (CATEGORICAL, FREE_TEXT, IDENTIFIER) or not profile.words or roles.has_identifier_name(name):
@@ -109,7 +109,7 @@ def date_form(table: RawTable, position: int, profile: Profile, *, is_chosen: bo
     elif len(unread) > 0.2 * len(texts):
         fault = f"{name} has cells that cannot be read as dates, such as {example}."
     else:
-        table.notice(f"{name} has cells that are no dates, such as {example}. They count as gaps.")
+        table.notice(f"{name} has cells that are no dates, such as {example}. They count as missing.")
         return form
     if is_chosen:
         raise TableError(f"{fault} Write its dates as 2024-01-31.")

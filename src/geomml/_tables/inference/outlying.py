@@ -20,24 +20,24 @@ MOST_SHARE, MOST_SHARE_OF_NINES = 0.01, 0.25
 def bounds_by_name(
     numeric: np.ndarray, codes: np.ndarray, schema: Schema, options: ReadOptions
 ) -> dict[str, list[float]]:
-    """For each column with wild values, the bounds of those that count. A column declared numeric keeps them all."""
+    """Return the bounds of each column that has outlying values, unless the user declared it numeric."""
     kept = set(map(str.casefold, named_columns(options.numeric, schema.columns)))
     found = {schema.numeric[column]: ends for column, ends in _find_bounds(numeric, codes).items()}
     return {name: ends for name, ends in found.items() if not kept & {name.casefold(), name.casefold().split("[")[0]}}
 
 
 def _find_bounds(numeric: np.ndarray, codes: np.ndarray) -> dict[int, list[float]]:
-    """For each column with wild values, the bounds of those that count. `codes` are the rows' classes."""
+    """For each column with outlying values, the bounds of those that count. `codes` are the rows' classes."""
     bounds = {}
     with np.errstate(over="ignore", invalid="ignore"):
         for column, low, high in _with_wide_gaps(numeric):
             values = numeric[:, column]
-            wild, rest = (values < low) | (values > high), values[(values >= low) & (values <= high)]
-            if _are_few(values[wild], len(rest)) and _has_spread(rest) and not _mark_a_class(wild, codes):
+            outlying, rest = (values < low) | (values > high), values[(values >= low) & (values <= high)]
+            if _are_few(values[outlying], len(rest)) and _has_spread(rest) and not _mark_a_class(outlying, codes):
                 # Rounded, so that a model without its rows does not give away the lowest and the highest.
                 reach, step = GAP * (high - low), 10 ** np.floor(np.log10(high - low))
                 low, high = float(np.ceil((low - reach) / step) * step), float(np.floor((high + reach) / step) * step)
-                if high > low and not ((values[wild] >= low) & (values[wild] <= high)).any():
+                if high > low and not ((values[outlying] >= low) & (values[outlying] <= high)).any():
                     bounds[column] = [low, high]
     return bounds
 
@@ -68,17 +68,17 @@ def _with_wide_gaps(numeric: np.ndarray) -> Iterator[tuple[int, float, float]]:
             yield int(columns[row]), float(ordered[row, low]), float(ordered[row, high])
 
 
-def _are_few(wild: np.ndarray, n_others: int) -> bool:
-    are_nines = len(distinct := np.unique(wild)) <= 3 and all(map(_is_nines, distinct))
-    return len(wild) <= max(3, (MOST_SHARE_OF_NINES if are_nines else MOST_SHARE) * (n_others + len(wild)))
+def _are_few(outlying: np.ndarray, n_others: int) -> bool:
+    are_nines = len(distinct := np.unique(outlying)) <= 3 and all(map(_is_nines, distinct))
+    return len(outlying) <= max(3, (MOST_SHARE_OF_NINES if are_nines else MOST_SHARE) * (n_others + len(outlying)))
 
 
 def _is_nines(value: float) -> bool:
     return re.fullmatch(r"-?99+(\.9+)?", f"{value:.12g}") is not None
 
 
-def gap_mark_notices(values: np.ndarray, label: str) -> list[str]:
-    """For a label's lowest or highest value, if it looks like a mark for a gap, as -200 does among concentrations."""
+def missing_mark_notices(values: np.ndarray, label: str) -> list[str]:
+    """Report a label's lowest or highest value if it looks like a missing-value code, such as -200."""
     distinct, counts = np.unique(values, return_counts=True)
     notices = []
     for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 5 else ():
@@ -87,7 +87,7 @@ def gap_mark_notices(values: np.ndarray, label: str) -> list[str]:
         if value and is_apart and (counts[end] >= 3 or _is_nines(value)):
             notices.append(
                 f"{quoted(label)} is {value:.12g} in {counted(counts[end], 'row')}, far from its other values. "
-                f"If that marks a gap, leave those rows out, as {option('missing', format(value, '.12g'))} does."
+                f"If that means missing, leave those rows out, as {option('missing', format(value, '.12g'))} does."
             )
     return notices
 
@@ -97,14 +97,14 @@ def _has_spread(values: np.ndarray) -> bool:
     return bool(np.count_nonzero(values != np.median(values)) >= 0.2 * len(values))
 
 
-def _mark_a_class(wild: np.ndarray, codes: np.ndarray) -> bool:
-    """Whether most of a class's rows are wild here, so that these values are what sets it apart."""
+def _mark_a_class(outlying: np.ndarray, codes: np.ndarray) -> bool:
+    """Whether most of a class's rows are outlying here, so that these values are what sets it apart."""
     sizes = np.bincount(codes)
-    counts = np.bincount(codes[wild], minlength=len(sizes))
+    counts = np.bincount(codes[outlying], minlength=len(sizes))
     return bool(((counts >= 3) & (counts > sizes / 2)).any())
 
 
-def leave_out_wild(numeric: np.ndarray, schema: Schema, place: Callable[[int], str]) -> list[str]:
+def blank_outlying_values(numeric: np.ndarray, schema: Schema, place: Callable[[int], str]) -> list[str]:
     """Makes the values beyond the schema's bounds NaN, and returns a notice if there are any."""
     cells: list[tuple[int, str, float]] = []
     total = 0

@@ -68,11 +68,11 @@ def add_batch(profiles: Mapping[int, Profile], batch: Batch, marks: Collection[s
     for block in blocks(batch, profiles, marks):
         own = [profiles[position] for position in block.positions]
         values = block.point if block.text is None else np.where(np.isnan(block.point), block.comma, block.point)
-        gaps = np.isnan(values)
-        present, numbers = len(batch) - _counts(~block.present), len(batch) - _counts(gaps)
+        missing = np.isnan(values)
+        present, numbers = len(batch) - _counts(~block.present), len(batch) - _counts(missing)
         ranges = np.fmin.reduce(values, axis=1, initial=np.inf), np.fmax.reduce(values, axis=1, initial=-np.inf)
         whole = np.array([profile.whole for profile in own])
-        whole[whole] = ((values[whole] == np.rint(values[whole])) | gaps[whole]).all(axis=1)
+        whole[whole] = ((values[whole] == np.rint(values[whole])) | missing[whole]).all(axis=1)
         figures = (array.tolist() for array in (present, numbers, *ranges, whole))
         for position, profile, n_present, n_numbers, low, high, is_whole in zip(
             block.positions, own, *figures, strict=True

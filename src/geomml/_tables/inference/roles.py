@@ -47,7 +47,7 @@ def has_date_name(name: str) -> bool:
 
 
 def is_literal(table: RawTable, position: int) -> bool:
-    """Whether the source has a gap of its own for this column, so that text such as NA or null is a value."""
+    """Whether the source has its own mark for missing cells in this column, so that text such as NA is a value."""
     return table.declared.get(position) in (TEXT, CATEGORICAL)
 
 
@@ -57,8 +57,8 @@ def guess_role(table: RawTable, position: int, profile: Profile) -> str:
     if declared == NESTED or name in table.not_features:
         return table.not_features.get(name, NESTED)
     if profile.present == 0:
-        gaps = {""} if is_literal(table, position) else MISSING_TEXT
-        values = {text.strip().lower() for text in profile.spellings or ()} - gaps
+        missing = {""} if is_literal(table, position) else MISSING_TEXT
+        values = {text.strip().lower() for text in profile.spellings or ()} - missing
         return CATEGORICAL if len(values) > 1 else "empty"
     if declared == VECTOR:
         return NESTED

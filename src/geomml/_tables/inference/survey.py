@@ -188,7 +188,7 @@ class Surveyor:
             found.assign(position, is_time=position == self.time)
         self._settle_roles(found)
         self._held, numeric = None, found.of(NUMERIC)
-        writes_na = "NA" in table.gap_marks or any(profile.holds_na for profile in numeric.values())
+        writes_na = "NA" in table.missing_marks or any(profile.holds_na for profile in numeric.values())
         classes, target = {}, {}
         if label is not None and self.task == CLASSES:
             classes = labels.find_classes(spellings, label, table, self.marks, writes_na, options.keep_case)
@@ -245,16 +245,16 @@ class Surveyor:
         self, profiles: dict[str, Profile], numeric: dict[int, Profile], writes_na: bool
     ) -> dict[str, list[str]]:
         table, categories = self.table, {}
-        leaves_gaps_empty = "" in table.gap_marks or any(profile.holds_empty for profile in numeric.values())
+        has_empty_cells = "" in table.missing_marks or any(profile.holds_empty for profile in numeric.values())
         positions = {name: position for position, name in enumerate(table.names)}
         for name, profile in profiles.items():
             marks = {""} if roles.is_literal(table, positions[name]) else MISSING_TEXT
             if marks is MISSING_TEXT and profile.holds_na and not writes_na and "na" not in self.marks:
                 among_codes = all(re.fullmatch("[A-Z]{2}", text.strip() or "NA") for text in profile.spellings or ())
-                if leaves_gaps_empty or profile.holds_empty or among_codes:
+                if has_empty_cells or profile.holds_empty or among_codes:
                     marks = marks - {"na"}
                     table.notice(
-                        f"'NA' in {quoted(name)} was read as a category. If it is a gap, pass "
+                        f"'NA' in {quoted(name)} was read as a category. If it is a missing value, pass "
                         f"{option('missing', 'NA')}."
                     )
             merged = labels.merge_spellings(profile.spellings or {}, marks | self.marks, self.options.keep_case)
