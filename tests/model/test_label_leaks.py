@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from geomml import MetricClassifier
+from geomml import MetricClassifier, MetricRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 RNG = np.random.default_rng(0)
@@ -41,3 +41,15 @@ def test_the_stored_encodings_tell_nothing_of_labels_that_are_noise(change):
     assert leak(model._model.columns(replace(model._model.rows.features, cross_fitted=None)), Y) > 0.2
     changed = change(model)._model
     assert leak(changed.columns(changed.rows.features), changed.rows.target.labels) < 0.12
+
+
+@pytest.mark.parametrize("count", [1, 4])
+def test_rows_that_come_back_get_about_the_encodings_of_their_category(count):
+    rng = np.random.default_rng(0)
+    shops = rng.integers(40, size=1200)
+    table = pd.DataFrame({"shop": pd.Categorical(shops), "size": rng.normal(size=1200)})
+    values = np.linspace(-2, 2, 40)[shops] + rng.normal(0, 0.5, 1200)
+    model = MetricRegressor("gmml").fit(table, values).remove(range(count))
+    changed = model.add(table[:count].set_axis(5000 + np.arange(count)), values[:count])._model
+    stored, encoder = changed.rows.features[-count:], changed.columns.encoder
+    assert stored.cross_fitted == pytest.approx(encoder(replace(stored, cross_fitted=None))[:, -2:], abs=0.1)

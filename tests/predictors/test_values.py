@@ -54,7 +54,7 @@ def test_one_wild_value_harms_only_its_neighbourhood(metric, wild):
 
 
 def test_a_wild_value_among_a_few_ratings():
-    with pytest.warns(UserWarning, match="counts it as 9"):
+    with pytest.warns(UserWarning, match=r"counts \S+ as 9"):
         model = MetricRegressor("euclidean").fit(X[:200], np.r_[999, np.arange(199) % 5 + 1])
     assert model.add(X[200:201], [3]).predict(X).max() < 9
 

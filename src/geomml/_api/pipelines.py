@@ -63,7 +63,7 @@ def _forget(saved: Any, positions: Ints) -> None:
         if _own_model(step) is not None or (has_words and step is not before[0]):
             raise ValueError(f"The Pipeline's {type(step).__name__} cannot forget rows. Fit it again without them.")
         if has_words:
-            rows = model_of(saved).rows.values("forgetting them")
+            rows = model_of(saved).rows.values("remove")
             step._forget(rows[positions], rows[np.delete(np.arange(len(rows)), positions)])
     for step in before:
         forget_stream(step)

@@ -66,7 +66,7 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
             raise AttributeError("This model has no feature_importances_, since it has no label or holds no rows.")
         if model.sparse_columns is not None and len(shares) != self.n_features_in_:
             step: Any = model.columns.encoder and model.columns.encoder.steps[-1]
-            return model.sparse_columns.by_column(shares, model.rows.values("this").texts[0], step)
+            return model.sparse_columns.by_column(shares, model.rows.values("feature_importances_").texts[0], step)
         amounts = {} if model.sparse_columns else model.schema.by_given_name(shares)
         return np.array([amounts.get(name, 0.0) for name in model.schema.input_names]) if amounts else shares
 

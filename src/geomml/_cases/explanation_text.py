@@ -36,7 +36,7 @@ class Wording:
         if voters := entry.get("voters"):
             return f"{name}: {entry['prediction']}, by {entry['chance'] * voters:.0f} of {counted(voters, 'vote')}"
         if "chance" in entry:
-            return f"{name}: {entry['prediction']}, with a chance of {percent(entry['chance'])}"
+            return f"{name}: {entry['prediction']}, with a probability of {percent(entry['chance'])}"
         ends = entry["interval"]
         within = f"; 90% interval {self._amount(ends[0])} to {self._amount(ends[1])}" if ends else ""
         return f"{name}: {self._amount(entry['prediction'])}{within}"
@@ -57,7 +57,7 @@ class Wording:
         if not entry["cases"]:
             told.append("No training row passes the filters.")
         elif entry["cases"][0]["values"] is None:
-            told.append("This model does not hold its cases' own values. One that is fitted again would.")
+            told.append("This model does not hold its cases' own values. Fit it again to see them.")
         if "prediction" not in entry:
             leads = {"near": "What makes them nearer than other rows", "far": "What still sets them apart"}
             told += [f"{lead}: {_named(entry[key])}." for key, lead in leads.items() if entry[key]]

@@ -31,7 +31,7 @@ def lookalike_frame(
         (space(given[0]), ids.shared_with(given[1])) if isinstance(given, tuple) else (rows[given], given)
     )
     if not len(points):
-        raise ValueError("No row was given to look like. Give at least one, and about ten if you can.")
+        raise ValueError("Give at least one example row. Give at least one, and about ten if you can.")
     scores, parts = likeness(rows, points)
     order = np.argsort(-scores, stable=True)
     best = order[~np.isin(order, excluded)][:n]

@@ -60,7 +60,7 @@ class Outputs:
             known = np.maximum(rows, 0)
             own = {"neighbor": self._ids.gather(known), "distance": pl.Series(distances[:, rank - 1])}
             own |= {"label": self._shown(model.rows.target.labels[known])} if model.has_label else {}
-            cases: Any = finder.shown and model.rows.values("showing them")[known]
+            cases: Any = finder.shown and model.rows.values("showing the cases")[known]
             for position in finder.shown:
                 dtype = pl.Float64 if (name := schema.feature_names[position]) in schema.numeric else pl.String
                 own[name + "_value" * (name in RESERVED)] = pl.Series(schema.values_of(cases, position), dtype=dtype)

@@ -35,13 +35,13 @@ def outcomes_of(labels: np.ndarray, n_classes: int, weights: Floats, most: int) 
 def training_parts(rows: TrainingRows, most_folds: int) -> Iterator[tuple[Ints, Floats]]:
     """Yield each fold's row numbers, with training weights that are 0 for those rows.
 
-    The rows in no fold come last, with the weights of the rows in all folds. Callers keep that fit as the final one.
+    The rows in no fold come last, with every row's weight. Callers keep that fit as the final one.
     """
     assert rows.folds is not None
     folds = np.where(rows.folds < 0, -1, rows.folds % most_folds)
     for number in [*np.unique(folds[folds >= 0]), -1]:
         check_deadline()
-        if (weights := rows.weights * (folds != number)).any():
+        if (weights := rows.weights * ((folds != number) | (number < 0))).any():
             yield np.flatnonzero(folds == number), weights
 
 

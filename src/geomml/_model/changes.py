@@ -91,8 +91,8 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
     )
     if old.features is None or rows.features is None:
         warn(
-            "The rows are gone. But this model did not hold their own values, so it cannot tell which of its "
-            "categories and ranks were only theirs. Fit again without them to remove those."
+            "The rows are gone. But this model did not hold their own values, so it cannot tell which "
+            "categories and rank knots came from those rows alone. Fit again without them to remove those."
         )
     else:
         before, gone, were_fitted = model.columns, old.features[positions], n_fitted < old.n_fitted

@@ -33,7 +33,7 @@ class Fit(NamedTuple):
 def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
     scoring, n_rows = checked_scoring(settings.scoring, len(data.classes)), len(data.features)
     if settings.is_plain and (settings.n_neighbors or 0) > n_rows:
-        raise ValueError(f"k={settings.n_neighbors} is more than the table's {n_rows} rows. Use a smaller k.")
+        raise ValueError(f"A vote of {settings.n_neighbors} is more than the table's {n_rows} rows. Use a smaller one.")
     data = without_rare_categories(data, settings.least_rows) if settings.metric_only else data
     training = Training(data, settings)
     # NumPy's and SciPy's BLAS take turns here, and their two pools of threads would compete.

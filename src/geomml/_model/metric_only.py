@@ -31,12 +31,12 @@ def without_rows(model: Model, learner: Any) -> Model:
     forget_stream(learner)
     if learner is not None and schema.width >= n_rows:
         warn(
-            "There are no more rows than columns, so the metric itself shows the space that the rows span, "
-            "and rows may be guessed from that. Share this model as you would the data."
+            "There are no more rows than columns, so the metric is built from combinations of the rows, "
+            "and they may be guessed from it. Share this model as you would the data."
         )
     elif n_rows < LEAST_POOLED:
         warn(f"With only {n_rows} rows, they may be guessed from the means and scales. Share this model with care.")
-    rows = replace(space, stages=[])(model.rows.values("pooling"))
+    rows = replace(space, stages=[])(model.rows.values("a metric-only model"))
     stages = [
         pooled_ranks(each, rows, len(schema.numeric)) if isinstance(each, RankMap) else each for each in space.stages
     ]

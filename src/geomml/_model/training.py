@@ -53,7 +53,7 @@ class Training:
             width := rows.shape[1]
         ):
             data.schema.check_outputs(wanted)
-            warn(f"The table's columns make only {width} numbers, so the metric has as many outputs, not {wanted}.")
+            warn(f"The encoded table has only {width} columns, so the metric has as many outputs, not {wanted}.")
             self.settings = replace(settings, learner=clone(settings.learner).set_params(n_components=width))
 
     def stored_features(self, tree_folds: Ints | None) -> Features:

@@ -48,7 +48,7 @@ class ClassTarget(Target):
         labels = np.delete(self.labels, rows)
         lost, live = np.setdiff1d(self.labels[rows], labels), np.unique(labels[np.delete(has_weight, rows)])
         if len(live) < 2 or np.isin(live, self.newcomers).all():
-            raise ValueError("That would leave the model one class, or none that it was fitted on. Fit a new one.")
+            raise ValueError("A model must keep two classes, one of which it was fitted on. Fit a new model instead.")
         kept = np.delete(np.arange(self.n_classes), lost)
         newcomers = np.flatnonzero(np.isin(kept, self.newcomers))
         return type(self)(kept.searchsorted(labels), len(kept), tuple(newcomers.tolist())), lost

@@ -44,11 +44,9 @@ class ValueTarget(Target):
         clipped = np.clip(values, self.low, self.high)
         if len(outlying := np.flatnonzero(clipped != values)):
             warn(
-                f"{len(outlying):,} of the values to predict, such as {values[outlying[0]]:.12g}, "
-                f"lie{'s' * (len(outlying) == 1)} "
-                f"far from all the others, so the model counts it as {clipped[outlying[0]]:.6g}. If it is a mistake or "
-                "marks "
-                "a missing value, correct it or leave its row out."
+                f"{len(outlying):,} of the values to predict lie{'s' * (len(outlying) == 1)} far from all the others. "
+                f"For example, the model counts {values[outlying[0]]:.12g} as {clipped[outlying[0]]:.6g}. If it is a "
+                "mistake or marks a missing value, correct it or leave its row out."
             )
         return self
 

@@ -31,7 +31,8 @@ class Folds:
         if not self.is_latest and n_out < min(LEAST_ROWS, len(cases.weights) / 10):
             warn(
                 f"The groups leave only {n_out} validation rows, since they are too few or each holds a whole class. "
-                "Single rows were held out instead, so probabilities and intervals may be too sure for a new group."
+                "Single rows were held out instead, so probabilities and intervals may be overconfident for a new "
+                "group."
             )
             self._folds = shuffled = ShuffledFolds(cases, None, features, rng)
         self.fold_of_row = np.append(shuffled.fold_of_case, -1)[cases.case_of_row]
