@@ -53,3 +53,9 @@ def test_rows_that_come_back_get_about_the_encodings_of_their_category(count):
     changed = model.add(table[:count].set_axis(5000 + np.arange(count)), values[:count])._model
     stored, encoder = changed.rows.features[-count:], changed.columns.encoder
     assert stored.cross_fitted == pytest.approx(encoder(replace(stored, cross_fitted=None))[:, -2:], abs=0.1)
+
+
+@pytest.mark.parametrize("settings", [{"metric_only": True}, {"rule": "plain", "n_neighbors": 3}], ids=str)
+def test_fit_transform_gives_each_row_its_own_point_without_its_label(settings):
+    points = MetricClassifier("euclidean", **settings).fit_transform(X, Y)
+    assert leak(points, Y) < 0.12 and np.corrcoef(points[:, 0], X["age"])[0, 1] > 0.95

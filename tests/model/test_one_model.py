@@ -145,3 +145,30 @@ def test_arrays_load_neither_the_readers_libraries_nor_old_modules():
         "sys.modules])"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+@pytest.mark.parametrize("fit", [geomml.fit, MetricRegressor().fit], ids=["geomml.fit", "estimator"])
+@pytest.mark.parametrize("names", [[2021, 2022, 2023], list("abc")], ids=str)
+def test_columns_of_numbers_are_never_matched_by_position_in_silence(fit, names):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(80, 3)), columns=names)
+    model, turned = fit(X, 5 * X[names[0]]), X[names[::-1]]
+    assert_array_equal(model.neighbors(turned.assign(more=1))["neighbor_1"], range(80))
+    if fit is geomml.fit or names[0] == 2021:
+        assert_allclose(model.predict(turned), model.predict(X))
+    else:
+        with pytest.raises(ValueError, match="same order"):
+            model.predict(turned)
+
+
+def test_what_a_model_cannot_do_is_refused(plants):
+    plain = MetricClassifier(rule="plain", n_neighbors=3)
+    with pytest.raises(ValueError, match="takes no weights"):
+        plain.fit(plants, "kind", np.arange(90) % 2)
+    with pytest.raises(ValueError, match="Use neighbors"):
+        plain.fit(plants, "kind").kneighbors()
+    with pytest.raises(ValueError, match="no rows"):
+        MetricClassifier(metric_only=True).fit(plants, "kind").points()
+    with pytest.raises(ValueError, match="have no label"):
+        MetricRegressor().fit_transform(plants, "width")
+    with pytest.raises(TypeError, match="no argument 'colour'"):
+        geomml.fit(plants, "kind", colour="red")

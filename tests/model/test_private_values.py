@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import geomml
-from tests.support import blobs, run
+from tests.support import blobs, run, thresholds
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -29,6 +29,15 @@ def test_a_removed_row_cannot_be_solved_for_from_the_means(folder):
     assert errors().min() < 1e-9
     model.remove([0])
     assert errors().min() > 0.1
+
+
+def test_a_removed_label_or_row_cannot_be_solved_for_from_what_the_members_keep():
+    X, y = thresholds(300)
+    base = geomml.MetricRegressor("boosted-gmml").fit(X, y).remove([0])._model.members[0].rule.base
+    assert abs(300 * base - y[1:].sum() - y[0]) > 0.01
+    model = geomml.MetricRegressor(ranks=False).fit(X, y)
+    exact = model.metric_._metric.variance
+    assert np.median(np.abs(model.remove([0]).metric_._metric.variance / exact - 1)) > 0.1 / 300
 
 
 @pytest.mark.parametrize(("way", "n_alone"), [("fit", 0), ("fit", 1), ("partial_fit", 0)])

@@ -153,9 +153,9 @@ def test_a_refused_call_changes_nothing(ids, message):
     model = geomml.fit(PLANTS, "kind", method="gmml")
     with pytest.raises(ValueError, match=message):
         model.remove(ids)
-    with pytest.raises(ValueError, match="one class"):
+    with pytest.raises(ValueError, match="two classes"):
         model.remove(PLANTS["id"][PLANTS["kind"] != "fern"])
-    with pytest.raises(ValueError, match="one class"):
+    with pytest.raises(ValueError, match="two classes"):
         model.add(PLANTS.assign(kind="fern"), replace=True)
     assert model.remove([]).describe()["stored_rows"] == 90
 

@@ -72,3 +72,15 @@ def test_added_rows_with_a_fresh_default_index_are_numbered_on():
 def test_a_row_replaces_the_one_with_its_label():
     model = MetricNeighbors().fit(TABLE).add(TABLE.loc[[7]].assign(size=50.0), replace=True)
     assert sizes_in(model) == [*all_but(7), 50]
+
+
+def test_the_label_0_is_kept_where_it_is_free():
+    model = MetricNeighbors().fit(TABLE[10:]).add(TABLE[:10])
+    assert sizes_in(model.remove([0])) == all_but(0)
+
+
+@pytest.mark.parametrize("rows", [slice(0, 5), slice(3, 8)])
+def test_lookalikes_leave_out_the_given_rows_but_not_strangers_with_their_labels(rows):
+    model = MetricNeighbors().fit(TABLE)
+    assert sorted(model.lookalikes(TABLE[rows])["id"]) == np.delete(TABLE.index, rows).tolist()
+    assert len(model.lookalikes(TABLE[rows] + 0.3)) == 30

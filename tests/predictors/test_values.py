@@ -45,7 +45,7 @@ def test_a_count_with_many_zeros_is_never_negative(metric):
 @pytest.mark.parametrize("wild", [999999, -1e12])
 def test_one_wild_value_harms_only_its_neighbourhood(metric, wild):
     y = 50 + 10 * X[:, 0] + NOISE
-    with pytest.warns(UserWarning, match=re.escape(f"such as {wild:.12g}, lies far")):
+    with pytest.warns(UserWarning, match=re.escape(f"counts {wild:.12g} as")):
         model = MetricRegressor(metric).fit(X[:600], np.r_[wild, y[1:600]])
     assert np.mean(np.abs(model.predict(X[600:]) - y[600:]) > 6) < 0.04
     with pytest.warns(UserWarning, match="1 of the values"):

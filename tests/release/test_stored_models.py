@@ -100,3 +100,8 @@ def test_pickles_of_version_1_load():
     rows = ANSWERS["estimators"]["streamed"]["rows"]
     models["streamed"].partial_fit(rows, [datetime.date(2020, 1, 1)] * len(rows))
     np.testing.assert_allclose(models["streamed"].get_mahalanobis_matrix(), ANSWERS["carried_on"], atol=1e-9)
+
+
+def test_an_upgraded_model_keeps_its_column_options_for_a_refit():
+    parameters = geomml.load(Path(__file__).with_name("version_3") / "table-grouped.model").get_params()
+    assert (parameters["id"], parameters["group"], parameters["categorical"]) == ("id", "leaves", ["soil"])

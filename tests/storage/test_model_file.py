@@ -115,7 +115,7 @@ def test_no_row_can_be_read_back_from_a_metric(method, route):
 
 def test_a_metric_of_wide_rows_is_not_called_private():
     comparison = geomml.compare(*blobs(12, 30), methods=["gmml"], folds=2)
-    with pytest.warns(UserWarning, match="rows may be guessed"):
+    with pytest.warns(UserWarning, match="combinations of the rows"):
         comparison.fit_model(metric_only=True)
 
 

@@ -15,10 +15,11 @@ from geomml._core.parameters import check_count
 from geomml._core.runtime.forking import fork_safe_lock
 from geomml._core.runtime.notices import warn
 from geomml._files.options import ReadOptions
-from geomml._learners.base.estimator import forget_stream
 from geomml._model.batch import Batch, batches
-from geomml._model.changes import added, removed
+from geomml._model.changes import added, forget_rows, removed
+from geomml._model.fit import Fit
 from geomml._model.model import Model
+from geomml._model.rules.vote import PlainVote
 from geomml._model.training_data import TrainingData
 
 if TYPE_CHECKING:
@@ -32,10 +33,21 @@ _SWAPPING = fork_safe_lock()
 class MetricModel(SeriesAsRow, ReadsTables):
     """The methods that return a table import polars when they are called, so that arrays can do without it."""
 
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
+        """Learn the distance, and store the rows. X may be a file's path, and y the name of one of its columns.
+
+        A whole-number `sample_weight` stands for copies of its row. Rows that share a value of `groups`, such as one
+        patient's, always share a validation fold.
+        """
+        self._learn(X, y, sample_weight, groups)
+        return self
+
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Floats:
         """Fit, and return the training rows' own points. No row's label has a part in its own point."""
-        model = self.fit(X, y, sample_weight, groups=groups)._model
-        return model.space(model.rows.values("fit_transform")) if model.members else self.transform(X)
+        model, _, features = self._learn(X, y, sample_weight, groups)
+        if features is None or len(features) < getattr(X, "shape", [0])[0]:
+            raise ValueError("Some rows have no label, and so no point. Drop them first, or use fit and points().")
+        return model.space(features)
 
     @property
     def members_(self) -> dict[str, float]:
@@ -51,6 +63,8 @@ class MetricModel(SeriesAsRow, ReadsTables):
         model = self._fitted
         if (k := check_count("n_neighbors", n_neighbors)) > (room := len(model.rows) - (X is None)):
             raise ValueError(f"n_neighbors={k} is more than the {room:,} rows that there are to choose from.")
+        if model.has_label and isinstance(model.members[0].rule, PlainVote):
+            raise ValueError("A plain vote stores its rows shuffled, so positions would mislead. Use neighbors.")
         if X is None:
             found, distances = model.predictor.stores[0].row_search.nearest(None, k)
         else:
@@ -142,6 +156,9 @@ class MetricModel(SeriesAsRow, ReadsTables):
         ids = ids if isinstance(ids, str) or not hasattr(ids, "__next__") else list(ids)
         return self._change(lambda model: removed(model, model.rows.ids.positions_of(ids)))
 
+    def _learn(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
+        raise NotImplementedError
+
     def _change(self, change: Callable[[Model], Model]) -> Self:
         """Swap in a changed copy of the model. If another thread's change came first, apply this one to its result."""
         while True:
@@ -151,7 +168,7 @@ class MetricModel(SeriesAsRow, ReadsTables):
                     self._model = new
                     break
         if new.rows.n_fitted < old.rows.n_fitted:
-            forget_stream(vars(self).get("metric_"))
+            forget_rows(vars(self).get("metric_"), len(new.rows))
         return self
 
     def _labelled(self, X: Any, y: Any, model: Model, *, keeps_new: bool = False) -> TrainingData:
@@ -163,8 +180,10 @@ class MetricModel(SeriesAsRow, ReadsTables):
         warn(*rows.notices(routine=False))
         return with_given_labels(features, rows.schema, ids, y, model)
 
-    def _for_batches(self, X: Any, model: Model, ask: Callable[[Batch], Any], n_nearest: int = 0) -> list[Any]:
-        rows = new_rows(X, model, self)
+    def _for_batches(
+        self, X: Any, model: Model, ask: Callable[[Batch], Any], n_nearest: int = 0, *, in_order: bool = False
+    ) -> list[Any]:
+        rows = new_rows(X, model, self, in_order=in_order)
         results = [ask(batch) for batch in batches(model, rows.features(), n_nearest)]
         warn(*rows.notices(routine=False))
         return results

@@ -55,6 +55,7 @@ def fit(X: Any, y: Any = None, *, method: Any = "auto", weights: Any = None, **o
         task = X.schema.task if isinstance(X, Table) else UNLABELLED
     elif (task := options.get("task") or (REGRESSION if is_continuous(y) else CLASSES)) == REGRESSION:
         warn(*() if "task" in options else [regression_notice("y")])
+        y = y.astype(object) if isinstance(y, np.ndarray) and y.dtype.kind == "U" else y
     estimator = estimator_for(task, X.options if isinstance(X, Table) else options, method, weights, **parameters)
     model = estimator.fit(X, y)._model
     # As in a file, the label gets a column's name, and new rows' columns are then matched by name in any order.

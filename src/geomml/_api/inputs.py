@@ -25,7 +25,7 @@ MOST_DENSE_COLUMNS = 1000  # A sparse matrix with no more columns than this is m
 def is_table(X: Any) -> bool:
     """Whether X needs the reader: a file, a table with column names, or an array that holds text."""
     if is_pandas(X) and not all(isinstance(name, str) for name in X.columns):
-        return as_numbers(X) is None
+        return as_numbers(X) is None or list(X.columns) != list(range(X.shape[1]))
     if is_path(X) or has_names(X) or hasattr(X, "schema"):
         return True
     if not isinstance(X, np.ndarray | list | tuple) or getattr(X, "dtype", np.dtype(object)).kind not in "OUS":
@@ -85,13 +85,16 @@ class ArrayRows:
         return [f"Filled in {counted(count, 'missing number')} with the training mean."] * bool(count)
 
 
-def new_rows(X: Any, model: Model, estimator: Any, *, keeps_new: bool = False) -> Any:
-    """Return `ArrayRows` where X can be taken as a matrix, which is quicker, and otherwise `NewRows`."""
+def new_rows(X: Any, model: Model, estimator: Any, *, keeps_new: bool = False, in_order: bool = False) -> Any:
+    """Return `ArrayRows` where X can be taken as a matrix, which is quicker, and otherwise `NewRows`.
+
+    `in_order` is for scikit-learn's own methods, which expect a frame of numbers to have the training frame's columns.
+    """
     schema = model.schema
     if model.sparse_columns is not None:
         return ArrayRows(X, X, model, estimator)
-    # Where y came apart from a frame of numbers, scikit-learn expects new frames to have the same columns in order.
-    is_strict = model.has_label and not schema.label
+    has_text_names = hasattr(estimator, "feature_names_in_")
+    is_strict = in_order and model.has_label and not schema.label and has_text_names == schema.has_header
     if schema.is_plain and (not is_table(X) or is_strict or column_names(X) == schema.numeric):
         matrix = as_numbers(X) if is_pandas(X) or is_table(X) else X
         if matrix is not None:

@@ -1,7 +1,7 @@
 """The MetricNeighbors estimator."""
 
 from dataclasses import field, replace
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from geomml._core.parameters import check_flag
 from geomml._files.options import UNLABELLED, option
 from geomml._kernels.interface import DISTANCES
 from geomml._learners.base.estimator import fitting_afresh
-from geomml._model.fit import fit_model
+from geomml._model.fit import Fit, fit_model
 from geomml._model.training_data import FitSettings
 from geomml._tables.schemas import Schema
 
@@ -21,6 +21,7 @@ class MetricNeighbors(MetricModel):
     """The model of a table with no label. It finds neighbours, look-alikes, novel rows and drift.
 
     Every column counts equally, be it a number, a category, a text or a whole vector. X is as in `MetricClassifier`.
+    `fit` ignores y and `groups`.
 
     Parameters
     ----------
@@ -43,8 +44,7 @@ class MetricNeighbors(MetricModel):
     weights: Any = None
     metric_only: bool = False
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Store the rows. y and `groups` are ignored. A whole-number weight stands for copies of its row."""
+    def _learn(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
         with fitting_afresh(self):
             if (name := checked_method(str(self.metric)).replace(AUTO, "euclidean")) not in DISTANCES:
                 raise ValueError(f"{name} learns from a label. Name a label, or use {', '.join(DISTANCES)}.")
@@ -58,8 +58,8 @@ class MetricNeighbors(MetricModel):
             settings = replace(
                 settings, ranks=False if name == "cosine" else None, column_weights=self._weights(data.schema)
             )
-            self._model = fit_model(data, settings).model
-        return self
+            self._model = (fit := fit_model(data, settings)).model
+        return fit
 
     def _weights(self, schema: Schema) -> Floats | None:
         if self.weights is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from geomml._columns.encoder import Encoder
 from geomml._core.arrays import Ints
-from geomml._model.changes import added, removed
+from geomml._model.changes import added, forget_rows, removed
 from geomml._model.model import Model
 from geomml._model.recovery import recovered
 from geomml._model.space import Space, Stage, Transformer, UnitLength
@@ -55,8 +55,6 @@ def remove_rows(saved: Any, positions: Ints) -> None:
 
 def _forget(saved: Any, positions: Ints) -> None:
     """Erase from the steps before the predictor whatever they hold of these rows."""
-    from geomml._learners.base.estimator import forget_stream
-
     before = _steps_of(saved)[:-1] if len(positions) else []
     for step in before:
         has_words = hasattr(step, "encoding") and (step.categories_ or step.encoding().schema.text)
@@ -66,7 +64,7 @@ def _forget(saved: Any, positions: Ints) -> None:
             rows = model_of(saved).rows.values("remove")
             step._forget(rows[positions], rows[np.delete(np.arange(len(rows)), positions)])
     for step in before:
-        forget_stream(step)
+        forget_rows(step, len(_steps_of(saved)[-1]._model.rows))
 
 
 def _steps_of(saved: Any) -> list[Any]:

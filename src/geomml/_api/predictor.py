@@ -31,21 +31,19 @@ class MetricPredictor(MetricModel):
     _task: ClassVar[str]
     _measure: ClassVar[Callable[..., float]]
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, groups: Any = None) -> Self:
-        """Learn the distance and the rule. X may be a file's path, and y the name of one of its columns.
-
-        A whole-number `sample_weight` stands for copies of its row. Rows that share a value of `groups`, such as one
-        patient's, always share a validation fold.
-        """
+    def _learn(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Fit:
         with fitting_afresh(self):
             is_as_given = self.ranks is False or (isinstance(self.metric, str) and self.metric == "cosine")
             data, sparse_columns = self._training_data(X, y, self._task, sample_weight, groups, as_given=is_as_given)
             data = self._weighted(data)
-            model, learner = fit_model(data, fit_settings(data.target, self.metric, **self._settings()))
             is_weighted = data.sample_weight is not None or data.class_weight is not None
-            if is_weighted and learner is not None and not has_fit_parameter(learner, "sample_weight"):
-                warn(f"{type(learner).__name__} takes no weights, so they reach the rule but not the metric.")
-            return self._holding(Fit(replace(model, sparse_columns=sparse_columns), learner))
+            if is_weighted and self.rule == "plain":
+                raise ValueError("rule='plain' counts all rows alike, so it takes no weights. Use rule='vote'.")
+            fit = fit_model(data, fit_settings(data.target, self.metric, **self._settings()))
+            if is_weighted and fit.learner is not None and not has_fit_parameter(fit.learner, "sample_weight"):
+                warn(f"{type(fit.learner).__name__} takes no weights, so they reach the rule but not the metric.")
+            self._holding(fit._replace(model=replace(fit.model, sparse_columns=sparse_columns)))
+        return fit
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy, or R², as scikit-learn does. With no y, the labels are X's own label column."""
@@ -85,6 +83,6 @@ class MetricPredictor(MetricModel):
             monitor.note(batch)
             return answer
 
-        parts = self._for_batches(X, model, watched, n_nearest)
+        parts = self._for_batches(X, model, watched, n_nearest, in_order=True)
         warn(*monitor.warnings())
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

@@ -54,7 +54,7 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
     _model: Model = field(init=False)
 
     def transform(self, X: Any) -> Floats:
-        rows = new_rows(X, model := self._fitted, self)
+        rows = new_rows(X, model := self._fitted, self, in_order=True)
         parts = [model.space(features) for features in rows.features()]
         warn(*rows.notices(routine=False))
         return parts[0] if len(parts) == 1 else np.concatenate(parts)

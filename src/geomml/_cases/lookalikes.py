@@ -14,9 +14,10 @@ from geomml._model.space import Space
 from geomml._model.targets.values import ValueTarget
 from geomml._model.training import Training
 from geomml._model.training_data import FitSettings, TrainingData
+from geomml._neighbors.exact import ExactSearch
 from geomml._tables.classes import Classes
 from geomml._tables.features import Features
-from geomml._tables.row_ids import RowIds
+from geomml._tables.row_ids import IDENTIFIERS, POSITIONS, RowIds
 
 
 def lookalike_frame(
@@ -27,11 +28,10 @@ def lookalike_frame(
     The given rows are either new ones with their ids, or the positions of stored ones.
     """
     (space, rows), ids, schema = _unsupervised_space(model), model.rows.ids, model.schema
-    points, excluded = (
-        (space(given[0]), ids.shared_with(given[1])) if isinstance(given, tuple) else (rows[given], given)
-    )
+    points = space(given[0]) if isinstance(given, tuple) else rows[given]
     if not len(points):
-        raise ValueError("Give at least one example row. Give at least one, and about ten if you can.")
+        raise ValueError("Give at least one example row, and about ten if you can.")
+    excluded = _same_rows(ids, rows, ids.of_new_rows(given[1]), points) if isinstance(given, tuple) else given
     scores, parts = likeness(rows, points)
     order = np.argsort(-scores, stable=True)
     best = order[~np.isin(order, excluded)][:n]
@@ -39,6 +39,14 @@ def lookalike_frame(
     columns |= {} if ids.index is None else {"index": index_column(ids.index, best)}
     amounts = np.maximum(space.by_column(parts[None], len(schema.feature_names))[0], 0)
     return pl.DataFrame(columns), schema.by_given_name(amounts / (amounts.sum() or 1))
+
+
+def _same_rows(ids: RowIds, rows: Floats, new: RowIds, points: Floats) -> Ints:
+    """Find the stored rows that are among the new ones. Any frame may have an index label, so the values must agree."""
+    found = ids.holding(() if new.source == POSITIONS else new.texts())
+    if new.source == IDENTIFIERS or not len(found):
+        return found
+    return found[ExactSearch(points).nearest(rows[found], 1)[1][:, 0] < 1e-4]
 
 
 def _unsupervised_space(model: Model) -> tuple[Space, Floats]:

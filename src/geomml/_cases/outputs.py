@@ -22,7 +22,7 @@ def component_frame(points: Floats) -> pl.DataFrame:
 
 def stored_points(model: Model) -> pl.DataFrame:
     """Return each stored row's id, and the point at which `neighbors` finds it."""
-    points = model.members[0].points[model.rows.point_of_row]
+    points = model.predictor.members[0].points[model.rows.point_of_row]
     return component_frame(points).insert_column(0, pl.Series("id", model.rows.ids.ids.tolist()))
 
 

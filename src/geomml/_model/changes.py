@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from geomml._columns.step import rounded_to
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.notices import warn
 from geomml._core.runtime.threads import blas_for
@@ -13,6 +15,7 @@ from geomml._model.model import Model, class_weights
 from geomml._model.out_of_fold import as_stored
 from geomml._model.rows import StoredRows
 from geomml._model.rules.vote import PlainVote
+from geomml._model.space import ROUNDING_ROWS
 from geomml._model.store import Store
 from geomml._model.targets.base import Target
 from geomml._model.targets.small_classes import capped_weights
@@ -106,6 +109,16 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
     predictor = replace(predictor, members=members, novelty=novelty.with_ranges_of(rows.features))
     model = replace(model, fitted_predictor=predictor, training_rows=model.training_rows - len(positions))
     return _with_rows(model, rows, points, measures_spacings=True)
+
+
+def forget_rows(learner: Any, n_remaining: int) -> None:
+    """Drop a fitted learner's class statistics and round its variances, from which a removed row could be computed."""
+    from geomml._learners.base.estimator import forget_stream  # This loads scikit-learn, which `predict` can spare.
+
+    forget_stream(learner)
+    if (metric := getattr(learner, "_metric", None)) is not None:
+        variance = np.asarray(metric.variance)
+        learner._metric = replace(metric, variance=rounded_to(variance, variance * ROUNDING_ROWS / max(n_remaining, 8)))
 
 
 def _points(model: Model, features: Features) -> list[Floats]:

@@ -21,6 +21,7 @@ from geomml._model.training_data import FitSettings, TrainingData
 from geomml._model.validation.calibration import Calibration, Probabilities, VoteShares
 from geomml._model.validation.intervals import Intervals
 from geomml._model.validation.scores import ValidationScores
+from geomml._tables.features import Features
 
 MOST_JUDGED_ROWS = 2000  # A plain vote's intervals are sized on a sample of this many rows.
 
@@ -28,6 +29,7 @@ MOST_JUDGED_ROWS = 2000  # A plain vote's intervals are sized on a sample of thi
 class Fit(NamedTuple):
     model: Model
     learner: Any  # the linear member's fitted learner, or None if there is none
+    features: Features | None = None  # the training rows in their given order, with their out-of-fold encodings
 
 
 def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
@@ -39,16 +41,18 @@ def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
     # NumPy's and SciPy's BLAS take turns here, and their two pools of threads would compete.
     with blas_for(min(n_rows, training.rows.shape[1])):
         chosen, scores = select_members(training)
-        predictor = _predictor(training, chosen, scores)
+        tree_folds = next((each.tree_folds for each in chosen if each.tree_folds is not None), None)
+        predictor = _predictor(training, features := training.stored_features(tree_folds), chosen, scores)
     learner = next((each.learner for each in chosen if each.learner is not None), None)
     schema, size = data.schema.with_last_time(data.features), next(iter(chosen)).choice.n_neighbors
     model = Model(settings.method, schema, training.columns, data.classes, predictor, scoring, size, n_rows)
-    return Fit(without_rows(model, learner) if settings.metric_only else model, learner)
+    return Fit(without_rows(model, learner) if settings.metric_only else model, learner, features)
 
 
-def _predictor(training: Training, chosen: dict[Candidate, float], scores: ValidationScores | None) -> Predictor:
+def _predictor(
+    training: Training, features: Features, chosen: dict[Candidate, float], scores: ValidationScores | None
+) -> Predictor:
     data, cases, settings = training.data, training.cases, training.settings
-    features = training.stored_features(next((each.tree_folds for each in chosen if each.tree_folds is not None), None))
     # Rows with zero weight were not mapped during training, so if there are any, all points are mapped again.
     is_mapped = len(cases.live_rows) == len(cases.first_row)
     points = [

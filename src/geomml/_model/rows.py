@@ -124,5 +124,8 @@ class StoredRows(Rows):
     def values(self, purpose: str) -> Features:
         """Return the rows' values, or raise an error that says that `purpose` needs them."""
         if self.features is None:
-            raise ValueError(f"This model does not hold its rows' own values, which {purpose} needs. Fit it again.")
+            raise ValueError(
+                f"This model does not hold its rows' own values, which {purpose} needs. "
+                "Fit it again on the raw table, with no Pipeline before it."
+            )
         return self.features

@@ -67,6 +67,10 @@ def table_model(
         model = replace(model, importances=model.space.importances(estimator, len(schema.feature_names)))
     parameters: dict[str, Any] = {"metric_only": not model.members, "id": schema.identifier, "time": schema.time}
     parameters["ignore"] = [name for name, reason in schema.set_aside.items() if reason == "ignored"] or None
+    parameters["group"] = next((name for name, reason in schema.set_aside.items() if reason == "group"), None)
+    parameters |= {
+        name: [*(getattr(schema, name) or ())] or None for name in ("categorical", "dates", "text", "missing")
+    }
     if model.has_label:
         parameters |= {"scoring": model.scoring, "n_components": getattr(estimator, "n_components", None)}
         parameters |= (

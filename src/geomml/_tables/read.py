@@ -44,6 +44,8 @@ def read_table(path: Any, label: str | int | None = None, **options: Any) -> Tab
 def options_from(arguments: dict[str, Any]) -> ReadOptions:
     """From Python's arguments, where a position may be a number and one name needs no list."""
     given = {name.replace("dates", "date"): value for name, value in arguments.items() if value is not None}
+    if unknown := given.keys() - {field.name for field in fields(ReadOptions)}:
+        raise TypeError(f"There is no argument {min(unknown)!r}.")
     for field in fields(ReadOptions):
         value = given.get(field.name)
         if value is not None and field.default == ():

@@ -68,10 +68,6 @@ class RowIds:
         is_numbered = self.counts_from_one and new.source != IDENTIFIERS
         return replace(new, ids=np.arange(len(new)) + 1, source=POSITIONS) if is_numbered else new
 
-    def shared_with(self, new: "RowIds") -> Ints:
-        """Find the rows that have a new row's id. Positions and a default index say nothing of who a row is."""
-        return self.holding(() if self._are_only_positions(self.of_new_rows(new)) else new.texts())
-
     def extended(self, new: "RowIds", *, replaces: bool) -> tuple[Self, Ints]:
         """Return the ids with the new rows' after them, and the positions of any old rows that those replace."""
         new = self.of_new_rows(new)
@@ -100,7 +96,8 @@ class RowIds:
             return new.source == POSITIONS
         if self.source == POSITIONS:
             return not new.ids.dtype.hasobject and int(new.ids.min()) < self.next_number
-        return self.source == IDENTIFIERS or np.array_equal(new.ids, np.arange(len(new)))
+        is_default = np.array_equal(new.ids, np.arange(len(new)))
+        return self.source == IDENTIFIERS or (is_default and len(self.holding(new.texts())) > 0)
 
     def _numbered_on(self, new: "RowIds") -> "RowIds":
         ids = (new.ids - new.ids[0] if new.source == POSITIONS else np.arange(len(new))) + self.next_number

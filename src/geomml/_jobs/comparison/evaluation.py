@@ -86,7 +86,7 @@ def run_method(metric: Any, fold: FoldRows, settings: Settings) -> FoldResult:
     start, target = time.perf_counter(), fold.train.target
     if not isinstance(metric, str) and (is_classifier(metric) or is_regressor(metric)):
         return _run_estimator(clone(metric).fit(fold.encoded[0], target.labels), fold, settings, start)
-    model, learner = settings.fit(metric, fold.train)
+    model, learner, _ = settings.fit(metric, fold.train)
     seconds, search = time.perf_counter() - start, learner.cv_results_ if hasattr(learner, "t_") else None
     answers = Answers.joined([_kept(batch.answers, target.n_classes) for batch in batches(model, [fold.test])])
     importances = model.space.importances(learner, fold.test.n_columns)

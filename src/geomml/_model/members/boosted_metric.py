@@ -7,13 +7,14 @@ import numpy as np
 from scipy.linalg import block_diag
 from sklearn.base import clone
 
+from geomml._columns.step import rounded_to
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.matrices.linear_map import DenseMap
 from geomml._core.runtime.notices import silenced
 from geomml._core.stats.distinct import row_keys
 from geomml._core.stats.folds import dealt
 from geomml._model.members.learning import fit_learner
-from geomml._model.space import Space
+from geomml._model.space import ROUNDING_ROWS, Space
 from geomml._model.targets.base import Target
 from geomml._model.training import Training
 from geomml._trees.forest import Forest
@@ -79,6 +80,8 @@ def tree_data(training: Training) -> tuple[TreeData, float, float]:
         values = target.outcomes[1]
         base, span = float(np.average(values, weights=weights)), float(np.ptp(values)) or 1.0
         unit = span * float(np.sqrt(np.average(((values - base) / span) ** 2, weights=weights))) or 1.0
+        # The model keeps the offset, and an exact mean would give away the label of a row that is removed later.
+        base = float(rounded_to(np.array(base), ROUNDING_ROWS * unit / len(values)))
         labels = (values - base) / unit
     owners = np.unique(training.encoder.owners, return_inverse=True)[1]
     owners = owners * min(owners.max() + 1, MOST_OWNERS) // (owners.max() + 1)
