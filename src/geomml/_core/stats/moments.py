@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from geomml._core.arrays import Array, Floats, Ints, diagonal, like, scatter_into, take, zeros
+from geomml._core.arrays import Array, Floats, Ints, diagonal, like, scatter_into, take, to_host, zeros
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,13 @@ class ClassStatistics:
     def measured_from_mean(self) -> "ClassStatistics":
         """Return the same statistics with the mean of all rows as their origin."""
         with np.errstate(invalid="ignore"):  # An infinite value is reported later, with the name of its column.
-            origin = self.origin + like(self.totals / self.totals.sum(), self.means) @ self.means
+            shift = like(self.totals / self.totals.sum(), self.means) @ self.means
+            # Shifting by a rounding error would change the last digits each time that a model is loaded.
+            if (
+                np.abs(to_host(shift)) <= 1e-14 * np.abs(to_host(self.origin)) + 1e-9 * np.ptp(to_host(self.means), 0)
+            ).all():
+                return self
+            origin = self.origin + shift
             return replace(self, origin=origin, means=self.means - (origin - self.origin))
 
     def renumbered(self, codes: Ints, n_classes: int) -> "ClassStatistics":
