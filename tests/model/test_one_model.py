@@ -172,3 +172,12 @@ def test_what_a_model_cannot_do_is_refused(plants):
         MetricRegressor().fit_transform(plants, "width")
     with pytest.raises(TypeError, match="no argument 'colour'"):
         geomml.fit(plants, "kind", colour="red")
+
+
+def test_a_failed_import_loads_nothing_for_old_pickles():
+    """Without a compiler, the import of the kernels fails while the rest of the package is half loaded."""
+    code = (
+        "import sys, geomml, importlib.util; before = set(sys.modules);"
+        "print(importlib.util.find_spec('geomml._absent'), set(sys.modules) - before)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "None set()\n"

@@ -10,25 +10,9 @@ from geomml._core.stats.distinct import repeated_rows
 from geomml._model.rules.vote import PlainVote
 from geomml._model.space import Space
 from geomml._saving import version_2
+from geomml._storage.old_modules import PICKLED_NAMES
 from geomml._storage.records import ESTIMATORS, FromNewerRelease, class_at
 
-# Its pickles name private classes by their modules of the time. By module and class, this is the tag.
-PICKLED_NAMES: dict[str, dict[str, str]] = {
-    "_estimators": {},
-    "_workflow": {},
-    "_core.linear_map": {"DenseMap": "dense_map", "FactoredMap": "factored_map"},
-    "_core.span": {"DenseBasis": "dense_basis", "SparseBasis": "sparse_basis"},
-    "_core.statistics": {"ClassStatistics": "class_statistics"},
-    "_estimators.base": {"Fitted": "metric", "Metric": "distance_function"},
-    "_estimators.gmml": {"GMML": "GMML", "ClosedForm": "closed_form"},
-    "_estimators.gmml_cv": {"GMMLCV": "GMMLCV"},
-    "_estimators.local_gmml": {"LocalGMML": "LocalGMML"},
-    **{f"_estimators.{tag.lower()}": {tag: tag} for tag in ("ITML", "LMNN", "MMC", "NCA", "SDML")},
-    "_estimators.stream": {"Stream": "stream"},
-    "_tables.encode": {"Encoder": "encoder"},
-    "_tables.schema": {"Schema": "schema"},
-    "_workflow.table_model": {"References": "references", "TableModel": "table_model"},
-}
 _PICKLED_STATE = {"_fitted": "metric", "_stream": "stream", "_pending": "pending"}
 
 
