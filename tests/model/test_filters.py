@@ -92,12 +92,11 @@ def test_a_bad_filter_is_named(model, filters, message):
         model.neighbors(NEW, **filters)
 
 
-def test_the_advice_for_a_group_column_works(folder):
-    SOLD.dropna().assign(place=SOLD["town"]).to_csv("sold.csv", index=False)
+def test_cases_can_be_filtered_by_the_group_column(folder):
+    SOLD.dropna().to_csv("sold.csv", index=False)
     run("fit sold.csv --label price --group town --method gmml -o m")
-    assert "a copy of it" in run("neighbors m sold.csv --same town", 1).stderr
-    found = pd.read_csv(io.StringIO(run("neighbors m sold.csv -k 2 --same place --show place").stdout))
-    assert list(found["place_2"]) == list(SOLD.dropna()["town"])
+    found = pd.read_csv(io.StringIO(run("neighbors m sold.csv -k 2 --same town --show town").stdout))
+    assert list(found["town_2"]) == list(SOLD.dropna()["town"])
 
 
 @pytest.mark.parametrize("route", ["model", "estimator", "command", "command on an estimator", "no label"])

@@ -32,8 +32,7 @@ def test_a_folds_labels_never_reach_its_columns(fitter):
     assert np.corrcoef(before[folds == 1], after[folds == 1])[0, 1] < 0.9
 
 
-@pytest.mark.parametrize("by", ["groups", "times"])
-def test_a_value_that_names_a_group_or_a_stretch_of_time_tells_nothing(by):
+def test_a_value_that_names_a_given_group_tells_nothing():
     rng, family = np.random.default_rng(0), np.arange(1200) // 20
     frame = pd.DataFrame({"family": [f"f{each}" for each in family], "x": rng.normal(size=1200)})
     table = table_from_arrays(frame, rng.normal(size=60)[family], task="regression")
@@ -44,7 +43,7 @@ def test_a_value_that_names_a_group_or_a_stretch_of_time_tells_nothing(by):
         return features.cross_fitted[:, 0] @ (table.labels - table.labels.mean()) / 1200 / table.labels.std()
 
     assert correlation(table) > 0.9
-    assert abs(correlation(replace(table, **{by: family}))) < 0.05
+    assert abs(correlation(replace(table, groups=family))) < 0.05
 
 
 def test_the_steps_get_the_folds_that_judge_the_rule():

@@ -78,10 +78,10 @@ def test_random_walks_with_a_date(n_series):
     walks, days = walks.reshape(-1, 9), np.tile(pd.date_range("2020-01-01", periods=720 // n_series), n_series)
     order = rng.permutation(720)
     write(walks[order, 1:], np.sin(walks[order, 0] / 3) > 0, date=days[order])
-    leaky, cured = summary(), summary("--no-baselines --time date")
-    assert "--time date" in leaky["warnings"][0]
+    cured = summary()
+    scores = {each["name"]: each["score"] for each in cured["situations"]}
     # The latest rows do tell something of the next ones, through the date.
-    assert leaky["methods"][0]["accuracy"] > cured["methods"][0]["accuracy"] + 0.05
+    assert scores["shuffled"] > scores["later"] + 0.05
     assert cured["settings"]["split"] == "time"
     assert not any("--time" in text for text in cured["warnings"])
 

@@ -16,6 +16,7 @@ from geomml._learners.base.estimator import fitting_afresh
 from geomml._model.members.boosted_metric import BoostedMetric
 from geomml._model.model import Model
 from geomml._model.training import Training
+from geomml._model.validation.grouped_folds import with_named_groups
 from geomml._tables.features import Features
 
 
@@ -88,7 +89,8 @@ class BoostedGMML(SeriesAsRow, ReadsTables):
                 X, y, REGRESSION if is_continuous else CLASSES, sample_weight, groups
             )
             training = Training(
-                data, fit_settings(data.target, BOOSTED, n_components=self.n_components, random_state=self.random_state)
+                with_named_groups(data),
+                fit_settings(data.target, BOOSTED, n_components=self.n_components, random_state=self.random_state),
             )
             if not np.ptp(training.cases.target.labels):
                 raise ValueError("Every value of y is the same, so there is nothing to learn.")

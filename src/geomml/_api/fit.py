@@ -50,7 +50,7 @@ def fit(X: Any, y: Any = None, *, method: Any = "auto", weights: Any = None, **o
     if y is None and {"label", "labels", "task"} & {*options}:
         X = read_source(X, options_from(options))
     elif {*options} - {*COLUMN_OPTIONS, "task"}:
-        X = unlabelled_table(X, options_from(options))
+        X = unlabelled_table(X, options_from(options | {"_labels_follow": y is not None}))
     if y is None:
         task = X.schema.task if isinstance(X, Table) else UNLABELLED
     elif (task := options.get("task") or (REGRESSION if is_continuous(y) else CLASSES)) == REGRESSION:

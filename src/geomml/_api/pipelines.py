@@ -32,7 +32,7 @@ def model_of(saved: Any) -> Model:
     features = last.rows.features and recovered(before, last.rows.features.numeric)
     features = features and replace(features, folds=None if before.shares is not None else last.rows.features.folds)  # type: ignore[union-attr]
     novelty = replace(last.predictor.novelty, ranges=None).with_ranges_of(features)
-    predictor = replace(last.predictor, rows=replace(last.rows, features=features), novelty=novelty)
+    predictor = replace(last.predictor, rows=replace(last.rows, features=features), novelty=novelty, situations=None)
     columns = replace(before, stages=[*before.stages, *_later(last).columns.stages], shares=None)
     return replace(last, method=method, schema=schema, columns=columns, fitted_predictor=predictor, importances=None)
 

@@ -68,7 +68,8 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
             step: Any = model.columns.encoder and model.columns.encoder.steps[-1]
             return model.sparse_columns.by_column(shares, model.rows.values("feature_importances_").texts[0], step)
         amounts = {} if model.sparse_columns else model.schema.by_given_name(shares)
-        return np.array([amounts.get(name, 0.0) for name in model.schema.input_names]) if amounts else shares
+        names = model.schema.input_names[: self.n_features_in_]  # A date from the index follows X's own columns.
+        return np.array([amounts.get(name, 0.0) for name in names]) if amounts else shares
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -15,7 +15,7 @@ def training_table(X: Any, label: str | None, task: str, column_options: dict[st
     """Read X, with its label if that is one of its columns. A `Table` has been read already."""
     if not isinstance(X, Table):
         if label is None:
-            return unlabelled_table(X, options_from(column_options))
+            return unlabelled_table(X, options_from(column_options | {"_labels_follow": task != UNLABELLED}))
         return read_source(X, options_from(column_options | {"label": label, "task": task}))
     given = {name: value for name, value in vars(options_from(column_options)).items() if value}
     if label is not None or any(value != vars(X.options)[name] for name, value in given.items()):

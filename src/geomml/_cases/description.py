@@ -16,6 +16,7 @@ def describe(model: Model) -> dict[str, Any]:
         "task": schema.task,
         "classes": list(model.classes.names),
         **{kind: list(getattr(schema, kind)) for kind in ("numeric", "categorical", "dates", "text")},
+        **_situations(model),
         "identifier": schema.identifier,
         "outputs": model.n_outputs,
         "k": model.n_neighbors,
@@ -25,3 +26,15 @@ def describe(model: Model) -> dict[str, Any]:
         "stored_rows": len(model.rows) if model.members else 0,
         "importances": {} if shares is None else dict(zip(schema.feature_names, shares.tolist(), strict=True)),
     }
+
+
+def _situations(model: Model) -> dict[str, Any]:
+    """Name the columns of the time and the groups, and give the members' weights in each situation."""
+    if (fitted := model.predictor.situations if model.members else None) is None:
+        return {"time": None, "group": None, "situations": {}}
+    time, group = (None if each is None else model.schema.feature_names[each] for each in (fitted.time, fitted.group))
+    names, weights = [*(each.name for each in model.members), "mean", *(each.name for each in fitted.backups)], {}
+    for each in fitted.situations:
+        own = [*(each.weights[0] * member.weight for member in model.members), *each.weights[1:]]
+        weights[each.name] = {name: float(weight) for name, weight in zip(names, own, strict=True) if weight}
+    return {"time": time or model.schema.time, "group": group, "situations": weights}

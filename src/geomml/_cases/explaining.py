@@ -11,6 +11,7 @@ from geomml._cases.trends import Staged, log_odds, trend_of
 from geomml._core.arrays import Floats, Ints
 from geomml._model.batch import Batch, batches
 from geomml._model.model import Model
+from geomml._model.situations import SHUFFLED
 from geomml._model.validation.calibration import VoteShares
 from geomml._model.validation.intervals import Intervals
 from geomml._tables.features import Features
@@ -65,6 +66,7 @@ class Explainer:
                 self._add_weights(entry, batch, i, found)
                 self._add_adjustments(entry, own, others, found, cases and cases.comparable() != row.comparable())
                 self._add_account(entry, own)
+                self._add_situation(entry, batch, i)
         return entries
 
     def _answers(self, batch: Batch) -> list[Entry]:
@@ -73,7 +75,7 @@ class Explainer:
             return [{}] * len(batch.features)
         answers: Any = batch.answers
         if isinstance(calibration, Intervals):
-            has_intervals = calibration.highest_coverage >= COVERAGE
+            has_intervals = batch.highest_coverage >= COVERAGE
             intervals = batch.intervals(COVERAGE).tolist() if has_intervals else [None] * len(batch.features)
             pairs = zip(answers.predictions.tolist(), intervals, strict=True)
             return [{"prediction": value, "interval": ends, "rule": model.rule_name} for value, ends in pairs]
@@ -94,8 +96,8 @@ class Explainer:
     def _add_weights(self, entry: Entry, batch: Batch, query: int, found: Ints) -> None:
         rows, pairs = self._model.rows, zip(self._model.members, batch.member_queries, strict=True)
         parts = [each.weight * rows.shared_among_rows(*each.rule.influence(queries, query)) for each, queries in pairs]
-        weights, labels = np.sum(parts, axis=0), rows.target.labels
-        shares = np.abs(weights[found]) / np.abs(weights).sum()
+        weights, labels = batch.reweighted(query, np.sum(parts, axis=0)), rows.target.labels
+        shares = np.abs(weights[found]) / (np.abs(weights).sum() or 1)
         for case, row, share in zip(entry["cases"], found.tolist(), shares.tolist(), strict=True):
             label = self._class_labels[labels[row]] if self._class_labels else float(labels[row])
             case |= {"label": label, "weight": float(weights[row]), "share": share}
@@ -122,6 +124,29 @@ class Explainer:
             base, amounts = self._trend.account(row, code)
             columns = self._schema.by_given_name(amounts)
         entry["account"] = {"base": base, "columns": columns, "cases": total - base - sum(columns.values())}
+
+    def _add_situation(self, entry: Entry, batch: Batch, query: int) -> None:
+        """Credit the time or the group with what the row's situation changed in the ordinary members' answer."""
+        entry["situation"], fitted = SHUFFLED, self._model.predictor.situations
+        if fitted is None or (situation := batch.situation_of(query)) is None:
+            return
+        entry["situation"], account = situation.name, entry["account"]
+        if (position := fitted.time if situation.is_later else fitted.group) is None:
+            return
+        name = self._schema.feature_names[position]
+        answers = (each.expected[query, self._code_of(entry)] for each in (batch.ordinary_answers, batch.answers))
+        before, after = (
+            log_odds(np.clip(each, 1e-15, 1 - 1e-15)) if self._class_labels else float(each) for each in answers
+        )
+        account["columns"], account["cases"] = (
+            _with_amount(account["columns"], name, after - before),
+            account["cases"] - (after - before),
+        )
+        for case in () if self._class_labels else entry["cases"]:
+            case["adjustments"], case["adjusted"] = (
+                _with_amount(case["adjustments"], name, after - before),
+                case["adjusted"] + after - before,
+            )
 
     def _add_likeness(self, entry: Entry, row: Staged, cases: Staged | None) -> None:
         entry |= {"near": {}, "far": {}}
@@ -154,3 +179,8 @@ class Explainer:
 
     def _code_of(self, entry: Entry) -> int:
         return self._class_labels.index(entry["prediction"]) if self._class_labels else 0
+
+
+def _with_amount(amounts: dict[str, float], name: str, amount: float) -> dict[str, float]:
+    """Add to one column's amount, and keep the largest in size first."""
+    return dict(sorted((amounts | {name: amounts.get(name, 0.0) + amount}).items(), key=lambda item: -abs(item[1])))

@@ -11,6 +11,11 @@ from geomml._files.options import counted
 
 MOST_NAMED, MOST_ACCOUNTED, MOST_COMPARED = 4, 8, 8
 MOST_DISPLAYED = 10  # A notebook shows at most this many rows.
+SITUATIONS = {
+    "later": "is later than the training rows",
+    "new_groups": "belongs to a group that training did not have",
+    "later_new_groups": "is later than the training rows, and belongs to a new group",
+}
 
 
 class Cell(NamedTuple):
@@ -54,6 +59,8 @@ class Wording:
                 f"{top['label']} is likelier, at {percent(top['chance'])}. The model's score favours rare classes, "
                 f"and only {percent(entry['usual_chance'])} of training rows are {entry['prediction']}."
             )
+        if newness := SITUATIONS.get(entry.get("situation", "")):
+            told.append(f"This row {newness}, so its answer was weighed and calibrated on validation rows as new.")
         if not entry["cases"]:
             told.append("No training row passes the filters.")
         elif entry["cases"][0]["values"] is None:

@@ -47,7 +47,7 @@ class Monitor:
         return told
 
     def _moved_columns(self) -> list[str]:
-        """Name the numeric and categorical columns that have drifted. Dates are expected to, and text would be slow."""
+        """Name the numeric and categorical columns that have drifted. Dates and ids are expected to. Text is slow."""
         model, schema = self._model, self._model.schema
         if self._sample.seen < LEAST_WATCHED or model.rows.features is None:
             return []
@@ -55,4 +55,7 @@ class Monitor:
             model.cache[TrainingSample] = TrainingSample(model.rows.features[model.rows.drawn(TRAINING_ROWS)])
         shifts, drifted = model.cache[TrainingSample].shifts(self._sample.rows, with_text=False)
         names = (schema.feature_names[j] for j in np.argsort(-shifts) if drifted[j] and shifts[j] > PLAIN_SHIFT)
-        return schema.as_given([name for name in names if name not in schema.dates])
+        fitted = model.predictor.situations
+        group = [] if fitted is None or fitted.group is None else [schema.feature_names[fitted.group]]
+        expected = {*schema.dates, *schema.repeating_ids, schema.time, *group}
+        return schema.as_given([name for name in names if name not in expected])

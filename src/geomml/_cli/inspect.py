@@ -27,13 +27,17 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
     if looks_like_model(path):
         _inspect_model(path, as_json)
         return
+    from geomml._model.training_data import TrainingData
+    from geomml._model.validation.splits import time_and_group
     from geomml._tables.audit import audit
     from geomml._tables.read import read_source
 
     table = read_source(path, options)
     data, warnings = table.describe(), audit(replace(table, announced=True))
+    time, group = time_and_group(TrainingData.of_table(table))
+    guesses = {"time": table.schema.time or time, "group": table.schema.group or group}
     if as_json:
-        say_json({"data": data, "warnings": warnings})
+        say_json({"data": data, **guesses, "warnings": warnings})
         return
     for key, value in {"file": table.name, **data["read_as"], "rows": f"{data['rows']:,}"}.items():
         _line(value, label=key)
@@ -49,6 +53,7 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
     _list("set aside", [f"{name} ({reason})" for name, reason in data["set_aside_reasons"].items()])
     _list("missing", [f"{name} ({count:,})" for name, count in data["missing"].items()])
     _line(data["identifier"] or "none: rows are numbered from 1", label="identifier")
+    _time_and_group(guesses)
     for label, texts in (("note", data["notices"]), ("warning", warnings)):
         for text in texts:
             _line(text, label=label)
@@ -74,10 +79,17 @@ def _inspect_model(path: str, as_json: bool) -> None:
         *filter(about.get, ("dates", "text")),
     ):
         _list(key, about[key])
+    _time_and_group(about)
     leading: list[tuple[str, Any]] = sorted(about["importances"].items(), key=lambda item: -item[1])[:10]
     if model.has_label:
         _list("relies on", [f"{name} ({share:.0%})" for name, share in leading])
     _line(holdings(model), label="rows")
+
+
+def _time_and_group(about: dict[str, Any]) -> None:
+    for key, rows in {"time": "rows later than the training rows", "group": "rows with a value that is new"}.items():
+        if about[key] is not None:
+            _line(f"{about[key]}: {rows} get their own weights and calibration", label=key)
 
 
 def _list(label: str, items: list[str]) -> None:

@@ -14,6 +14,7 @@ from geomml._tables.schemas import Schema
 
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
+YEARLY_SPAN = 330 * DAY  # Dates must span more than this to show a season.
 FENCE = 5  # Dates such as 9999-12-31 are clipped at this many times the range of the middle 80% beyond that range.
 
 
@@ -73,11 +74,11 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
     parts, is_live = [], rows.weights > 0
     for column, times in enumerate(rows.features.dates):
         times = np.unique(times[is_live & ~np.isnan(times)])
-        low, high = _range_of(times)
+        low, high = range_of(times)
         days = np.unique(times // DAY)
         # Use a yearly cycle if the dates span about a year, a weekly one if enough of them are under a week apart, and
         # a daily one if the time of day varies.
-        repeats = high - low > 330 * DAY, np.count_nonzero(np.diff(days) < 7) >= 7, len(np.unique(times % DAY)) > 1
+        repeats = high - low > YEARLY_SPAN, np.count_nonzero(np.diff(days) < 7) >= 7, len(np.unique(times % DAY)) > 1
         parts.append((column, 0.0, 0.0, low, high))
         for period in compress(PERIODS.values(), repeats):
             parts += [(column, period, phase, low, high) for phase in (0.0, np.pi / 2)]
@@ -96,7 +97,7 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
         yield step, step.transform(rows.features)
 
 
-def _range_of(times: Floats) -> tuple[float, float]:
+def range_of(times: Floats) -> tuple[float, float]:
     """Return the range of these distinct times, rounded outwards so that it reveals no training row's date."""
     if len(times) < 2:
         return 0.0, 0.0

@@ -32,22 +32,25 @@ def outcomes_of(labels: np.ndarray, n_classes: int, weights: Floats, most: int) 
     return outcomes / (_spread(outcomes, weights) or 1)
 
 
-def training_parts(rows: TrainingRows, most_folds: int) -> Iterator[tuple[Ints, Floats]]:
-    """Yield each fold's row numbers, with training weights that are 0 for those rows.
+def training_parts(rows: TrainingRows, most_folds: int) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """For each split and fold, yield its row numbers, their places in the output, and weights that are 0 for them.
 
     The rows in no fold come last, with every row's weight. Callers keep that fit as the final one.
     """
     assert rows.folds is not None
-    folds = np.where(rows.folds < 0, -1, rows.folds % most_folds)
+    folds, start = np.where(rows.folds < 0, -1, rows.folds % most_folds), len(rows.features)
+    for held_out, kept in rows.splits:
+        yield held_out, start + np.arange(len(held_out)), rows.weights * kept
+        start += len(held_out)
     for number in [*np.unique(folds[folds >= 0]), -1]:
         check_deadline()
         if (weights := rows.weights * ((folds != number) | (number < 0))).any():
-            yield np.flatnonzero(folds == number), weights
+            yield (held_out := np.flatnonzero(folds == number)), held_out, weights
 
 
 def effect_scale(effects: Floats, weights: Floats) -> float:
     """Return one scale factor for all the target encodings of a column, which keeps weak encodings small."""
-    spread, width = _spread(effects, weights), min(effects.shape[1], MOST_WEIGHT)
+    spread, width = _spread(effects[: len(weights)], weights), min(effects.shape[1], MOST_WEIGHT)
     return (width * min(spread / FULL_EFFECT, 1)) ** 0.5 / spread if spread > 1e-9 else 0.0
 
 

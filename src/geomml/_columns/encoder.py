@@ -88,10 +88,10 @@ class Encoder:
         """
         earlier = tuple(step.transform(rows.features) for step in self.steps if not step.learns_from_labels)
         fitted = (each for fit in (fit_effects, fit_text_effects) for each in fit(replace(rows, earlier=earlier)))
-        refits = {step.owners[0]: (step.transform(rows.features), output) for step, output in fitted}
+        refits = {_source_of(step): (step.transform(rows.features), output) for step, output in fitted}
         ones, parts = np.ones((len(rows.features), 1)), []
         for step in self.learned_steps:
-            full, out_of_fold = (np.hstack([ones, each]) for each in refits.get(step.owners[0], [ones[:, :0]] * 2))
+            full, out_of_fold = (np.hstack([ones, each]) for each in refits.get(_source_of(step), [ones[:, :0]] * 2))
             parts.append(out_of_fold @ np.linalg.lstsq(full, step.transform(rows.features), 1e-6)[0])
         return np.hstack(parts)
 
@@ -100,13 +100,22 @@ class Encoder:
 
 
 def fit_encoder(rows: TrainingRows, fitters: Fitters) -> tuple[Encoder, Floats]:
-    """Return the fitted encoder and the training rows' matrix, in which target encodings are out-of-fold."""
-    steps, outputs = [], list[Floats]()
+    """Return the fitted encoder and the training rows' matrix, in which target encodings are out-of-fold.
+
+    The held-out rows of `rows.splits` follow the training rows, one split after another.
+    """
+    steps, outputs, count = [], list[Floats](), len(rows.features)
     for fit in fitters:
-        for step, output in fit(replace(rows, earlier=tuple(outputs))):
+        for step, output in fit(replace(rows, earlier=tuple(each[:count] for each in outputs))):
             steps.append(step)
-            outputs.append(output)
+            again = [] if step.learns_from_labels else [output[held_out] for held_out, _ in rows.splits]
+            outputs.append(np.concatenate([output, *again]) if again else output)
     return Encoder(steps), _side_by_side(outputs)
+
+
+def _source_of(step: ColumnStep) -> tuple[int, bool]:
+    """Identify what a target encoder reads: its column, and whether it takes a date's exact time."""
+    return int(step.owners[0]), getattr(step, "is_exact", False)
 
 
 def _side_by_side(outputs: Sequence[Floats]) -> Floats:

@@ -67,10 +67,18 @@ class TrainingRows:
     folds: Ints | None = None
     least_rows: int = 1  # a word or a day is kept only if this many rows share it
     earlier: tuple[Floats, ...] = ()  # the outputs of the steps before this one
+    # Each holds some row numbers, and a mask of the rows whose labels may be used to encode them. A step that learns
+    # from labels gives these rows' encodings after those of all rows, so that a harder situation can be validated.
+    splits: tuple[tuple[Ints, np.ndarray], ...] = ()
 
     @cached_property
     def weights(self) -> Floats:
         return np.ones(len(self.features)) if self.given_weights is None else self.given_weights
+
+    @property
+    def n_encoded(self) -> int:
+        """The number of rows in a target encoder's output."""
+        return len(self.features) + sum(len(held_out) for held_out, _ in self.splits)
 
 
 def rounded_to(values: Floats, grids: Floats | float) -> Floats:

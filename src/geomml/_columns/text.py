@@ -132,10 +132,10 @@ def fit_text_effects(rows: TrainingRows) -> Fitted:
             matrix, units = _tf_idf(texts, vocabulary, np.float32), np.ones_like(vocabulary.rarity)
         else:
             vocabulary, (matrix, units) = None, _scaled(texts, rows.weights)
-        own = np.zeros(outcomes.shape)
-        for held_out, weights in training_parts(rows, MOST_FOLDS):
+        own = np.zeros((rows.n_encoded, outcomes.shape[1]))
+        for held_out, places, weights in training_parts(rows, MOST_FOLDS):
             coefficients = _ridge(matrix, outcomes, weights)
-            own[held_out] = matrix[held_out] @ coefficients
+            own[places] = matrix[held_out] @ coefficients
         scale = effect_scale(own, rows.weights)
         coefficients = coefficients * (scale * units[:, None])
         yield (

@@ -13,7 +13,7 @@ from geomml._files.options import ARRAY, FRAME, RECORDS, TableError, batch_rows
 from geomml._files.polars_columns import open_polars
 from geomml._files.python_values import column_of, column_of_array, kind_of, kind_of_all
 from geomml._files.source import Source
-from geomml._files.values import CATEGORICAL, DATE, DURATION, NUMERIC, TEXT, VECTOR
+from geomml._files.values import CATEGORICAL, DATE, DURATION, NUMERIC, TEXT, VECTOR, tidy
 
 
 def records_of(X: Any, vectors: Collection[str] = ()) -> Sequence[Mapping[Any, Any]] | None:
@@ -132,6 +132,23 @@ def _open_pandas(frame: Any) -> RawTable:
     kinds, columns = [kind for _, kind in pairs], [column for column, _ in pairs]
     table = typed_table("X", FRAME, list(frame.columns), kinds, lambda: iter([columns]))
     table.index = index_of(frame)
+    return table
+
+
+def with_index_dates(table: RawTable, X: Any, wanted: Collection[str] | None = None) -> RawTable:
+    """Append as columns the levels of a pandas index that hold dates, or those of them that are `wanted`.
+
+    Each is named as `reset_index` would name it, and is left out if a column has that name already.
+    """
+    for level in range(X.index.nlevels) if is_pandas(X) else ():
+        index = X.index.get_level_values(level)
+        index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
+        name = tidy(str(index.name or (f"level_{level}" if X.index.nlevels > 1 else "index")))
+        is_wanted = name not in table.names and (wanted is None or name in wanted)
+        if is_wanted and index.inferred_type in ("datetime64", "datetime", "date"):
+            column = _from_pandas(index.to_series())[0]
+            table = table.with_columns([name], lambda *_, column=column: [column])  # type: ignore[misc]
+            table.declared = table.declared | {len(table.names) - 1: DATE}
     return table
 
 

@@ -52,6 +52,11 @@ class ReadOptions:
     text: tuple[str, ...] = ()
     # This one is no flag. For a model's new rows, it says whether a text is a known value of a column.
     _is_value: Callable[[str, str], bool] | None = None
+    _labels_follow: bool = False  # Nor is this one. It says that the labels will be given apart from the table.
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.task != UNLABELLED or self._labels_follow
 
 
 def _as_argument(name: str, value: str) -> str:

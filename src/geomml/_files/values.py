@@ -32,6 +32,11 @@ _DAYS = [
 ]
 DATE_PATTERN = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:[t, ]+{_TIME})?|{_TIME})$"
 _DATE = re.compile(DATE_PATTERN)
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|identifier)$|^id[\W_]|^(index|idx|row|rownames|#|no\.?|nr\.?)$|^unnamed: \d+$"
+    r"|^(row|sample|serial|case|record|customer|patient|user)[\W_]*(code)?[\W_]*(id|no\.?|number)$|^__index_level_\d+__$)"
+    r"|[a-z]I[dD]$"
+)
 
 
 def tidy(text: str) -> str:
@@ -58,3 +63,7 @@ def looks_numeric(cell: str) -> bool:
 
 def looks_like_date(cell: str) -> bool:
     return _DATE.match(cell) is not None
+
+
+def has_identifier_name(name: str) -> bool:
+    return _ID_NAME.search(name) is not None

@@ -56,6 +56,7 @@ class StreamSurveyor(Surveyor):
     """The first pass, which judges outlying values on an even sample of the rows."""
 
     sample: Features
+    uses_ids = False
 
     def _settle_roles(self, found: Roles) -> None:
         """Effects need every row's label at once, and too many indicators would make the statistics too large."""

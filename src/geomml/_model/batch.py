@@ -1,15 +1,17 @@
 """A model's predictions, intervals and novelty for a batch of new rows. Each is computed on demand, and only once."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
-from geomml._core.arrays import Floats, row_blocks
+from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.caching import cached_property
 from geomml._model.model import Model
 from geomml._model.rules.vote import SPARE
+from geomml._model.situations import Situation
 from geomml._model.store import SPREAD_NEIGHBORS, Queries
-from geomml._model.targets.scoring import Answers
+from geomml._model.targets.scoring import Answers, decided
 from geomml._model.targets.small_classes import VOTES
 from geomml._model.validation.intervals import Intervals
 from geomml._tables.features import Features
@@ -42,12 +44,84 @@ class Batch:
         return np.sum([member.weight * member.scores(queries) for member, queries in pairs], axis=0)
 
     @cached_property
-    def answers(self) -> Answers:
+    def ordinary_answers(self) -> Answers:
+        """The members' answers under the calibration of the shuffled folds."""
         return self._predictor.calibration.answers(self.scores, self.queries, self.model.scoring)
 
+    @cached_property
+    def answers(self) -> Answers:
+        if not self.situations and self.equal_rows is None:
+            return self.ordinary_answers
+        expected, rows = self.ordinary_answers.expected.copy(), self.model.rows
+        for situation, some, answers in self.situations:
+            expected[some] = np.tensordot(situation.weights, answers, 1)
+        if self.equal_rows is not None:
+            expected += self.equal_rows[0][:, None] * (self.equal_rows[1] - expected)
+        if rows.target.n_classes:
+            return decided(expected, rows.small_classes.shares, self.model.scoring)
+        return Answers(self._signed(expected[:, 0]))
+
+    @property
+    def highest_coverage(self) -> float:
+        """The highest coverage that `intervals` can give for all of these rows."""
+        fitted = [self._predictor.calibration, *(each.intervals for each, *_ in self.situations)]
+        return min(each.highest_coverage for each in fitted if isinstance(each, Intervals))
+
     def intervals(self, coverage: float) -> Floats:
-        assert isinstance(self._predictor.calibration, Intervals)
-        return self._predictor.calibration.bounds(self.scores, self.queries, coverage)
+        """Return each row's lower and upper bound."""
+        calibration: Any = self._predictor.calibration
+        margins = calibration.margins(self.scores, self.queries.spreads(), coverage)
+        for situation, some, answers in self.situations:
+            assert situation.intervals is not None
+            own = situation.intervals.margins(self.answers.predictions[some, None], np.zeros(len(some)), coverage)
+            margins[some] = own * situation.widening(answers, self._horizons[some])[:, None]
+        return self._signed(self.answers.predictions[:, None] + margins)
+
+    @cached_property
+    def situations(self) -> list[tuple[Situation, Ints, Floats]]:
+        """Each situation that some rows are in, those rows' numbers, and its members' answers for them."""
+        if (fitted := self._predictor.situations) is None:
+            return []
+        matrix, mean = self._matrix.numeric, self.model.rows.mean_outcome
+        return [
+            (
+                each,
+                some,
+                fitted.answers(each, matrix[some], self.ordinary_answers.expected[some], mean, self._horizons[some]),
+            )
+            for each, some in fitted.among(self.features, self.model.rows)
+        ]
+
+    @cached_property
+    def equal_rows(self) -> tuple[Floats, Floats, Ints] | None:
+        """The share of each answer that comes from equal stored rows, and the rest of `StoredRows.equal_to`."""
+        if (prior_rows := self._predictor.prior_rows) is None or self.model.rows.features is None:
+            return None
+        counts, means, places = self.model.rows.equal_to(self.features)
+        return (counts / (counts + prior_rows), means, places) if counts.any() else None
+
+    def situation_of(self, query: int) -> Situation | None:
+        return next((each for each, some, _ in self.situations if query in some), None)
+
+    def reweighted(self, query: int, weights: Floats) -> Floats:
+        """Turn the stored rows' weights in one query's ordinary answer into their weights in its final answer."""
+        if (situation := self.situation_of(query)) is not None:
+            rows = self.model.rows.weights
+            weights = situation.weights[0] * weights + (1 - situation.weights[0]) * rows / rows.sum()
+        if self.equal_rows is not None and (share := self.equal_rows[0][query]):
+            equal = self.model.rows.weights * (self.model.rows.equal_sets[1] == self.equal_rows[2][query])
+            weights = (1 - share) * weights + share * equal / equal.sum()
+        return weights
+
+    @cached_property
+    def _horizons(self) -> Floats:
+        assert self._predictor.situations is not None
+        return self._predictor.situations.horizons(self.features)
+
+    def _signed(self, values: Floats) -> Floats:
+        """Keep values from going negative if no stored value is."""
+        calibration: Any = self._predictor.calibration
+        return np.maximum(values, 0) if calibration.keeps_sign and self.model.rows.has_no_negatives else values
 
     @cached_property
     def is_unlike(self) -> np.ndarray:

@@ -106,6 +106,8 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
         if were_fitted and (has_moved := (np.abs(columns(distinct) - before(distinct)) > 1e-9).any(axis=1)).any():
             for own, moved in zip(points, _points(model, distinct[np.flatnonzero(has_moved)]), strict=True):
                 own[has_moved] = moved
+    if predictor.situations is not None and rows.features is not None:
+        predictor = replace(predictor, situations=predictor.situations.without(lost, rows.features))
     predictor = replace(predictor, members=members, novelty=novelty.with_ranges_of(rows.features))
     model = replace(model, fitted_predictor=predictor, training_rows=model.training_rows - len(positions))
     return _with_rows(model, rows, points, measures_spacings=True)

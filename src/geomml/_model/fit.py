@@ -14,11 +14,14 @@ from geomml._model.metric_only import without_rare_categories, without_rows
 from geomml._model.model import Model, Predictor
 from geomml._model.novelty import Novelty
 from geomml._model.rows import StoredRows
+from geomml._model.situation_fit import fit_situations
 from geomml._model.store import Store
 from geomml._model.targets.scoring import checked_scoring
 from geomml._model.training import Training
 from geomml._model.training_data import FitSettings, TrainingData
 from geomml._model.validation.calibration import Calibration, Probabilities, VoteShares
+from geomml._model.validation.equal_rows import prior_rows
+from geomml._model.validation.grouped_folds import with_named_groups
 from geomml._model.validation.intervals import Intervals
 from geomml._model.validation.scores import ValidationScores
 from geomml._tables.features import Features
@@ -36,8 +39,10 @@ def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
     scoring, n_rows = checked_scoring(settings.scoring, len(data.classes)), len(data.features)
     if settings.is_plain and (settings.n_neighbors or 0) > n_rows:
         raise ValueError(f"A vote of {settings.n_neighbors} is more than the table's {n_rows} rows. Use a smaller one.")
+    has_situations = data.has_label and not (settings.is_plain or settings.metric_only or settings.prefitted)
+    data = data if has_situations else with_named_groups(data)
     data = without_rare_categories(data, settings.least_rows) if settings.metric_only else data
-    training = Training(data, settings)
+    training = Training(data, settings, splits=has_situations)
     # NumPy's and SciPy's BLAS take turns here, and their two pools of threads would compete.
     with blas_for(min(n_rows, training.rows.shape[1])):
         chosen, scores = select_members(training)
@@ -80,7 +85,10 @@ def _predictor(
         Member(each.name, weight, each.space, own, replace(rule), each.probability_map if len(chosen) > 1 else None)  # type: ignore[type-var]
         for (each, weight), own, rule in zip(chosen.items(), points, rules, strict=True)
     ]
-    return Predictor(rows, members, calibration, novelty, settings.class_weight)
+    are_copies_unused = scores is not None and training.folds is not None and training.folds.keeps_copies_together
+    beside_copies = prior_rows(scores) if scores is not None and are_copies_unused else None
+    situations = fit_situations(training, next(iter(chosen)))
+    return Predictor(rows, members, calibration, novelty, settings.class_weight, situations, beside_copies)
 
 
 def _unvalidated(store: Store, k: int, settings: FitSettings) -> Calibration:

@@ -15,8 +15,12 @@ from geomml._tables.features import MISSING, UNSEEN
 
 
 def without_rare_categories(data: TrainingData, least: int) -> TrainingData:
-    """Treat each category that fewer than `least` rows have as unseen, and drop its name."""
+    """Treat each category that fewer than `least` rows have as unseen, and drop its name. Ids are all dropped."""
     counts, codes = category_counts(data.features, data.schema), data.features.categorical.copy()
+    counts = [
+        sizes * (name not in data.schema.repeating_ids)
+        for name, sizes in zip(data.schema.categorical, counts, strict=True)
+    ]
     for column, sizes in zip(codes.T, counts, strict=True):
         is_kept = sizes >= least
         column[:] = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, UNSEEN), [UNSEEN, MISSING])[column]

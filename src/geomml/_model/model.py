@@ -15,6 +15,7 @@ from geomml._files.options import UNLABELLED, option
 from geomml._model.member import Member
 from geomml._model.novelty import Novelty
 from geomml._model.rows import StoredRows
+from geomml._model.situations import Situations
 from geomml._model.space import Space
 from geomml._model.store import Store
 from geomml._model.validation.calibration import Calibration
@@ -32,6 +33,10 @@ class Predictor:
     calibration: Calibration  # applied to the weighted mean of the members' scores
     novelty: Novelty
     class_weight: Any = None  # as the user gave it, for rows that are added or removed later
+    situations: Situations | None = None  # None if the table has neither a time nor groups
+    prior_rows: float | None = (
+        None  # If set, stored rows that equal a query answer it, and the members count as this many.
+    )
 
     @cached_property
     def stores(self) -> list[Store]:

@@ -7,6 +7,7 @@ import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by, widened
 from geomml._core.runtime.caching import cached_property
+from geomml._core.stats.distinct import row_keys
 from geomml._model.targets.base import Target
 from geomml._model.targets.small_classes import SmallClasses
 from geomml._tables.features import Features
@@ -129,3 +130,30 @@ class StoredRows(Rows):
                 "Fit it again on the raw table, with no Pipeline before it."
             )
         return self.features
+
+    def fitted_values(self, position: int) -> Floats:
+        """Return the sorted values that one column has among the rows that were fitted on, followed by NaN."""
+        if position not in self._known:
+            features, is_fitted = self.values("a prediction"), np.arange(len(self)) < self.n_fitted
+            if features.cross_fitted is not None:  # A row that has replaced another takes over its encodings.
+                is_fitted |= ~np.isnan(features.cross_fitted[:, 0])
+            values = features.column(position)[is_fitted & (self.weights > 0) & ~features.is_missing()[:, position]]
+            self._known[position] = np.append(np.unique(values), np.nan)
+        return self._known[position]
+
+    def equal_to(self, features: Features) -> tuple[Floats, Floats, Ints]:
+        """Return how many stored rows equal each given row, their mean outcome, and their place in `equal_sets`."""
+        keys, _, counts, means = self.equal_sets
+        found = np.minimum(keys.searchsorted(wanted := row_keys(features.comparable())), len(keys) - 1)
+        return counts[found] * (keys[found] == wanted), widened(means[found]), found
+
+    @cached_property
+    def equal_sets(self) -> tuple[np.ndarray, Ints, Floats, Any]:
+        """The sorted keys of the distinct rows, each row's place among those, and their counts and mean outcomes."""
+        keys, places = np.unique(row_keys(self.values("a prediction").comparable()), return_inverse=True)
+        sets = Rows(places, self.target, self.weights + 1e-200, self.copies * (self.weights > 0))
+        return keys, places, sets.counts, sets.outcomes
+
+    @cached_property
+    def _known(self) -> dict[int, Floats]:
+        return {}

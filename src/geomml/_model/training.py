@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from sklearn.base import clone
 
+from geomml._columns.categories import Categories
 from geomml._columns.encoder import STEPS, STEPS_WITHOUT_LABELS, Encoder, Fitters, fit_encoder
 from geomml._columns.numbers import fit_unscaled_numbers
 from geomml._columns.ranks import RankMap
@@ -16,6 +17,7 @@ from geomml._model.targets.base import Target
 from geomml._model.training_data import Cases, FitSettings, TrainingData
 from geomml._model.validation.folds import Folds
 from geomml._model.validation.shuffled_folds import merged_cases
+from geomml._model.validation.splits import Split, Splits
 from geomml._tables.features import Features
 
 FLOAT64_CELLS = 1 << 23  # A matrix of more numbers than this is held in float32.
@@ -29,15 +31,23 @@ class Training:
     which are the distinct rows with positive weight.
     """
 
-    def __init__(self, data: TrainingData, settings: FitSettings, *, scales_all: bool = False) -> None:
-        """With `scales_all`, the encoder standardises the numbers even where the rank map makes that unnecessary."""
+    def __init__(
+        self, data: TrainingData, settings: FitSettings, *, scales_all: bool = False, splits: bool = False
+    ) -> None:
+        """With `scales_all`, the encoder standardises the numbers even where the rank map makes that unnecessary.
+
+        With `splits`, there are also folds for later rows and new groups. `split_rows` has their held-out rows.
+        """
         has_weight = np.ones(len(data.features), bool) if data.sample_weight is None else data.sample_weight > 0
         self.data, self.settings = (data := replace(data, target=data.target.clipped(has_weight))), settings
         self.cases = Cases(data, merge=False) if settings.is_plain else merged_cases(data)
         self.folds = None if settings.is_plain else Folds(self.cases, data.features, settings.rng)
+        self.splits = Splits.of(data, self.cases) if splits else Splits()
         self.has_embeddings = settings.ranks is None and are_embeddings(data.features)
         self.is_ranked = settings.ranks or (settings.ranks is None and not (self.has_embeddings or settings.is_plain))
         self.encoder, rows = self._encoded(STEPS if scales_all else self._steps())
+        ends = np.cumsum([len(data.features), *(len(each.out) for each in self.splits.folds)])
+        rows, *held_out = np.split(rows, ends[:-1])
         n_learned = self.encoder.n_learned
         self._cross_fitted = rows[:, -n_learned:].copy() if n_learned else None
         self.dtype: type = np.float32 if rows.size > FLOAT64_CELLS else np.float64
@@ -49,6 +59,7 @@ class Training:
             self.dtype = np.float64
         self.columns = Space(self.encoder, [ranks] if ranks else [], "euclidean")
         self.rows = ranks.apply(rows, self.dtype) if ranks else rows
+        self.split_rows = [self._as_new(*pair, ranks) for pair in zip(self.splits.folds, held_out, strict=True)]
         if isinstance(wanted := getattr(settings.learner, "n_components", None), int) and wanted > (
             width := rows.shape[1]
         ):
@@ -83,6 +94,19 @@ class Training:
         """Map `rows` into a member's space."""
         return space(Features.of_numbers(self.rows, tree_folds), self.dtype)
 
+    def _as_new(self, split: Split, rows: Floats, ranks: RankMap | None) -> Floats:
+        """Finish encoding a split's held-out rows, as a model that was fitted on its kept cases would encode them."""
+        rows, owners = ranks.apply(rows) if ranks else rows.astype(float), self.encoder.owners
+        kept = self.rows[self.cases.point_of_case[split.kept]]
+        # The indicators of an unseen category take their means, and a later date counts as the last one.
+        is_indicator = np.concatenate(
+            [(step.owners == self.splits.group) & isinstance(step, Categories) for step in self.encoder.steps]
+        )
+        rows[np.ix_(split.is_new_group, is_indicator)] = kept[:, is_indicator].mean(axis=0)
+        is_date = np.isin(self.data.schema.feature_names, [*self.data.schema.dates])[owners]
+        rows[:, is_date] = np.clip(rows[:, is_date], kept[:, is_date].min(axis=0), kept[:, is_date].max(axis=0))
+        return rows
+
     def _steps(self) -> Fitters:
         """Choose the column steps. An all-numeric table skips standardising if it will be ranked, or used as given."""
         settings, schema = self.settings, self.data.schema
@@ -100,7 +124,10 @@ class Training:
         data, cases, least_rows = self.data, self.cases, self.settings.least_rows
         if self.settings.prefitted:
             return self.settings.prefitted[0], self.settings.prefitted[0](data.features)
-        rows = TrainingRows(data.features, data.schema, cases.row_weights_in_rows, least_rows=least_rows)
+        splits = tuple(
+            (cases.rows[each.out], np.append(each.kept, False)[cases.case_of_row]) for each in self.splits.folds
+        )
+        rows = TrainingRows(data.features, data.schema, cases.row_weights_in_rows, least_rows=least_rows, splits=splits)
         if not (data.schema.has_effects and data.has_label):
             return fit_encoder(rows, steps)
         # A plain vote has no validation folds, but target encoding needs folds all the same.
@@ -110,7 +137,7 @@ class Training:
         fold_of_point = np.full(len(cases.first_row), -1)
         np.maximum.at(fold_of_point, cases.point_of_row, fold_of_row)
         folds, target = fold_of_point[cases.point_of_row], data.target
-        if (key := (folds.tobytes(), tuple(steps), least_rows)) not in data.cache:
+        if (key := (folds.tobytes(), tuple(steps), least_rows, len(splits))) not in data.cache:
             rows = replace(rows, labels=target.labels, n_classes=target.n_classes, folds=folds)
             data.cache[key] = fit_encoder(rows, steps)
         return data.cache[key]

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from geomml._columns.encoder import Encoder
-from geomml._core.arrays import Floats, Ints, equal_bins, sums_by
+from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.stats.distinct import distinct_rows, merged_labels
 from geomml._files.options import UNLABELLED
 from geomml._model.targets.base import Target
@@ -18,7 +18,6 @@ from geomml._tables.features import Features
 from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
 
-TIME_STRETCHES = 12
 COMMON = 0.9  # Where one class has this share of the cases, the other classes are rare events.
 
 
@@ -57,7 +56,7 @@ class TrainingData:
     classes: Classes
     ids: RowIds
     groups: Ints | None = None  # rows of one group always share a fold
-    times: Ints | None = None  # each row's rank in time, given if the model is to predict later rows
+    times: Ints | None = None  # each row's rank in time, if the user named a time that is no feature
     sample_weight: Floats | None = None  # a whole number stands for that many copies of the row
     class_weight: Floats | None = None  # the weight of each row's class
     # `compare` fits several methods on the same data, and they share the column steps that were fitted here.
@@ -65,13 +64,16 @@ class TrainingData:
 
     @classmethod
     def of_table(cls, table: Any, rows: Ints | slice = slice(None)) -> Self:
-        """Take some rows of a `Table`. If it has times and no groups, the times are binned to make groups."""
+        """Take some rows of a `Table`. A group or a time that is no feature cannot tell which queries are new.
+
+        Then every query is taken to be of a new group, or to be later.
+        """
         target = ClassTarget(table.codes, len(table.classes)) if table.classes else ValueTarget(table.labels)
         classes = Classes(table.schema.typed_labels(table.classes), table.classes)
-        groups, times = (None if each is None else each[rows] for each in (table.groups, table.times))
-        if groups is None and times is not None:
-            groups = equal_bins(times, TIME_STRETCHES)
-        return cls(table.features[rows], table.schema, target[rows], classes, table.row_ids[rows], groups, times)
+        schema, ids = table.schema, table.row_ids[rows]
+        groups = None if table.groups is None or schema.group in schema.feature_names else table.groups[rows]
+        times = None if schema.time in (None, *schema.numeric, *schema.dates) else table.times[rows]
+        return cls(table.features[rows], schema, target[rows], classes, ids, groups, times)
 
     @property
     def has_label(self) -> bool:
@@ -97,6 +99,7 @@ class Cases:
         given = np.ones(len(labels)) if data.sample_weight is None else data.sample_weight
         weights = given if data.class_weight is None else given * data.class_weight
         copies = given if (given == np.rint(given)).all() and given.max() < 2**31 else 1.0 * (given > 0)
+        self.has_batches = batches is not None
         self.first_row: Ints = np.arange(len(labels))
         self.point_of_row: Ints = self.first_row
         if merge:
@@ -114,7 +117,7 @@ class Cases:
         self.weights = sums_by(self.case_of_row, self.row_weights)[: len(chosen)]
         self.live_points, self.point_of_case = np.unique(self.point_of_row[chosen], return_inverse=True)
         self.live_rows = self.first_row[self.live_points]  # one row for each point that has weight
-        self.target = data.target[chosen]
-        self.groups, self.times = (None if each is None else each[chosen] for each in (data.groups, data.times))
+        self.rows, self.target = chosen, data.target[chosen]  # `rows` has one row's number for each case.
+        self.groups = None if data.groups is None else data.groups[chosen]
         sizes_of_classes = sums_by(codes := self.target.outcomes[0], None)
         self.is_rare_event = (codes != sizes_of_classes.argmax()) & (sizes_of_classes.max() > COMMON * len(codes))

@@ -10,6 +10,7 @@ from geomml._model.batch import Batch
 from geomml._model.model import Model
 from geomml._model.targets.scoring import CLASS_SCORES, REGRESSION_SCORES
 from geomml._storage.records import ESTIMATORS, RECORDS, FromNewerRelease, tag_of
+from geomml._trees.losses import n_trends_for
 
 
 def check_parts(value: Any) -> None:
@@ -74,6 +75,10 @@ def _record_agrees(tag: str, it: Any) -> bool:
             has_points = all(len(each.points) == it.rows.n_points for each in it.members)
             are_live = all(_are_below(getattr(each.rule, "members", []), len(it.rows.live)) for each in it.members)
             return has_points and are_live and len(it.novelty.spacings) > 0
+        case "situations":
+            return it.span > 0 and all(each.weights.shape == (2 + len(it.backups),) for each in it.situations)
+        case "backup":
+            return it.columns.shape == it.forest.owners.shape and it.forest.n_trends == n_trends_for(len(it.classes))
         case "kernel_rule":
             has_cells = len(it.means) == len(it.centres) == len(it.members)
             return has_cells and it.coefficients.shape == it.members.shape + it.means.shape[1:]
@@ -123,7 +128,19 @@ def _model_agrees(model: Model, row: Any) -> bool:
         has_classes,
         model.schema.knows_codes(own.categorical),
     )
-    return all(agreements) and len(batch.answers.predictions) == 1
+    return all(agreements) and _situations_agree(model, row) and len(batch.answers.predictions) == 1
+
+
+def _situations_agree(model: Model, row: Any) -> bool:
+    if (fitted := model.predictor.situations) is None:
+        return True
+    width, n_classes = model.columns(row).shape[1], len(model.classes)
+    are_within = all(
+        _are_below(each.columns, width) and _are_below(each.classes + 1, n_classes + 1) for each in fitted.backups
+    )
+    has_intervals = all((each.intervals is None) == bool(n_classes) for each in fitted.situations)
+    positions = [each for each in (fitted.time, fitted.group) if each is not None]
+    return are_within and has_intervals and _are_below(positions, row.n_columns - len(row.texts))
 
 
 def _estimator_agrees(estimator: Any) -> bool:

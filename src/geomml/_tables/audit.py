@@ -13,6 +13,7 @@ from geomml._files.options import counted, listed, option
 from geomml._tables.table import Table
 
 SAMPLE_ROWS = 10_000
+MOST_SLIPS = 0.04  # A column gives the label away if it leaves at most this share of the disagreement that chance does.
 
 
 @needs_polars
@@ -58,8 +59,10 @@ def _tells(values: Floats | Ints, codes: Ints) -> bool:
     shares = np.bincount(codes) / len(codes)
     by_chance, unavoidable = (1 - shares @ shares) * len(codes), np.count_nonzero(shares) - 1
     changes = np.count_nonzero(ordered[1:] != ordered[:-1])
-    if by_chance >= unavoidable + 8 and changes - unavoidable <= 0.01 * by_chance:
+    if by_chance >= unavoidable + 8 and changes - unavoidable <= MOST_SLIPS * by_chance:
         return True
     # Several values may map to each class, in any order.
     same = np.diff(np.sort(values)) == 0
-    return bool(same.mean() > 0.8 and by_chance >= 8 and (ordered[1:] != ordered[:-1])[same].sum() <= 0.01 * by_chance)
+    return bool(
+        same.mean() > 0.8 and by_chance >= 8 and (ordered[1:] != ordered[:-1])[same].sum() <= MOST_SLIPS * by_chance
+    )

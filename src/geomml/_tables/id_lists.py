@@ -6,8 +6,8 @@ from dataclasses import replace
 from geomml._files.cells import RawTable
 from geomml._files.detect import open_files
 from geomml._files.options import ReadOptions, TableError, option
+from geomml._files.values import has_identifier_name
 from geomml._tables.inference.labels import find_column, named_columns
-from geomml._tables.inference.roles import has_identifier_name
 from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
 

@@ -13,10 +13,10 @@ from geomml._core.runtime.forking import Fork, needs_polars
 from geomml._files.cells import Batch, Column, RawTable
 from geomml._files.detect import open_files
 from geomml._files.frames import index_of, is_path
-from geomml._files.in_memory import open_in_memory, open_records, records_of
+from geomml._files.in_memory import open_in_memory, open_records, records_of, with_index_dates
 from geomml._files.options import REGRESSION, UNLABELLED, ReadOptions, TableError, counted, option, quoted
 from geomml._files.python_values import is_missing_value
-from geomml._files.values import NUMERIC, class_key, tidy
+from geomml._files.values import NUMERIC, class_key, has_identifier_name, tidy
 from geomml._tables.batches import (
     batch_features,
     batch_numbers,
@@ -28,7 +28,7 @@ from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.given_labels import with_given_labels, with_label_file
 from geomml._tables.inference.labels import find_column, label_type
 from geomml._tables.inference.profile import Profile, add_batch
-from geomml._tables.inference.roles import decimal_marks, has_identifier_name, is_literal
+from geomml._tables.inference.roles import decimal_marks, is_literal
 from geomml._tables.matching import ABSENT, expected_names, matched
 from geomml._tables.oddities import Oddities
 from geomml._tables.records import frame_records, plain_features
@@ -63,7 +63,7 @@ class NewRows:
         elif self._records is not None:
             table = open_records(self._records)
         else:
-            table = open_in_memory(X)
+            table = with_index_dates(open_in_memory(X), X, self.schema.dates)
         table, positions = matched(table, self.schema)
         if self.options.labels is not None:
             table, named = with_label_file(table, self.options)

@@ -55,7 +55,7 @@ class Oddities:
                     f"{quoted(name)} has cells that are no dates, or leave open which part is the month, such as "
                     f"{quoted(example)}: treated as missing. Write dates as 2024-01-31."
                 )
-            elif routine or len(schema.categorical[name]) <= FEW_CATEGORIES:
+            elif routine or (len(schema.categorical[name]) <= FEW_CATEGORIES and name not in schema.repeating_ids):
                 told.append(
                     f"{counted(count, 'row')} with a category of {quoted(name)} unseen in training, such as "
                     f"{quoted(example)}: treated as missing."
@@ -64,7 +64,7 @@ class Oddities:
             last = written(schema.last_time) if schema.time in schema.dates else f"{schema.last_time:.12g}"
             told.append(
                 f"{counted(self.n_later, 'row lies', 'rows lie')} past the training dates: {quoted(schema.time)} ends "
-                f"at {last}. Later rows are predicted as the latest were, so refit as new labels come in."
+                f"at {last}. Predictions grow less certain with the distance, so refit as new labels come in."
             )
         if not (filled and self.missing):
             return told

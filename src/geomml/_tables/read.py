@@ -13,7 +13,7 @@ from geomml._core.runtime.forking import needs_polars
 from geomml._files.cells import Batch, RawTable
 from geomml._files.detect import open_files
 from geomml._files.frames import column_names, has_names, is_pandas, is_path
-from geomml._files.in_memory import as_matrix, open_in_memory
+from geomml._files.in_memory import as_matrix, open_in_memory, with_index_dates
 from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, option, quoted
 from geomml._files.values import DATE, IDENTIFIER, tidy
 from geomml._files.vectors import find_vectors, with_entries
@@ -61,7 +61,7 @@ def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bo
     if options.decimal not in (None, ".", ","):
         raise TableError(f"{option('decimal')} must be '.' or ',', not {quoted(options.decimal)}.")
     if not is_path(source):
-        return open_in_memory(source)
+        return with_index_dates(open_in_memory(source), source, None if options.has_outcome else ())
     expected = [options.label] if options.label and options.labels is None else []
     return open_files([os.fspath(source), *more_files], options, expected, limited=limited)
 
@@ -87,7 +87,9 @@ def table_from_arrays(
     X: Any, y: Any, names: Sequence[str] | None = None, name: str = "X", *, task: str | None = None, **options: Any
 ) -> Table:
     """Read a table whose labels are given apart. With no `task`, it is guessed from y."""
-    table = with_given_labels(unlabelled_table(X, options_from(options), names, name), y, task)
+    table = with_given_labels(
+        unlabelled_table(X, options_from(options | {"_labels_follow": True}), names, name), y, task
+    )
     if table.classes:
         from geomml._learners.base.checks import checked_class_sizes
 

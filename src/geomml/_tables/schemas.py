@@ -64,10 +64,12 @@ class Schema:
     units: dict[str, str] = field(default_factory=dict)  # of the numeric columns, and the label, that had one
     optional: list[str] = field(default_factory=list)  # features that a new table may lack
     with_gaps: list[str] = field(default_factory=list)  # features in which a missing value is nothing new
-    time: str | None = None  # the column that orders the rows in time
+    time: str | None = None  # the column that the user named as ordering the rows in time
     last_time: float | None = None  # among a model's rows
     added: dict[str, list[str]] = field(default_factory=dict)  # categories that only added rows have; "" once removed
     constants: dict[str, str] = field(default_factory=dict)  # the one value of each column set aside as constant
+    group: str | None = None  # the column that the user named as marking groups of related rows
+    repeating_ids: list[str] = field(default_factory=list)  # the columns of ids that are used as categories
 
     @classmethod
     def of_numbers(cls, width: int, names: Sequence[str] | None = None) -> "Schema":

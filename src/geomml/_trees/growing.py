@@ -102,6 +102,11 @@ def grow_forest(data: TreeData, validation: Sequence[np.ndarray], rate_factor: f
     return _forest_of([model for run in runs for model in run], data.owners)
 
 
+def linear_forest(data: TreeData) -> Forest:
+    """Fit ridge or logistic regression, as a forest that has no trees. This needs no LightGBM."""
+    return _forest_of([_Booster(*_start(data, np.ones(len(data.rows), bool), 1.0), "")], data.owners)
+
+
 def _trained(
     data: TreeData, out: np.ndarray, parts: list[Any], settings: dict[str, Any], i: int, rate_factor: float
 ) -> _Booster:

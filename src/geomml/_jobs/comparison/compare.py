@@ -18,6 +18,7 @@ from geomml._jobs.comparison.leaks import leak_warnings
 from geomml._jobs.comparison.methods import resolved_methods
 from geomml._jobs.comparison.result import Comparison
 from geomml._jobs.comparison.scores import NEED_PROBABILITIES
+from geomml._jobs.comparison.situations import Layout, group_warning, situation_scores
 from geomml._jobs.comparison.splits import splits_of
 from geomml._model.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
@@ -50,6 +51,8 @@ def compare(
     baselines: bool = True,
 ) -> Comparison:
     """How well nearby rows predict the label under each distance, beside baselines, and which distance to use.
+
+    A table with a date is tested on later rows. The recommended method is also scored in the table's other situations.
 
     Parameters
     ----------
@@ -92,7 +95,8 @@ def compare(
     if cv is not None and test is not None:
         raise ValueError("cv and test each say which rows are tested. Give one of them.")
     table = _table_of(X, y, task)
-    table = table if groups is None else replace(table, groups=group_codes(groups, len(table.codes)))
+    if groups is not None:
+        table = replace(table, groups=group_codes(groups, len(table.codes)), schema=replace(table.schema, group=None))
     chosen = resolved_methods(methods, table.schema.task)
     table.schema.check_outputs(n_components)
     asked, (scoring, notices) = scoring, _score_for(scoring, table.class_sizes, size)
@@ -102,7 +106,9 @@ def compare(
     limit = max_rows or int(np.clip(math.sqrt(SEARCH_WORK / table.schema.width), 2000, MOST_ROWS))
     rows = stratified_sample(table.codes, limit, np.random.default_rng(seed), floor=folds)
     held_out = None if test is None else _test_table(test, table, notices)
-    splits = splits_of(table, rows, folds, seed, cv, held_out)
+    layout = Layout.of(table.subset(rows)) if cv is None and test is None else None
+    whole, some = (table, rows) if layout is None else (layout.leading, np.arange(len(rows)))
+    splits = splits_of(whole, some, folds, seed, cv, held_out)
     if size and size > (fewest := min(len(train) for train, _ in splits.folds)):
         raise ValueError(f"k={k} is more than the {fewest} rows that a fold trains on. Use a smaller k.")
     if len(rows) < len(table.codes):
@@ -114,9 +120,11 @@ def compare(
         notices.append(f"There are rows, groups or times for only {len(splits.folds)} folds, not {folds}.")
     settings = Settings(size, seed, n_components, scoring, asked, len(splits.folds), time_budget)
     rivals = list(BASELINES) if check_flag("baselines", baselines) else []
-    trials = cross_validate(splits, chosen, rivals, settings, progress or (lambda *_: None))
-    warnings = [*leak_warnings(splits), *audit(table), *notices]
-    return Comparison(table, Diagnostics(splits, settings, chosen, *trials), warnings)
+    progress = progress or (lambda *_: None)
+    diagnostics = Diagnostics(splits, settings, chosen, *cross_validate(splits, chosen, rivals, settings, progress))
+    situations = [] if layout is None else situation_scores(layout, diagnostics, progress)
+    leaks = group_warning(situations, scoring, table) or leak_warnings(splits)
+    return Comparison(table, diagnostics, situations, [*leaks, *audit(table), *notices])
 
 
 def _score_for(asked: str | None, class_sizes: list[int], k: int | None) -> tuple[str, list[str]]:

@@ -169,6 +169,13 @@ def cross_validate(
     return trials, rivals
 
 
+def retried(trial: Trial, splits: Splits, settings: Settings, progress: Progress) -> Trial:
+    """Run a trial's method on other splits, with a time budget of its own."""
+    again = Trial(trial.name, trial.run, settings.time_budget, trial.n_solves)
+    _run(splits, [again], settings, progress)
+    return again
+
+
 def _run(splits: Splits, trials: list[Trial], settings: Settings, progress: Progress) -> None:
     count, budget = len(splits.folds), settings.time_budget
     for number, (train, test) in enumerate(splits.folds):

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from geomml._columns.calendar import fit_calendar
 from geomml._columns.encoder import STEPS_WITHOUT_LABELS, fit_encoder
 from geomml._columns.step import TrainingRows
+from geomml._columns.text import fit_sketches
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.forking import needs_polars
 from geomml._core.text import command_line
@@ -16,12 +18,15 @@ from geomml._files.options import TableError, option, quoted
 from geomml._jobs.comparison.splits import Splits
 from geomml._neighbors.exact import ExactSearch
 from geomml._tables.batches import time_order
+from geomml._tables.features import Features
 from geomml._tables.table import Table
 
 LEAST_ROWS, LEAST_FAMILIES = 30, 15
 MOST_QUERIES, WIDE_NEIGHBORS = 1000, 32
 CLOSE = 0.3  # a near-copy's distance, as a share of that to the 32nd neighbour
 LEAST_FLATTERY = 0.04  # of accuracy, or of R², that is worth a warning
+# Texts are near-copies above this cosine. They form groups if this share have one, among so many nearest texts.
+COPY_COSINE, LEAST_COPIED, LINKS = 0.6, 0.25, 5
 _TIME_NAME = re.compile(r"(?i)(^|[^a-z])(date|time|timestamp|datetime|day|week|epoch|period)$")
 
 
@@ -46,6 +51,31 @@ def leak_warnings(splits: Splits) -> list[str]:
         *_drifts(splits, test, nearest),
     ]
     return named or list(_near_copies(splits, test, train[found], distances))
+
+
+def near_copy_groups(table: Table) -> tuple[str, Ints] | None:
+    """Return a text column whose near-copies tend to share a label, and each row's group of near-copies, if any."""
+    from scipy.sparse import coo_array, csgraph
+
+    n_rows = len(table.codes)
+    for name, texts in zip(table.schema.text, table.features.texts, strict=True) if n_rows > LEAST_ROWS else ():
+        distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
+        if len(distinct) <= LINKS:
+            continue
+        only = replace(table.schema, numeric=[], categorical={}, dates={}, text=[name])
+        features = replace(Features.of_numbers(np.empty((len(distinct), 0))), texts=[distinct])
+        found, distances = ExactSearch(next(fit_sketches(TrainingRows(features, only)))[1]).nearest(None, LINKS)
+        starts, places = np.nonzero(distances**2 < 2 * (1 - COPY_COSINE))
+        ends = found[starts, places]
+        if (
+            len(np.unique(starts)) > LEAST_COPIED * len(distinct)
+            and _agreement(table, first[starts], first[ends]) > 0.5
+        ):
+            links = coo_array((np.ones(len(starts)), (starts, ends)), (len(distinct),) * 2)
+            groups = csgraph.connected_components(links, directed=False)[1][codes]
+            if np.bincount(groups).max() < n_rows / 4:
+                return name, groups
+    return None
 
 
 def _agreement(table: Table, first: Ints, second: Ints) -> float:
@@ -120,7 +150,7 @@ def _drifts(splits: Splits, test: Ints, nearest: Ints) -> Iterator[str]:
 
 def _possible_times(table: Table) -> Iterator[tuple[str, np.ndarray]]:
     for name, text in table.aside.items():
-        if table.schema.set_aside.get(name, "time") in ("date", "time") or _TIME_NAME.search(name):
+        if name == table.schema.time or table.schema.set_aside.get(name) == "date" or _TIME_NAME.search(name):
             with suppress(TableError):
                 yield name, time_order(text.fill_null(strategy="forward").fill_null(strategy="backward"), name)
     for name, seconds in zip(table.schema.dates, table.features.dates, strict=True):

@@ -8,6 +8,7 @@ from geomml._api.methods import BOOSTED, METHODS, checked_method
 from geomml._core.runtime.notices import warn
 from geomml._core.text import aligned, escaped, html_table, notebook_html
 from geomml._jobs.comparison.diagnostics import Diagnostics
+from geomml._jobs.comparison.situations import SituationResult
 from geomml._jobs.comparison.text_tables import TextTables
 from geomml._jobs.comparison.verdict import MethodResult, recommend, verdict
 from geomml._tables.table import Table
@@ -22,6 +23,9 @@ class Comparison:
         Each has the fields of an entry of `to_dict()["methods"]`. `comparison["gmml"]` gives one by name.
     recommended : str, or None if no method finished
         "auto" if it was tried and no method clearly beats it, and else the simplest that none clearly beats.
+    situations : list of results, each with a `name`, a `column` and a `score`
+        The recommended method's score on "shuffled" rows, on "later" rows and on "new_groups", as far as the table has
+        them. The first is the one that the methods were compared on.
     verdict : str
         One sentence. It says so when a baseline wins, or when nothing beats guessing.
     details : list of str
@@ -37,12 +41,15 @@ class Comparison:
     (True, 'euclidean')
     """
 
-    def __init__(self, table: Table, diagnostics: Diagnostics, warnings: list[str]) -> None:
+    def __init__(
+        self, table: Table, diagnostics: Diagnostics, situations: list[SituationResult], warnings: list[str]
+    ) -> None:
         self._table, self.diagnostics, self.warnings = table, diagnostics, list(warnings)
         judge, euclidean, trials = diagnostics.judge, diagnostics.trials["euclidean"], diagnostics.asked_for
         self.methods = [judge.result(trial, euclidean) for trial in trials]
         self.baselines = [judge.result(trial, euclidean) for trial in diagnostics.baselines.values()]
-        self.text_tables = TextTables(diagnostics, self.methods)
+        self.situations = situations
+        self.text_tables = TextTables(diagnostics, self.methods, situations)
         self.recommended = None if diagnostics.chosen is None else diagnostics.chosen.name
         baselines = list(diagnostics.baselines.values())
         self.verdict, *self.details = verdict(trials, diagnostics.chosen, euclidean, baselines, judge)
@@ -71,6 +78,7 @@ class Comparison:
             },
             "methods": methods,
             "baselines": baselines,
+            "situations": [asdict(each) for each in self.situations],
             "classes": [asdict(each) for each in diagnostics.by_class],
             "recommended": self.recommended,
             "verdict": self.verdict,

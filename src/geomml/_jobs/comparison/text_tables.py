@@ -10,9 +10,12 @@ from geomml._jobs.comparison.diagnostics import Diagnostics
 from geomml._jobs.comparison.evaluation import Trial
 from geomml._jobs.comparison.flagging import choices
 from geomml._jobs.comparison.scores import SHARES, TITLES, shown
+from geomml._jobs.comparison.situations import SituationResult
 from geomml._jobs.comparison.verdict import MethodResult
+from geomml._model.situations import LATER, NEW_GROUPS, SHUFFLED
 
 MOST_CLASSES = 12
+SITUATIONS = {SHUFFLED: "like the training rows", LATER: "later in time", NEW_GROUPS: "of a new group"}
 MEANINGS = {
     "accuracy": "Accuracy is the share of rows that are right.",
     "balanced_accuracy": "Balanced accuracy is the share of each class that is found, averaged over the classes.",
@@ -36,9 +39,14 @@ class TextTable:
 class TextTables:
     diagnostics: Diagnostics
     methods: list[MethodResult]
+    situations: list[SituationResult]
 
     def tables(self) -> list[TextTable]:
-        return [each for each in (self.against_baselines(), self.by_class(), self.by_method()) if each.rows]
+        return [
+            each
+            for each in (self.against_baselines(), self.by_situation(), self.by_class(), self.by_method())
+            if each.rows
+        ]
 
     def against_baselines(self) -> TextTable:
         diagnostics, judge = self.diagnostics, self.diagnostics.judge
@@ -55,6 +63,20 @@ class TextTables:
         if diagnostics.chosen is None:
             return TextTable(self._how_tested(), headings, rows)
         return TextTable(self._how_tested(), headings, [cells(diagnostics.chosen.name, diagnostics.chosen), *rows], 0)
+
+    def by_situation(self) -> TextTable:
+        """It has rows only if the table has a time or groups."""
+        scoring, situations = self.diagnostics.judge.scoring, self.situations if len(self.situations) > 1 else []
+        rows: list[tuple[str, ...]] = [
+            (
+                SITUATIONS[each.name],
+                shortened(each.column or "", 28),
+                "no result" if each.score is None else shown(scoring, each.score),
+            )
+            for each in situations
+        ]
+        title = f"How {self.diagnostics.judged.name} does, by how new the rows are."
+        return TextTable(title, ("rows", "by column", TITLES[scoring]), rows)
 
     def by_class(self) -> TextTable:
         classes = self.diagnostics.by_class

@@ -84,7 +84,7 @@ def _numbers(g: _Graph, schema: Schema) -> str:
 
 def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
     """The matrix of the column steps, and its width. Text is taken as missing."""
-    parts, missing, values, days = [], [], [], []
+    parts, missing, values, keyed = [], [], [], []
     if schema.numeric:
         X = _numbers(g, schema)
         known = g("And", g("GreaterOrEqual", X, e["low"]), g("LessOrEqual", X, e["high"]))
@@ -102,24 +102,33 @@ def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
     dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
     for t in dates:
         missing.append(g("IsNaN", t))
-        days.append(g("Cast", g("Where", missing[-1], -1e9, g("Floor", g("Div", t, DAY))), to=TensorProto.INT64))
+        whole = (g("Where", missing[-1], -1e15, g("Floor", g("Div", t, unit))) for unit in (DAY, 1.0))
+        keyed.append([g("Cast", each, to=TensorProto.INT64) for each in whole])
     never = g("Gather", g("Xor", missing[0], missing[0]), np.array([0]), axis=1)
     if "gap_column" in e:
         every = g("Concat", *missing, *(g("Not", never) for _ in schema.text), axis=1)
         parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))
     parts += [_calendar(g, e, g("Concat", *dates, axis=1))] if dates else []
     width = len(schema.numeric) + sum(len(e.get(name, ())) for name in ("shares", "gap_column", "date_column"))
-    for j, column in enumerate([*values, *days, *[""] * len(schema.text)], len(schema.numeric)):
-        count = e[f"table_{j}"].shape[1] if f"table_{j}" in e else int(e.get(f"sketch_{j}", 0))
-        if f"keys_{j}" in e:
-            keys = e[f"keys_{j}"].astype(np.int64).tolist()
-            found = g(
-                "LabelEncoder", column, domain=ML, keys_int64s=keys, values_int64s=range(len(keys)), default_int64=-1
-            )
-            parts.append(_rows_at(g, e[f"table_{j}"], found))
-        elif count:
-            parts.append(g("Mul", g("Cast", never, to=TensorProto.DOUBLE), np.zeros(count)))
-        width += count
+    for j, columns in enumerate(
+        [*([each] for each in values), *keyed, *[[""]] * len(schema.text)], len(schema.numeric)
+    ):
+        for name, column in zip((f"{j}", f"{j}_exact"), columns, strict=False):
+            count = e[f"table_{name}"].shape[1] if f"table_{name}" in e else int(e.get(f"sketch_{name}", 0))
+            if f"keys_{name}" in e:
+                keys = e[f"keys_{name}"].astype(np.int64).tolist()
+                found = g(
+                    "LabelEncoder",
+                    column,
+                    domain=ML,
+                    keys_int64s=keys,
+                    values_int64s=range(len(keys)),
+                    default_int64=-1,
+                )
+                parts.append(_rows_at(g, e[f"table_{name}"], found))
+            elif count:
+                parts.append(g("Mul", g("Cast", never, to=TensorProto.DOUBLE), np.zeros(count)))
+            width += count
     return g("Concat", *parts, axis=1), width
 
 

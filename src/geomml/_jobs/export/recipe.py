@@ -45,10 +45,11 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         turns = np.where(period > 86_400, t // 86_400 * 86_400, t) / np.maximum(period, 1)
         x = np.where(period > 0, np.sin(2 * np.pi * turns + e["date_phase"]), np.clip(t, e["date_low"], e["date_high"]))
         parts.append(np.nan_to_num((x - e["date_mean"]) * e["date_unit"]))
-    for j, column in enumerate([*values, *(t // 86_400 for t in dates)], len(e["numeric"])):
-        if f"keys_{j}" in e:
-            rows = {key: row for row, key in enumerate(e[f"keys_{j}"].tolist())}
-            parts.append(e[f"table_{j}"][[rows.get(value, -1) for value in column.tolist()]])
+    for j, column in enumerate([*values, *dates], len(e["numeric"])):
+        for name, unit in {f"{j}": 86_400 if j >= len(e["numeric"]) + len(values) else 1, f"{j}_exact": 1}.items():
+            if f"keys_{name}" in e:
+                rows = {key: row for row, key in enumerate(e[f"keys_{name}"].tolist())}
+                parts.append(e[f"table_{name}"][[rows.get(value, -1) for value in (column // unit).tolist()]])
     parts += [_text_outputs(e, j, cells[name]) for j, name in enumerate(e["text"], len(missing) - len(e["text"]))]
     Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
     for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):

@@ -9,10 +9,12 @@ from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.caching import cached_property
 from geomml._model.rules.base import Rule
 from geomml._model.space import Space
-from geomml._model.store import Store
+from geomml._model.store import Queries, Store
 from geomml._model.training import Training
 from geomml._model.validation.calibration import Probabilities
 from geomml._model.validation.scores import Fold, Validation, ValidationScores
+from geomml._model.validation.splits import Split
+from geomml._tables.features import Features
 
 
 @dataclass(frozen=True)
@@ -64,5 +66,11 @@ class Candidate(ABC):
         return None if self.choice.scores is None else self.choice.scores.probability_map
 
     def validation_of(self, folds: list[Fold]) -> Validation | None:
-        is_latest = bool(self.training.folds and self.training.folds.is_latest)
-        return Validation(folds, self.training.cases, is_latest) if folds else None
+        return Validation(folds, self.training.cases) if folds else None
+
+    def answers_on(self, split: Split, rows: Floats) -> Floats:
+        """Return probabilities or values for a split's held-out `rows`, by this member's rule on the kept cases."""
+        fold = Fold(self.training.cases, self.points, self.space.searched_distance, 1.0 * ~split.kept)
+        queries = Queries(fold.store, self.space(Features.of_numbers(rows), self.training.dtype))
+        scores, step = self.choice.fit_rule(fold.store).scores(queries), self.probability_map
+        return scores if step is None else step.of_scores(scores, fold.rows.mean_outcome)

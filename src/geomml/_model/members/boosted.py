@@ -5,15 +5,18 @@ from itertools import product
 
 import numpy as np
 
-from geomml._core.arrays import Ints
+from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
+from geomml._model.members.backups import Backups
 from geomml._model.members.base import Candidate, RuleChoice
 from geomml._model.members.boosted_metric import LEAST_ROWS, MOST_CLASSES, BoostedMetric, tree_data
 from geomml._model.members.rule_choice import choose_rule
 from geomml._model.rules.adjusted import AdjustedCases
 from geomml._model.space import Space
+from geomml._model.training import Training
 from geomml._model.validation.scores import Fold, Validation, ValidationScores
+from geomml._model.validation.splits import Split
 from geomml._trees.growing import NoLightGBM, grow_forest, load_lightgbm
 from geomml._trees.losses import expected, losses
 
@@ -39,19 +42,11 @@ class BoostedCandidate(Candidate):
 
     @property
     def turn(self) -> int | None:
-        training, (n_points, width) = self.training, self.training.rows.shape
         if self.settings.trees is not None:
             return 0 if self.settings.trees else None
-        # Many classes, wide rows and embeddings make trees slow, and gain little from them.
-        is_suited = training.cases.target.n_classes <= MOST_CLASSES and width <= MOST_COLUMNS
-        if not is_suited or training.has_embeddings or n_points < LEAST_POINTS or not training.held_out():
+        if not can_grow_trees(self.training):
             return None
-        try:
-            load_lightgbm()
-        except NoLightGBM as failure:
-            warn(f"{failure} The linear metric is used instead, which may be less accurate.")
-            return None
-        return 0 if n_points > PROBED_POINTS else 2
+        return 0 if len(self.training.rows) > PROBED_POINTS else 2
 
     def is_promising(self, leader: Candidate) -> bool:
         """Whether a quickly trained booster, blended with `leader` on one fold, gets clearly over half the weight."""
@@ -83,6 +78,17 @@ class BoostedCandidate(Candidate):
             )
         return choose_rule(validation, self.settings)
 
+    def answers_on(self, split: Split, rows: Floats) -> Floats:
+        """These trees have seen the held-out cases, so one booster is trained quickly without them."""
+        n_classes = self.training.cases.target.n_classes
+        if self.tree_folds is None or n_classes > MOST_CLASSES:
+            return super().answers_on(split, rows)
+        return (
+            Backups(self.training, split.kept, True)
+            .fit()
+            .answers(rows, np.full((len(rows), n_classes), 1 / max(n_classes, 1)))
+        )
+
     @property
     def space(self) -> Space:  # type: ignore[override]
         return self._metric.space
@@ -94,6 +100,22 @@ class BoostedCandidate(Candidate):
     @cached_property
     def _metric(self) -> BoostedMetric:
         return BoostedMetric.of(self.training)
+
+
+def can_grow_trees(training: Training) -> bool:
+    """Whether the user asked for trees, or else allows them and they suit the table."""
+    if training.settings.trees is not None:
+        return training.settings.trees
+    # Many classes, wide rows and embeddings make trees slow, and gain little from them.
+    is_suited = training.cases.target.n_classes <= MOST_CLASSES and training.rows.shape[1] <= MOST_COLUMNS
+    if not is_suited or training.has_embeddings or len(training.rows) < LEAST_POINTS or not training.held_out():
+        return False
+    try:
+        load_lightgbm()
+    except NoLightGBM as failure:
+        warn(f"{failure} The linear metric is used instead, which may be less accurate.")
+        return False
+    return True
 
 
 def _tuned(rule: AdjustedCases, validation: Validation) -> RuleChoice:

@@ -85,7 +85,11 @@ def tree_data(training: Training) -> tuple[TreeData, float, float]:
         labels = (values - base) / unit
     owners = np.unique(training.encoder.owners, return_inverse=True)[1]
     owners = owners * min(owners.max() + 1, MOST_OWNERS) // (owners.max() + 1)
-    return TreeData(rows, labels, n_classes, weights, owners, training.settings.learner.random_state), base, unit
+    return (
+        TreeData(rows, labels, n_classes, weights, owners, getattr(training.settings.learner, "random_state", 0)),
+        base,
+        unit,
+    )
 
 
 def _folds(training: Training, data: TreeData) -> tuple[Ints, int]:

@@ -52,7 +52,7 @@ class LinearCandidate(Candidate):
             return True
         rough, outcomes = rough_answers(validation), validation.outcomes
         leading, unit = leader.choice.scores.expected[: len(rough)], np.ptp(outcomes) or 1
-        weight = member_weights(validation, [leading, rough], [0, LEAST_ROUGH_WEIGHT])[1]
+        weight = member_weights(outcomes, validation.weights, [leading, rough], [0, LEAST_ROUGH_WEIGHT])[1]
         guessed, alone, together = (
             validation.weights @ (((answers - outcomes) / unit) ** 2).sum(axis=1)
             for answers in (validation.mean_outcome, leading, leading + weight * (rough - leading))

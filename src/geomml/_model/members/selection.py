@@ -24,7 +24,9 @@ def select_members(training: Training) -> tuple[dict[Candidate, float], Validati
     # All candidates take their folds from the start of one sequence, so the shortest list is common to them.
     validation = scores[0].validation.first(min(len(each.validation.folds) for each in scores))
     answers = [each.expected[: len(validation.weights)] for each in scores]
-    weights = member_weights(validation, answers, [each.least_weight * (not each.is_required) for each in tried])
+    weights = member_weights(
+        validation.outcomes, validation.weights, answers, [each.least_weight * (not each.is_required) for each in tried]
+    )
     for place, each in enumerate(tried):
         if each.is_required and weights[place] < each.least_weight:
             weights *= (1 - each.least_weight) / (1 - weights[place])

@@ -28,6 +28,12 @@ class Target(ABC):
     def outcomes(self) -> tuple[Ints, Any]:
         """Each row's outcome in sparse form: the column that is not zero, and the amount in it."""
 
+    @property
+    def dense_outcomes(self) -> Floats:
+        """The one-hot classes, or one column of values."""
+        columns, amounts = self.outcomes
+        return (columns[:, None] == np.arange(self.n_classes or 1)) * np.reshape(amounts, (-1, 1))
+
     def clipped(self, has_weight: np.ndarray) -> Self:
         """Return the target with bounds on its outcomes, if the rows that have weight include outlying values."""
         return self

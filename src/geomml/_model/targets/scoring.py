@@ -19,6 +19,11 @@ class Answers:
     confidence: Floats | None = None  # the probability of each predicted class
     probabilities: Floats | None = None  # the probability of every class
 
+    @property
+    def expected(self) -> Floats:
+        """The probabilities, or else the values as one column."""
+        return self.predictions[:, None] if self.probabilities is None else self.probabilities
+
     @staticmethod
     def joined(parts: list["Answers"]) -> "Answers":
         fields = zip(*(vars(part).values() for part in parts), strict=True)

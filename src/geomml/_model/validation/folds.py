@@ -1,13 +1,10 @@
-"""Choose the kind of validation fold that suits the data, and take as many folds as a member needs."""
-
-from collections.abc import Iterable
+"""Take as many shuffled validation folds as a member needs."""
 
 import numpy as np
 
 from geomml._core.arrays import Floats, sums_by
 from geomml._core.runtime.notices import warn
 from geomml._model.training_data import Cases
-from geomml._model.validation.latest_fold import latest_fold
 from geomml._model.validation.shuffled_folds import ShuffledFolds
 from geomml._tables.features import Features
 
@@ -17,25 +14,23 @@ ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # Where events are rare, more folds are ta
 
 
 class Folds:
-    """The folds of one fit. `take` gives the validation folds, which hold out the latest rows or else random ones.
+    """The folds of one fit. `take` gives the validation folds.
 
     `fold_of_row` is each row's random fold for target encoding, or -1 for a row with zero weight.
     """
 
     def __init__(self, cases: Cases, features: Features, rng: np.random.Generator) -> None:
-        self._cases, shuffled = cases, ShuffledFolds(cases, cases.groups, features, rng)
-        self._folds: Iterable[Floats] = latest_fold(cases, LEAST_ROWS)
-        self.is_latest = bool(self.take())
-        self._folds = self._folds if self.is_latest else shuffled
+        self._cases, self._folds = cases, ShuffledFolds(cases, cases.groups, features, rng)
         n_out = LEAST_ROWS if cases.groups is None else sum(map(np.count_nonzero, self.take()))
-        if not self.is_latest and n_out < min(LEAST_ROWS, len(cases.weights) / 10):
+        if n_out < min(LEAST_ROWS, len(cases.weights) / 10):
             warn(
                 f"The groups leave only {n_out} validation rows, since they are too few or each holds a whole class. "
                 "Single rows were held out instead, so probabilities and intervals may be overconfident for a new "
                 "group."
             )
-            self._folds = shuffled = ShuffledFolds(cases, None, features, rng)
-        self.fold_of_row = np.append(shuffled.fold_of_case, -1)[cases.case_of_row]
+            self._folds = ShuffledFolds(cases, None, features, rng)
+        self.fold_of_row = np.append(self._folds.fold_of_case, -1)[cases.case_of_row]
+        self.keeps_copies_together = cases.groups is None and self._folds.keeps_copies_together
 
     def take(self, enough: int = ENOUGH_ROWS) -> list[Floats]:
         """Return folds until `enough` cases are held out. Each fold is the share of every case that it holds out."""

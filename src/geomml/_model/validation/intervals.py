@@ -18,7 +18,6 @@ QUANTILE, SOFTNESS = 0.85, 0.3  # The error size is fitted to this quantile, by 
 KNOTS = (0.0, 0.2, 0.5, 0.8, 1.0)  # The error size's piecewise linear function has knots at these score quantiles.
 SPREAD_RIDGE, LEVEL_RIDGE, BEND_RIDGE = 4.0, 0.5, 1.5
 SIDE_ROWS = 100  # With this many rows, the measured asymmetry of the errors is shrunk by half.
-CLEAR_DRIFT = 2  # Predictions are shifted only if the latest rows are off by this many standard errors.
 
 
 @dataclass(frozen=True)
@@ -38,16 +37,17 @@ class Intervals(Calibration):
     knots: Floats = field(default_factory=lambda: np.ones(1))  # scores less the origin
     heights: Floats = field(default_factory=lambda: np.zeros(1))
     sides: Floats = field(default_factory=lambda: np.ones(2))  # factors of the size, for the lower and the upper bound
-    drift: Floats = field(default_factory=lambda: np.array([1.0, 0.0]))  # prediction = score · drift[0] + drift[1]
+    drift: Floats = field(
+        default_factory=lambda: np.array([1.0, 0.0])
+    )  # an older model's factor and shift for its scores
     keeps_sign: bool = False  # whether results are kept from going negative when no stored value is
 
     @classmethod
-    def of(cls, scores: Floats, values: Floats, spreads: Floats, weights: Floats, are_latest: bool = False) -> Self:
-        """Fit to out-of-fold scores. If those rows are the latest, their mean error also shifts every prediction."""
-        drift = _drift(scores, values, weights) if are_latest else np.array([1.0, 0.0])
+    def of(cls, scores: Floats, values: Floats, spreads: Floats, weights: Floats, widening: Floats | float = 1) -> Self:
+        """Fit to out-of-fold scores. Each error is first divided by its `widening`, which `margins` leaves out."""
         typical = float(spreads.mean()) or 1.0 if len(spreads) else 1.0
-        fitted = cls(np.empty(0), np.empty(0), typical, drift=drift, keeps_sign=True)
-        errors = values - fitted._predictions(scores, bool(values.min(initial=0) >= 0))
+        fitted = cls(np.empty(0), np.empty(0), typical, keeps_sign=True)
+        errors = (values - fitted._predictions(scores, bool(values.min(initial=0) >= 0))) / widening
         # Exact predictions, common for zero counts, are excluded, or the other rows would be covered too rarely.
         is_off = np.abs(errors) > ERROR_FLOOR * np.abs(errors).sum() / max(len(errors), 1)
         if np.count_nonzero(is_off) >= LEAST_SIZED_ROWS and np.ptp(scores[is_off]):
@@ -70,17 +70,15 @@ class Intervals(Calibration):
         """Narrow the intervals for the final model, which has more rows and so `error_ratio` times a fold's error."""
         return replace(self, errors=self.errors * float(np.clip(error_ratio, 0.7, 1)) ** NARROWING_POWER)
 
-    def bounds(self, scores: Floats, queries: Queries, coverage: float) -> Floats:
-        """Return each query's lower and upper bound."""
+    def margins(self, scores: Floats, spreads: Floats, coverage: float) -> Floats:
+        """Return what is added to each prediction for its lower and its upper bound."""
         if check_number("coverage", coverage, 0, 1, strict=True) > self.highest_coverage + 1e-12:
             raise ValueError(
                 f"There are too few validation rows for a coverage of {coverage:g}. "
                 f"Ask for at most {int(1000 * self.highest_coverage) / 1000:g}, or fit on more rows."
             )
         error = self.errors[min(int(np.searchsorted(self.shares, coverage - 1e-12)), len(self.errors) - 1)]
-        margins = error * self._sizes(scores[:, 0], queries.spreads()) * [-1, 1]
-        bounds = self._predictions(scores[:, 0], queries.rows.has_no_negatives)[:, None] + margins
-        return np.maximum(bounds, 0) if self.keeps_sign and queries.rows.has_no_negatives else bounds
+        return error * self._sizes(scores[:, 0], spreads) * [-1, 1]
 
     def _predictions(self, scores: Floats, has_no_negatives: bool) -> Floats:
         predictions = scores * self.drift[0] + self.drift[1]
@@ -130,13 +128,3 @@ def _quantile_fit(terms: Floats, values: Floats, weights: Floats, ridges: Floats
         return weights @ losses + ridges @ change**2 / 2, (ridges * change - (weights * slopes) @ terms) @ basis
 
     return prior + basis @ minimize(loss_and_gradient, 0 * prior, jac=True, method="L-BFGS-B").x
-
-
-def _drift(scores: Floats, values: Floats, weights: Floats) -> Floats:
-    """Return [factor, shift] to remove any significant bias. Non-negative values are scaled, and others shifted."""
-    weights, unit = weights / weights.sum(), np.abs(values - scores).max() or 1
-    shift = float(weights @ (values - scores))
-    if abs(shift) / unit <= CLEAR_DRIFT * np.linalg.norm(weights * (values - scores - shift) / unit):
-        return np.array([1.0, 0.0])
-    is_positive = values.min() >= 0 and weights @ scores > abs(shift)
-    return np.array([1 + shift / (weights @ scores), 0] if is_positive else [1, shift])

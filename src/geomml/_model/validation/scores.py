@@ -22,26 +22,26 @@ class Fold(Queries):
         kept = 1 - out
         rows = Rows(cases.point_of_case, cases.target, cases.weights * kept, cases.copies * kept / cases.common_factor)
         super().__init__(Store(rows, points, distance), points[cases.point_of_case[out > 0]])
+        self.cases = np.flatnonzero(out)
         self.labels, self.weights = cases.target.labels[out > 0], (cases.weights * out)[out > 0]
 
 
 class Validation:
     """The held-out rows of several folds, one fold after another."""
 
-    def __init__(self, folds: list[Fold], cases: Cases, is_latest: bool) -> None:
-        self.folds, self.cases, self.is_latest, (columns, amounts) = folds, cases, is_latest, cases.target.outcomes
+    def __init__(self, folds: list[Fold], cases: Cases) -> None:
+        self.folds, self.cases, (columns, amounts) = folds, cases, cases.target.outcomes
         self.target = replace(cases.target, labels=np.concatenate([fold.labels for fold in folds]))
         self.weights = np.concatenate([fold.weights for fold in folds])
         self.weights /= self.weights.sum()
         self.mean_outcome = sums_by(columns, cases.weights * amounts, cases.target.n_classes) / cases.weights.sum()
 
     def first(self, n_folds: int) -> "Validation":
-        return Validation(self.folds[:n_folds], self.cases, self.is_latest)
+        return Validation(self.folds[:n_folds], self.cases)
 
     @cached_property
     def outcomes(self) -> Floats:
-        columns, amounts = self.target.outcomes
-        return (columns[:, None] == np.arange(self.target.n_classes or 1)) * np.reshape(amounts, (-1, 1))
+        return self.target.dense_outcomes
 
     def spacing(self) -> float | None:
         """Return these rows' median spacing / mean distance, or None unless it clearly exceeds the training rows'."""
@@ -66,7 +66,7 @@ class ValidationScores:
         if target.n_classes:
             return Probabilities.of(self.scores, target.labels, rows.weights, rows.mean_outcome, self.are_expected)
         spreads = np.concatenate([fold.spreads() for fold in rows.folds])
-        return Intervals.of(self.scores[:, 0], target.outcomes[1], spreads, rows.weights, rows.is_latest)
+        return Intervals.of(self.scores[:, 0], target.outcomes[1], spreads, rows.weights)
 
     @property
     def probability_map(self) -> Probabilities | None:

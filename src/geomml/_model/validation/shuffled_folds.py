@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.arrays import Floats, Ints
 from geomml._core.stats.folds import dealt
 from geomml._model.training_data import Cases, TrainingData
 from geomml._tables.features import Features
@@ -37,6 +37,7 @@ class ShuffledFolds:
 
     def __init__(self, cases: Cases, groups: Ints | None, features: Features, rng: np.random.Generator) -> None:
         n_cases, self._copies, self._other_copies = len(cases.weights), cases.copies, None
+        self._has_batches = cases.has_batches
         self._n_folds = n_folds = max(N_FOLDS, round(n_cases / np.clip(n_cases / 10, *FOLD_ROWS)))
 
         def deal(units: Ints) -> Ints:
@@ -49,6 +50,10 @@ class ShuffledFolds:
             self._other_copies = rng.multinomial(cases.copies.astype(np.int64) - 1, np.full(n_folds, 1 / n_folds))
             self.fold_of_case = deal(np.arange(n_cases))
 
+    @property
+    def keeps_copies_together(self) -> bool:
+        return self._other_copies is None and not self._has_batches
+
     def __iter__(self) -> Iterator[Floats]:
         for fold in range(self._n_folds):
             is_out, others = 1.0 * (self.fold_of_case == fold), self._other_copies
@@ -57,13 +62,7 @@ class ShuffledFolds:
 
 def _repeat_by_chance(cases: Cases, features: Features) -> bool:
     """Whether equal rows are separate observations. If they are copies instead, they must share a fold or they leak."""
-    n_points, n_rows, codes = len(cases.live_rows), cases.copies.sum(), cases.target.outcomes[0]
-    if n_rows == n_points:
-        return False
-    if n_rows >= 1.5 * n_points and _is_coarse(features[cases.live_rows]):
-        return True
-    # With more varied columns, duplicates are put down to chance only if they are few in every class.
-    return bool((sums_by(codes, cases.copies) <= 1.5 * sums_by(codes, None)).all()) and n_points < 100_000
+    return bool(cases.copies.sum() > len(cases.live_rows)) and _is_coarse(features[cases.live_rows])
 
 
 def _is_coarse(distinct: Features) -> bool:

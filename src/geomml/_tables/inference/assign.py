@@ -5,10 +5,19 @@ from dataclasses import dataclass, field, replace
 
 from geomml._files.cells import Batch, RawTable
 from geomml._files.options import option, quoted
-from geomml._files.values import CATEGORICAL, DATE, DURATION, FREE_TEXT, IDENTIFIER, NUMERIC, ROW_INDEX
-from geomml._tables.inference.kinds import date_form, distinct_values, finer_role
+from geomml._files.values import (
+    CATEGORICAL,
+    DATE,
+    DURATION,
+    FREE_TEXT,
+    IDENTIFIER,
+    NUMERIC,
+    ROW_INDEX,
+    has_identifier_name,
+)
+from geomml._tables.inference.kinds import date_form, distinct_values, finer_role, repeats
 from geomml._tables.inference.profile import Profile, add_batch
-from geomml._tables.inference.roles import guess_role, has_identifier_name
+from geomml._tables.inference.roles import guess_role
 from geomml._tables.inference.units import one_unit, without_units
 
 FEATURE_ROLES = {"numeric": NUMERIC, "categorical": CATEGORICAL, "date": DATE, "text": FREE_TEXT}  # by flag
@@ -21,9 +30,11 @@ class Roles:
     table: RawTable
     profiles: dict[int, Profile]
     chosen: dict[int, str]
+    uses_ids: bool  # whether an id that repeats is a category
     first_guess: dict[int, str] = field(default_factory=dict)
     used: dict[int, str] = field(default_factory=dict)
     aside: dict[int, str] = field(default_factory=dict)  # with the reason
+    repeating_ids: list[int] = field(default_factory=list)
     date_forms: dict[int, str] = field(default_factory=dict)
     units: dict[int, str] = field(default_factory=dict)
 
@@ -54,6 +65,12 @@ class Roles:
             role = NUMERIC
         else:
             role = finer_role(table, position, profile, role)
+        is_whole = role == NUMERIC and profile.whole and not (is_chosen or is_time or position in self.units)
+        is_id = role in (IDENTIFIER, "group") or (is_whole and has_identifier_name(table.names[position]))
+        if is_id and self.uses_ids and table.names[position] not in table.not_features and repeats(profile):
+            role = CATEGORICAL
+        if role == CATEGORICAL and (is_id or has_identifier_name(table.names[position])):
+            self.repeating_ids.append(position)
         is_used = role in FEATURE_ROLES.values()
         if is_used and role == DATE:
             form = date_form(table, position, profile, is_chosen=is_chosen)

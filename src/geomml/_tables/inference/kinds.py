@@ -1,7 +1,4 @@
-"""A second look at each column, for what is neither a plain number nor a plain category: dates, text and codes.
-
-`TableEncoder` skips it, so that its outputs are only numbers and categories unless it is told otherwise.
-"""
+"""A second look at each column, for what is neither a plain number nor a plain category: dates, text and codes."""
 
 import re
 from collections import Counter
@@ -11,13 +8,14 @@ import numpy as np
 
 from geomml._files.cells import RawTable
 from geomml._files.options import MOST_CATEGORIES, TableError, listed, option, quoted
-from geomml._files.values import CATEGORICAL, CONSTANT, DATE, ENTRY, FREE_TEXT, IDENTIFIER, NUMERIC
+from geomml._files.values import CATEGORICAL, CONSTANT, DATE, ENTRY, FREE_TEXT, IDENTIFIER, NUMERIC, has_identifier_name
 from geomml._tables.inference import roles
 from geomml._tables.inference.dates import DAY_FIRST, form_shown, number_form, seconds_of
 from geomml._tables.inference.profile import Profile
 from geomml._tables.inference.units import units_of
 
 JUDGED_VALUES = 2000
+MOST_DISTINCT_IDS = 0.8  # An id repeats if it has at most this many values for each row.
 _NAMES_A_PERSON = re.compile(r"(?i)^((first|last|full|sur|user|customer|patient|file)[\W_]*)?name$|e-?mail|phone")
 _HASH = re.compile(r"(?i)[0-9a-f-]{16,}")
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese, which leave no spaces between words.
@@ -38,7 +36,7 @@ def finer_role(table: RawTable, position: int, profile: Profile, role: str) -> s
         return NUMERIC  # a tick box, whose missing values are all that it tells
     if role == NUMERIC and not profile.words and table.declared.get(position) != ENTRY:
         return _number_role(table, position, profile)
-    if role not in (CATEGORICAL, FREE_TEXT, IDENTIFIER) or not profile.words or roles.has_identifier_name(name):
+    if role not in (CATEGORICAL, FREE_TEXT, IDENTIFIER) or not profile.words or has_identifier_name(name):
         return role
     if name in table.not_features or (role == CATEGORICAL and table.declared.get(position) == CATEGORICAL):
         return role
@@ -60,6 +58,12 @@ def finer_role(table: RawTable, position: int, profile: Profile, role: str) -> s
     # The parts of hashes, and of serial numbers that differ only in their digits, tell nothing.
     is_opaque = all(map(_HASH.fullmatch, values)) or len({re.sub(r"\d+", "", text) for text in values}) == 1
     return CATEGORICAL if is_opaque else FREE_TEXT
+
+
+def repeats(profile: Profile) -> bool:
+    """Whether a column of ids has values that several rows share, as a shop's or a patient's are."""
+    head = profile.head_values() if profile.head else ()
+    return len(head) > 1 and 1 < profile.head_values().n_unique() <= MOST_DISTINCT_IDS * len(head)
 
 
 def _number_role(table: RawTable, position: int, profile: Profile) -> str:

@@ -22,24 +22,16 @@ from geomml._files.values import (
     ROW_INDEX,
     TEXT,
     VECTOR,
+    has_identifier_name,
     looks_missing,
     looks_numeric,
 )
 from geomml._tables.inference.dates import number_form
 from geomml._tables.inference.profile import CellInFile, Profile
 
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|identifier)$|^id[\W_]|^(index|idx|row|rownames|#|no\.?|nr\.?)$|^unnamed: \d+$"
-    r"|^(row|sample|serial|case|record|customer|patient|user)[\W_]*(code)?[\W_]*(id|no\.?|number)$|^__index_level_\d+__$)"
-    r"|[a-z]I[dD]$"
-)
 _DATE_NAME = re.compile(r"(?i)(^|[\W_])(date|datetime|timestamp|created|updated|dob)($|[\W_])|(?-i:[a-z]Date$)")
 # The ranges of `NUMBER_FORMS` for the years 2000 to 2040, narrow enough to raise a doubt without a telling name.
 _RECENT = [(36_526, 51_501), (20_000_101, 20_401_231), (9.4e8, 2.3e9), (9.4e11, 2.3e12)]
-
-
-def has_identifier_name(name: str) -> bool:
-    return _ID_NAME.search(name) is not None
 
 
 def has_date_name(name: str) -> bool:

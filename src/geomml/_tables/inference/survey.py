@@ -30,6 +30,7 @@ from geomml._files.values import (
     NESTED,
     NUMERIC,
     VECTOR,
+    has_identifier_name,
 )
 from geomml._tables.inference import labels, roles
 from geomml._tables.inference.assign import FEATURE_ROLES, Roles
@@ -63,6 +64,8 @@ class Survey:
 class Surveyor:
     """With no task in the options, it is guessed."""
 
+    uses_ids = True  # whether, in a table that has an outcome, an id that repeats is a category
+
     def __init__(self, table: RawTable, options: ReadOptions) -> None:
         self.table, self.options, self.task = table, options, options.task
         self.label, self.group, self.identifier, self.time = (
@@ -85,13 +88,13 @@ class Surveyor:
 
     def text_columns(self) -> set[int]:
         """The columns in which 007 must stay 007."""
-        named = {i for i, name in enumerate(self.table.names) if roles.has_identifier_name(name)}
+        named = {i for i, name in enumerate(self.table.names) if has_identifier_name(name)}
         chosen = {i for i, role in self.chosen.items() if role != NUMERIC}
         return named | chosen | ({self.label} if self.label is not None and self.task != REGRESSION else set())
 
     def survey(self, batches: Iterable[Batch], advance: Callable[[int], None] = lambda _: None) -> Survey:
         table, n_rows = self.table, 0
-        kept = (i for i in range(len(table.names)) if self.chosen.get(i, NUMERIC) in FEATURE_ROLES.values())
+        kept = (i for i in range(len(table.names)) if self.chosen.get(i) != "ignored")
         profiles = {i: Profile() for i in kept if i != self.label or self.task != CLASSES}
         categorical = [i for i in profiles if self.chosen.get(i, table.declared.get(i)) == CATEGORICAL]
         spellings: Counter[str] = Counter()
@@ -124,9 +127,10 @@ class Surveyor:
                 for position in entries or [labels.find_column(names, part, option(flag))]:
                     if chosen.setdefault(position, role) != role:
                         raise TableError(f"Column {quoted(names[position])} was given two roles. Keep one of them.")
-        for special, role in ((self.identifier, IDENTIFIER), (self.group, "group")):
-            if special is not None:
-                chosen[special] = role
+        if self.identifier is not None and chosen.get(self.identifier) != "ignored":
+            chosen[self.identifier] = IDENTIFIER
+        if self.group not in (None, self.time):
+            chosen.setdefault(self.group, "group")  # type: ignore[arg-type]
         if self.label is not None and (chosen.pop(self.label, CATEGORICAL) != CATEGORICAL or self.label == self.time):
             raise TableError(f"Column {quoted(names[self.label])} is the label, so it can have no other role.")
         return chosen
@@ -182,7 +186,7 @@ class Surveyor:
 
     def _conclude(self, profiles: dict[int, Profile], spellings: Counter[str], n_rows: int) -> Survey:
         table, names, options, label = self.table, self.table.names, self.options, self.label
-        found = Roles(table, profiles, self.chosen)
+        found = Roles(table, profiles, self.chosen, self.uses_ids and options.has_outcome)
         found.take_off_units(self._batches_again, self.marks, None if self.task == REGRESSION else label)
         for position in (i for i in range(len(names)) if i != label):
             found.assign(position, is_time=position == self.time)
@@ -236,6 +240,8 @@ class Surveyor:
             optional=[names[i] for i in found.optional],
             with_gaps=[names[i] for i in found.used if profiles[i].present < n_rows],
             time=None if self.time is None else names[self.time],
+            group=None if self.group is None else names[self.group],
+            repeating_ids=[names[i] for i in found.repeating_ids if i in found.used],
             constants={names[i]: text for i in constant for text in profiles[i].head_values()[:1]},
         )
         group, time = (None if position is None else names[position] for position in (self.group, self.time))

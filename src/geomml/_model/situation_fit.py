@@ -1,0 +1,139 @@
+"""Weigh and calibrate the members for later rows and for new groups, on the folds that hold out such rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._model.members.backups import RECENT, TIMELESS, UNGROUPED, Backups
+from geomml._model.members.base import Candidate
+from geomml._model.members.boosted import can_grow_trees
+from geomml._model.situations import Situation, Situations, damped
+from geomml._model.training import Training
+from geomml._model.validation.folds import LEAST_ROWS
+from geomml._model.validation.intervals import Intervals
+from geomml._model.validation.splits import Split
+from geomml._model.validation.weights import member_weights
+
+ORDINARY, TRENDING, MEAN = "ordinary", "ordinary plus the trend", "mean"
+PRIOR = {ORDINARY: 3, TRENDING: 3, MEAN: 0.3, RECENT: 1, TIMELESS: 1, UNGROUPED: 4}  # The weights are drawn to these.
+LEAST_ORDINARY = 0.25  # The ordinary members keep this weight for later rows, since only they see rows that are added.
+LEAST_BACKUP = 0.08  # With a smaller weight, a backup is not worth fitting.
+UNTESTED_SEASON = 0.4  # If the history is too short for the folds to test the season, its backup gets this weight.
+OPTIMISM = 1.05  # The validation rows also chose the weights, so new rows' errors are larger by about this factor.
+Weights = dict[str, float]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Validation cases from one or more folds, with each member's answers for them."""
+
+    answers: dict[str, Floats]
+    cases: Ints
+    is_new_group: np.ndarray
+    horizons: Floats
+    is_seasonal: np.ndarray  # whether the case's fold was trained on nearly a year, or more
+
+    @classmethod
+    def of(cls, split: Split, rows: Floats, leader: Candidate, backups: Backups, names: list[str]) -> Self:
+        """`rows` are the split's held-out rows, and `backups` fits the members `names` on its kept ones."""
+        (cases, times), count = (backups.training.cases, backups.training.splits.times), len(rows)
+        (columns, amounts), weights = cases.target.outcomes, cases.weights * split.kept
+        mean = sums_by(columns, weights / weights.sum() * amounts, cases.target.n_classes)
+        answers = {ORDINARY: leader.answers_on(split, rows), MEAN: np.tile(mean, (count, 1))}
+        answers |= {name: backups.fit(name).answers(rows, answers[ORDINARY]) for name in names}
+        if not split.is_later or times is None:
+            return cls(answers, split.out, split.is_new_group, np.zeros(count), np.zeros(count, bool))
+        horizons = (times[split.out] - backups.end) / backups.span
+        answers[TRENDING] = answers[ORDINARY] + backups.slope * damped(horizons)[:, None]
+        return cls(answers, split.out, split.is_new_group, horizons, np.full(count, backups.is_seasonal))
+
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        answers = {name: np.concatenate([part.answers[name] for part in parts]) for name in parts[0].answers}
+        return cls(answers, *map(np.concatenate, zip(*([*vars(part).values()][1:] for part in parts), strict=True)))
+
+    def __getitem__(self, rows: np.ndarray) -> Self:
+        answers = {name: each[rows] for name, each in self.answers.items()}
+        return type(self)(answers, *(each[rows] for each in [*vars(self).values()][1:]))
+
+
+def fit_situations(training: Training, leader: Candidate) -> Situations | None:
+    """`leader` is the model's first member, whose answers on a fold stand for those of all its ordinary members."""
+    splits, fitted = training.splits, list[tuple[Situation, Weights]]()
+    has_trees = bool(splits.folds) and can_grow_trees(training)
+    final = Backups(training, np.ones(len(training.cases.weights), bool), has_trees, is_final=True)
+    for is_later in sorted({split.is_later for split in splits.folds}):
+        folds = [pair for pair in zip(splits.folds, training.split_rows, strict=True) if pair[0].is_later == is_later]
+        names = final.names(is_later, any(split.is_new_group.any() for split, _ in folds))
+        held = HeldOut.joined(
+            [HeldOut.of(split, rows, leader, Backups(training, split.kept, has_trees), names) for split, rows in folds]
+        )
+        new, known = held[held.is_new_group], held[~held.is_new_group]
+        for is_new_group, rows in {True: new, False: known if len(known.cases) >= LEAST_ROWS else held}.items():
+            if len(rows.cases) >= LEAST_ROWS and (is_later or is_new_group):
+                fitted.append(_fitted(final, rows, is_later, is_new_group))
+    if not fitted:
+        return None
+    used = [name for name in (RECENT, TIMELESS, UNGROUPED) if any(weights.get(name) for _, weights in fitted)]
+    situations = [
+        replace(each, weights=np.array([weights.get(name, 0) for name in (ORDINARY, MEAN, *used)]))
+        for each, weights in fitted
+    ]
+    # A row takes the first situation that it is in. Where the time marks the groups, a later row's group is always new.
+    is_by_time = splits.group == splits.time
+    situations.sort(key=lambda each: (is_by_time and each.is_later, each.is_new_group, each.is_later), reverse=True)
+    time = (splits.time, final.end, final.span) if any(each.is_later for each in situations) else (None, 0.0, 1.0)
+    group = splits.group if any(each.is_new_group for each in situations) else None
+    return Situations(*time, group, list(map(final.fit, used)), situations)
+
+
+def _fitted(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> tuple[Situation, Weights]:
+    """Fit one situation to its validation cases. The caller fills in its weights, which are returned by name."""
+    cases, backups = final.training.cases, final.names(is_later, is_new_group)
+    target, row_weights, names = (
+        cases.target[held.cases],
+        cases.weights[held.cases],
+        [ORDINARY, MEAN, *backups, *[TRENDING] * is_later],
+    )
+    answers, prior = np.array([held.answers[name] for name in names]), np.array([PRIOR[name] for name in names])
+    least = [LEAST_BACKUP * (name in backups) for name in names]
+    found = member_weights(target.dense_outcomes, row_weights, list(answers), least, prior / prior.sum())
+    weights = dict(zip(names, found.tolist(), strict=True))
+    weights = _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not is_new_group else weights
+    mean = np.tensordot([*weights.values()], answers, 1)
+    situation = Situation(is_later, is_new_group, _merged(weights)[0])
+    # Probabilities are calibrated by the weight of the mean alone. More would learn the class shares of a few weeks.
+    if not target.n_classes:
+        values = target.outcomes[1]
+        situation = replace(
+            situation, typical_error=float(np.average(np.abs(values - mean[:, 0]), weights=row_weights)) or 1.0
+        )
+        widening = situation.widening(_with_trend(answers, weights), held.horizons) / OPTIMISM
+        situation = replace(situation, intervals=Intervals.of(mean[:, 0], values, 0 * values, row_weights, widening))
+    if TIMELESS in weights and final.is_seasonal and held.is_seasonal.mean() < 0.5:
+        weights = _raised(weights, [TIMELESS], UNTESTED_SEASON)
+    merged, share = _merged(weights)
+    return replace(situation, slope=share and share * final.slope), dict(zip(names, merged.tolist(), strict=False))
+
+
+def _merged(weights: Weights) -> tuple[Floats, float]:
+    """Add the weight of `TRENDING` to that of `ORDINARY`. Also return the share of the trend that the sum follows."""
+    trending = weights.get(TRENDING, 0.0)
+    merged = np.array([weight + trending * (name == ORDINARY) for name, weight in weights.items() if name != TRENDING])
+    return merged, trending and trending / float(merged[0])
+
+
+def _with_trend(answers: Floats, weights: Weights) -> Floats:
+    """Merge the answers as `_merged` does their weights."""
+    if TRENDING not in weights:
+        return answers
+    return np.array([answers[0] + _merged(weights)[1] * (answers[-1] - answers[0]), *answers[1:-1]])
+
+
+def _raised(weights: Weights, names: list[str], least: float) -> Weights:
+    """Move weight from all members to those named, until these have at least `least` of it."""
+    own = sum(weights[name] for name in names)
+    moved = (least - own) / (1 - own) if own < least else 0
+    return {name: weight * (1 - moved) + moved * (name in names) / len(names) for name, weight in weights.items()}
