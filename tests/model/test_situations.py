@@ -62,6 +62,19 @@ def test_a_steady_trend_is_followed_but_not_for_ever(rising):
     assert 98 < far < 98 + 1.1 * 48
 
 
+@pytest.mark.parametrize("level", [lambda day: 0.2 * day, lambda day: 20 * (day > 245)], ids=["trend", "jump"])
+@pytest.mark.parametrize("n_batches", [1, 20])
+def test_later_predictions_follow_added_rows_until_those_are_removed(level, n_batches):
+    X, y, past = sales(level, n_rows=900)
+    future = X["sold"] >= START + pd.Timedelta(days=280)
+    model, added = MetricRegressor("local-gmml").fit(X[past], y[past]), np.flatnonzero(~past & ~future)
+    before = model.predict(X[future])
+    for rows in np.array_split(added, n_batches):
+        model.add(X.iloc[rows], y[rows])
+    assert abs(np.mean(model.predict(X[future]) - y[future])) < 2
+    assert_allclose(model.remove(added).predict(X[future]), before, atol=0.01)
+
+
 def test_an_interval_widens_with_the_distance(rising):
     model, X, _, past = rising
     dates = X["sold"][past].max() + pd.to_timedelta([7, 70, 700, 7000], "D")
@@ -116,6 +129,12 @@ def test_dates_in_the_index_are_a_date_column(indexed):
     model = MetricRegressor().fit(indexed(X[past]), y[past])
     assert_allclose(model.predict(indexed(X[~past])), MetricRegressor().fit(X[past], y[past]).predict(X[~past]))
     assert len(model.feature_importances_) == model.n_features_in_ == 1
+
+
+def test_dates_in_a_parquet_files_index_are_a_date_column(tmp_path):
+    X, y, _ = sales(lambda day: day, n_rows=50)
+    X.assign(y=y).set_index("sold").to_parquet(tmp_path / "t.parquet")
+    assert geomml.read_table(tmp_path / "t.parquet", "y").describe()["dates"] == ["sold"]
 
 
 def test_an_explanation_of_a_later_row_adds_up_and_credits_the_date(rising):
@@ -199,6 +218,36 @@ def test_ids_stay_out_of_a_model_that_has_no_label_or_no_rows(tmp_path):
     model = MetricRegressor(metric_only=True).fit(X, y)
     assert b"P17" not in pickle.dumps(model)
     assert len(MetricRegressor("gmml").fit(X, y).remove(["P17"]).points()) == len(X) - 6
+
+
+def test_a_number_that_is_named_for_a_person_marks_groups_too():
+    X, y = visits(100, 5)
+    assert (
+        MetricRegressor().fit(X.assign(Subject=X.pop("patient_id").str[1:].astype(int)), y).describe()["group"]
+        == "Subject"
+    )
+
+
+@pytest.mark.parametrize("n_patients", [25, 120])
+def test_an_export_follows_events_and_holds_no_id(n_patients, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = visits(n_patients, 600 // n_patients)
+    X = X.assign(at=START + pd.to_timedelta(np.arange(600) % 200, "h"))
+    model = MetricRegressor("gmml", group="patient_id").fit(X, y + np.arange(600) % 200 % 3)
+    geomml.save(model, "m")
+    run("export m -o m.npz")
+    exported, scope = dict(np.load("m.npz")), {}
+    exec(str(exported["code"]), scope)
+    assert any("exact" in name for name in exported)
+    assert not any("P17" in each for each in exported.values() if each.ndim == 1 and each.dtype.kind == "U")
+    assert_allclose(scope["transform"](exported, X), model.transform(X), atol=1e-9)
+    assert "every id as new" in run("export m -o m.onnx").stderr
+    assert b"P17" not in (tmp_path / "m.onnx").read_bytes()
+    inputs = {name: X[name].to_numpy() for name in "abc"} | {
+        "at": (X["at"] - pd.Timestamp(0)).to_numpy() / np.timedelta64(1, "s")
+    }
+    (found,) = pytest.importorskip("onnxruntime").InferenceSession("m.onnx").run(None, inputs)
+    assert_allclose(found, model.transform(X.assign(patient_id="new")), atol=1e-6)
 
 
 def test_an_event_is_used_where_it_is_known_and_not_counted_on_where_it_is_new():

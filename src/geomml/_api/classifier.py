@@ -45,7 +45,8 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
     metric_only : bool, default=False
         Keep no training rows. The model can then only `transform`.
     id, ignore, numeric, categorical, dates, text, time, group : column names or None
-        The columns whose role is not to be guessed, as with the command's flags.
+        The columns whose role is not to be guessed, as with the command's flags. Rows that are later in `time` than
+        the training rows, and rows with a new value of `group`, get weights and a calibration of their own.
     missing : values or None
         More marks for a missing value, such as -999.
     random_state : int or None, default=0

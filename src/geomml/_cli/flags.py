@@ -81,8 +81,10 @@ _LABEL_FLAGS = [
     click.option("--labels", metavar="FILE", help="Take the classes from this file, as for .npy features."),
 ]
 _ROLE_FLAGS = [
-    click.option("--group", metavar="COL", help="Keep rows that share this column's value in one fold."),
-    click.option("--time", metavar="COL", help="Test only on rows that are later, by this column."),
+    click.option(
+        "--group", metavar="COL", help="The column that marks related rows, such as a patient's, if the guess is wrong."
+    ),
+    click.option("--time", metavar="COL", help="The column that orders the rows in time, if the guess is wrong."),
     click.option(
         "--task", type=click.Choice([CLASSES, REGRESSION]), help="What the label holds.  [default: guessed from it]"
     ),

@@ -208,5 +208,7 @@ def _open(
                 raise OSError("rows are missing")
 
     table = typed_table(source.name, kind, columns.names, columns.kinds, batches)
-    table.not_features = {name: ROW_INDEX for name in indexes if isinstance(name, str) and not name.startswith("__")}
+    named = [name for name in indexes if isinstance(name, str) and not name.startswith("__")]
+    dated = [name for name, kind in zip(columns.names, columns.kinds, strict=True) if kind == DATE]
+    table.not_features = {name: ROW_INDEX for name in named if name not in dated}
     return table

@@ -11,6 +11,7 @@ from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.notices import warn
 from geomml._core.runtime.threads import blas_for
 from geomml._core.stats.distinct import distinct_rows, repeated_rows
+from geomml._model.level import followed, forgotten
 from geomml._model.model import Model, class_weights
 from geomml._model.out_of_fold import as_stored
 from geomml._model.rows import StoredRows
@@ -29,7 +30,7 @@ MANY_POINTS = 20_000  # A larger model recomputes its spacings only once for eac
 
 def added(model: Model, new: TrainingData, *, replaces: bool = False) -> Model:
     """Put more rows after the stored ones. `new.classes` and `new.schema` extend the model's own."""
-    old, predictor, count = model.rows, model.predictor, len(new.features)
+    before, old, predictor, count = model, model.rows, model.predictor, len(new.features)
     (ids, replaced), target = old.ids.extended(new.ids, replaces=replaces), old.target.extended(new.target.labels)
     by_id = dict(zip(old.ids[replaced].texts(), replaced.tolist(), strict=True))
     features = as_stored(
@@ -59,6 +60,7 @@ def added(model: Model, new: TrainingData, *, replaces: bool = False) -> Model:
     is_noticeable = old.n_points <= MANY_POINTS or int(100 * np.log(old.n_points)) != int(100 * np.log(rows.n_points))
     points = [np.concatenate([member.points, each]) for member, each in zip(model.members, points, strict=True)]
     model = _with_rows(model, rows, points, measures_spacings=is_noticeable)
+    model = followed(before, model, new.features)
     return removed(model, replaced, have_successors=True)
 
 
@@ -107,7 +109,7 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
             for own, moved in zip(points, _points(model, distinct[np.flatnonzero(has_moved)]), strict=True):
                 own[has_moved] = moved
     if predictor.situations is not None and rows.features is not None:
-        predictor = replace(predictor, situations=predictor.situations.without(lost, rows.features))
+        predictor = replace(predictor, situations=forgotten(predictor.situations.without(lost, rows.features), rows))
     predictor = replace(predictor, members=members, novelty=novelty.with_ranges_of(rows.features))
     model = replace(model, fitted_predictor=predictor, training_rows=model.training_rows - len(positions))
     return _with_rows(model, rows, points, measures_spacings=True)

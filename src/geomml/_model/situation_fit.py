@@ -1,15 +1,17 @@
 """Weigh and calibrate the members for later rows and for new groups, on the folds that hold out such rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.runtime.threads import share_out
 from geomml._model.members.backups import RECENT, TIMELESS, UNGROUPED, Backups
 from geomml._model.members.base import Candidate
 from geomml._model.members.boosted import can_grow_trees
-from geomml._model.situations import Situation, Situations, damped
+from geomml._model.situations import UNKNOWN_HORIZON, Situation, Situations, damped
 from geomml._model.training import Training
 from geomml._model.validation.folds import LEAST_ROWS
 from geomml._model.validation.intervals import Intervals
@@ -46,7 +48,7 @@ class HeldOut:
         if not split.is_later or times is None:
             return cls(answers, split.out, split.is_new_group, np.zeros(count), np.zeros(count, bool))
         horizons = (times[split.out] - backups.end) / backups.span
-        answers[TRENDING] = answers[ORDINARY] + backups.slope * damped(horizons)[:, None]
+        answers[TRENDING] = answers[ORDINARY] + backups.trend(horizons)[:, None]
         return cls(answers, split.out, split.is_new_group, horizons, np.full(count, backups.is_seasonal))
 
     @classmethod
@@ -64,11 +66,17 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
     splits, fitted = training.splits, list[tuple[Situation, Weights]]()
     has_trees = bool(splits.folds) and can_grow_trees(training)
     final = Backups(training, np.ones(len(training.cases.weights), bool), has_trees, is_final=True)
+    folds = list(zip(splits.folds, training.split_rows, strict=True))
+    has_new_groups = {split.is_later for split in splits.folds if split.is_new_group.any()}
+
+    def held_out(fold: tuple[Split, Floats]) -> HeldOut:
+        names = final.names(fold[0].is_later, fold[0].is_later in has_new_groups)
+        return HeldOut.of(*fold, leader, Backups(training, fold[0].kept, has_trees), names)
+
+    parts = _mapped(held_out, folds, has_trees)
     for is_later in sorted({split.is_later for split in splits.folds}):
-        folds = [pair for pair in zip(splits.folds, training.split_rows, strict=True) if pair[0].is_later == is_later]
-        names = final.names(is_later, any(split.is_new_group.any() for split, _ in folds))
         held = HeldOut.joined(
-            [HeldOut.of(split, rows, leader, Backups(training, split.kept, has_trees), names) for split, rows in folds]
+            [part for part, split in zip(parts, splits.folds, strict=True) if split.is_later == is_later]
         )
         new, known = held[held.is_new_group], held[~held.is_new_group]
         for is_new_group, rows in {True: new, False: known if len(known.cases) >= LEAST_ROWS else held}.items():
@@ -86,7 +94,13 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
     situations.sort(key=lambda each: (is_by_time and each.is_later, each.is_new_group, each.is_later), reverse=True)
     time = (splits.time, final.end, final.span) if any(each.is_later for each in situations) else (None, 0.0, 1.0)
     group = splits.group if any(each.is_new_group for each in situations) else None
-    return Situations(*time, group, list(map(final.fit, used)), situations)
+    return Situations(*time, group, _mapped(final.fit, used, has_trees), situations)
+
+
+def _mapped(work: Callable[[Any], Any], tasks: list[Any], grows_trees: bool) -> list[Any]:
+    """Trees are grown on all cores, and on new threads, since LightGBM's log level persists in a thread."""
+    runs = share_out(lambda run: [*map(work, run)], tasks, parallel=False, on_new_threads=grows_trees and bool(tasks))
+    return [each for run in runs for each in run]
 
 
 def _fitted(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> tuple[Situation, Weights]:
@@ -115,7 +129,9 @@ def _fitted(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -
     if TIMELESS in weights and final.is_seasonal and held.is_seasonal.mean() < 0.5:
         weights = _raised(weights, [TIMELESS], UNTESTED_SEASON)
     merged, share = _merged(weights)
-    return replace(situation, slope=share and share * final.slope), dict(zip(names, merged.tolist(), strict=False))
+    horizon = np.array(UNKNOWN_HORIZON)
+    slope = share and share * float(final.trend(horizon) / damped(horizon))
+    return replace(situation, slope=slope), dict(zip(names, merged.tolist(), strict=False))
 
 
 def _merged(weights: Weights) -> tuple[Floats, float]:

@@ -84,6 +84,7 @@ class Situations:
     group: int | None
     backups: list[Backup]
     situations: list[Situation]
+    shift: float = 0.0  # what added rows have shown that later values lie above their predictions
 
     def horizons(self, features: Features) -> Floats:
         """Return how long after the training rows each row comes, as a share of their span. It is 0 for other rows."""
@@ -110,7 +111,7 @@ class Situations:
         pairs = zip(self.backups, situation.weights[2:], strict=True)
         backups = [each.answers(matrix, ordinary) if weight else ordinary for each, weight in pairs]
         trending = ordinary + situation.slope * damped(horizons)[:, None]
-        return np.array([trending, np.broadcast_to(mean, ordinary.shape), *backups])
+        return np.array([trending, np.broadcast_to(mean, ordinary.shape), *backups]) + self.shift * situation.is_later
 
     def without(self, lost: Ints, remaining: Features) -> Self:
         """Return a copy for use once the classes `lost` are gone. It keeps no time that only a removed row had."""

@@ -95,6 +95,11 @@ class Schema:
         return [*self.numeric, *self.categorical, *self.dates, *self.text]
 
     @property
+    def private_ids(self) -> list[str]:
+        """The categorical columns whose values may identify someone, and so must not stand in an export."""
+        return [name for name in self.repeating_ids if name in self.optional]
+
+    @property
     def width(self) -> int:
         """About how many columns distances are measured on. Only the fitted steps know exactly."""
         n_indicators = sum(len(names) if len(names) <= FEW_CATEGORIES else 2 for names in self.categorical.values())

@@ -15,6 +15,7 @@ from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
 from geomml._files.options import listed, option
 from geomml._files.values import MISSING_TEXT
+from geomml._jobs.export.recipe import category_key
 from geomml._model.model import Model
 from geomml._model.space import UnitLength
 from geomml._tables.features import UNSEEN
@@ -33,9 +34,10 @@ def write_export(model: Model, path: Path) -> None:
     if kind == ".onnx" and find_spec("onnx") is None:
         raise ValueError("Writing ONNX needs the onnx package: pip install onnx. A .npz file needs nothing.")
     arrays: dict[str, Any] = map_arrays(model)
-    if kind == ".onnx" and model.schema.text == model.schema.feature_names:
+    left_out = [*model.schema.private_ids, *model.schema.text]
+    if kind == ".onnx" and len(left_out) == len(model.schema.feature_names):
         raise ValueError(
-            f"ONNX cannot express text, and this model has only {listed(model.schema.text)}. Write a .npz file."
+            f"ONNX cannot express text or hide ids, and this model has only {listed(left_out)}. Write a .npz file."
         )
     if kind == ".onnx" and sum(array.nbytes for array in arrays.values()) > MOST_ONNX_BYTES:
         raise ValueError(f"An ONNX file holds at most 2 GB. Write a .npz file, or fit with {option('n_components')}.")
@@ -51,10 +53,16 @@ def write_export(model: Model, path: Path) -> None:
             f"ONNX cannot express the text in {listed(model.schema.text)}, so this file takes it as missing "
             "and differs from `transform`. A .npz export is exact."
         )
+    if kind == ".onnx" and model.schema.private_ids:
+        warn(
+            f"ONNX cannot hide the ids in {listed(model.schema.private_ids)}, so this file takes every id as new "
+            "and differs from `transform`. A .npz export is exact, and holds only their hashes."
+        )
 
 
 def map_arrays(model: Model) -> dict[str, np.ndarray]:
     schema, space, widest = model.schema, model.space, np.finfo(float).max
+    ids = schema.private_ids
     assert space.encoder is not None
     low, high = np.reshape([schema.bounds.get(name, [-widest, widest]) for name in schema.numeric], (-1, 2)).T
     arrays = {
@@ -64,7 +72,10 @@ def map_arrays(model: Model) -> dict[str, np.ndarray]:
         "missing": np.array(numeric_marks(schema.missing or ()), float),
         "keep_case": np.array(schema.keep_case),
         "categorical": np.array(list(schema.categorical), str),
-        "categories": np.array([name for names in schema.categorical.values() for name in names], str),
+        "categories": np.array(
+            [text * (name not in ids) for name, texts in schema.categorical.items() for text in texts], str
+        ),
+        "hashed": np.array(ids, str),
         "dates": np.array(list(schema.dates), str),
         "date_form": np.array(list(schema.dates.values()), str),
         "text": np.array(schema.text, str),
@@ -120,7 +131,10 @@ def _spellings(schema: Schema) -> dict[str, np.ndarray]:
             *(schema.missing or ()),
         ]
         spelled = dict.fromkeys(case(text) for case in _CASES for text in [*ways, "NaN"])
-        found += [(way, j, code) for way in spelled if (code := coder.code(way)) > UNSEEN]
+        codes = {way: code for way in spelled if (code := coder.code(way)) > UNSEEN}
+        if column in schema.private_ids:
+            codes = {category_key(way, schema.keep_case, is_hashed=True): code for way, code in codes.items()}
+        found += [(way, j, code) for way, code in codes.items()]
     kinds = {"spellings": np.str_, "spelling_column": np.int64, "spelling_code": np.int64}
     return {name: np.array([each[i] for each in found], kind) for i, (name, kind) in enumerate(kinds.items())}
 

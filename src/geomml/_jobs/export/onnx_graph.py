@@ -83,7 +83,7 @@ def _numbers(g: _Graph, schema: Schema) -> str:
 
 
 def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
-    """The matrix of the column steps, and its width. Text is taken as missing."""
+    """The matrix of the column steps, and its width. Text is taken as missing, and an id as unseen."""
     parts, missing, values, keyed = [], [], [], []
     if schema.numeric:
         X = _numbers(g, schema)
@@ -92,19 +92,22 @@ def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
             known = g("And", known, g("Or", g("Less", X, mark), g("Greater", X, mark)))
         parts.append(g("Mul", g("Sub", g("Where", known, X, e["fill"]), e["mean"]), e["unit"]))
         missing.append(g("Not", known))
+    shown = {name: _codes(g, e, j, name) for j, name in enumerate(schema.categorical) if name not in schema.private_ids}
+    dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
+    # `never` is a column of False, with as many rows as the inputs.
+    first = g("Gather", [*parts, *shown.values(), *dates][0], np.array([0]), axis=1)
+    never = g("Less", first, first)
     for j, name in enumerate(schema.categorical):
-        values.append(codes := _codes(g, e, j, name))
+        values.append(codes := shown.get(name) or g("Where", never, np.int64(-2), np.int64(-2)))
         missing.append(g("Equal", codes, np.int64(-1)))
         if len(shares := e["shares"][e["category_column"] == j]):
             # The last two rows are those of the codes -2 and -1.
             table = np.vstack([np.where(shares[:, None] > 0, np.eye(len(shares)), shares), shares, shares])
             parts.append(_rows_at(g, table, codes))
-    dates = [g.input(name, TensorProto.DOUBLE) for name in schema.dates]
     for t in dates:
         missing.append(g("IsNaN", t))
         whole = (g("Where", missing[-1], -1e15, g("Floor", g("Div", t, unit))) for unit in (DAY, 1.0))
         keyed.append([g("Cast", each, to=TensorProto.INT64) for each in whole])
-    never = g("Gather", g("Xor", missing[0], missing[0]), np.array([0]), axis=1)
     if "gap_column" in e:
         every = g("Concat", *missing, *(g("Not", never) for _ in schema.text), axis=1)
         parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))

@@ -6,6 +6,7 @@ import warnings
 import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
@@ -23,8 +24,10 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         parts.append((np.where(known, X, e["fill"]) - e["mean"]) * e["unit"])
         missing += list(~known.T)
     for j, name in enumerate(e["categorical"]):
-        own, key = e["spelling_column"] == j, _key if e["keep_case"] else lambda text: _key(text).casefold()
-        codes = dict(zip(map(key, e["spellings"][own]), e["spelling_code"][own], strict=True))
+        own, is_hashed = e["spelling_column"] == j, name in e["hashed"]
+        key = partial(category_key, keep_case=bool(e["keep_case"]), is_hashed=is_hashed)
+        spellings = e["spellings"][own].tolist()
+        codes = dict(zip(spellings if is_hashed else map(key, spellings), e["spelling_code"][own], strict=True))
         shares = e["shares"][e["category_column"] == j]
         found = np.array([-1 if _is_missing(value) else codes.get(key(value), -2) for value in _column(table, name)])
         hits = (found[:, None] == np.arange(len(shares))) & (shares > 0)
@@ -187,6 +190,8 @@ def _tidy(text: Any, form: Any = "NFC") -> str:
     return " ".join(re.sub("[\0\u200b\ufeff]", "", unicodedata.normalize(form, str(text))).split())
 
 
-def _key(text: Any) -> str:
-    """Spellings with one key are one category."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", _tidy(text, "NFKC"))
+def category_key(text: Any, keep_case: bool, is_hashed: bool) -> str:
+    """Spellings with one key are one category. An export holds only the hash of an id's key."""
+    key = re.sub(r"^(-?\d+)[.,]0+$", r"\1", _tidy(text, "NFKC"))
+    key = key if keep_case else key.casefold()
+    return f"{_hashed(key):x}" if is_hashed else key

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geomml._columns.calendar import PERIODS, YEARLY_SPAN, Calendar
+from geomml._columns.step import rounded_to
 from geomml._core.arrays import Floats
 from geomml._core.runtime.caching import cached_property
 from geomml._model.members.boosted_metric import MOST_CLASSES, tree_data
-from geomml._model.situations import Backup
+from geomml._model.situations import Backup, damped
 from geomml._model.training import Training
-from geomml._trees.growing import grow_forest, linear_forest
+from geomml._trees.growing import TreeData, grow_forest, linear_forest
 
 RECENT, TIMELESS, UNGROUPED = "recent rows", "all dates alike", "groups ignored"
 HALF_LIFE = 0.2  # Among recent rows, a row's weight halves in this share of the time span.
@@ -18,7 +19,7 @@ CLOCK_CORRELATION = (
     0.95  # A column that follows the time this closely, such as a year or a counter, counts as the time.
 )
 STOPPING_SHARE = 0.15  # This share of the rows or groups is kept from the trees, to stop them early.
-FOLD_ROWS, FINAL_ROWS, FOLD_RATE_FACTOR, FINAL_RATE_FACTOR = 6000, 30_000, 3, 2
+FOLD_ROWS, FINAL_ROWS, FOLD_RATE_FACTOR, FINAL_RATE_FACTOR = 4500, 30_000, 3, 2
 LEAST_SPLIT_ROWS = 20  # LightGBM refuses rows unless a column sets enough of them apart.
 SEASON_KNOTS, TREND_RIDGE, LEAST_TIMES, MOST_COLUMNS = 12, 30.0, 6, 500
 
@@ -39,30 +40,20 @@ class Backups:
 
     def fit(self, name: str | None = None) -> Backup:
         """With no name, fit one booster on all columns, as a cheap stand-in for the boosted member."""
-        splits, owners = self.training.splits, self.training.encoder.owners
         (data, base, unit), rng = tree_data(self.training), np.random.default_rng(0)
-        is_used, units = np.ones(len(owners), bool), np.asarray(self.training.cases.point_of_case, np.intp)
-        if name == UNGROUPED and splits.groups is not None:
-            is_used, units = (
-                ~self._effects_of(splits.group) if splits.group == splits.time else owners != splits.group,
-                splits.groups,
-            )
-        elif name == RECENT:
-            is_used, data = (
-                ~(self._is_time | self._is_season),
-                replace(data, weights=data.weights * 0.5 ** (self._ages / HALF_LIFE)),
-            )
-        elif name == TIMELESS:
-            is_used = ~(self._is_time | (self._is_season & (not self.is_seasonal)))
-            # Past a year, the trend can be told from the season, so each value is moved along it to the last day.
-            if self.is_seasonal and self._duration > PERIODS["year"] and self.slope:
-                data = replace(data, labels=data.labels + self.slope / unit * self._ages)
+        if name == RECENT:
+            data = replace(data, weights=data.weights * 0.5 ** (self._ages / HALF_LIFE))
+        # Past a year, the trend can be told from the season, so each value is moved along it to the last day.
+        elif name == TIMELESS and self.is_seasonal and self._duration > PERIODS["year"] and self.slope:
+            data = replace(data, labels=data.labels + self.slope / unit * self._ages)
         some = rng.permutation(np.flatnonzero(self.kept))[: FINAL_ROWS if self.is_final else FOLD_ROWS]
-        columns, weights = np.flatnonzero(is_used if is_used.any() else ~is_used), data.weights[some]
-        rows = data.rows[np.ix_(some, columns)] * is_used.any()
-        data = replace(
-            data, rows=rows, labels=data.labels[some], weights=weights / weights.mean(), owners=0 * columns, seed=0
-        )
+        columns, weights = np.flatnonzero(~self._left_out(name)), data.weights[some] / data.weights[some].mean()
+        # With no column left, a column of zeros gives the best constant.
+        rows = data.rows[np.ix_(some, columns)] if len(columns) else np.zeros((len(some), 1))
+        columns = columns if len(columns) else np.zeros(1, np.intp)
+        data = TreeData(rows, data.labels[some], data.n_classes, weights, 0 * columns, seed=0)
+        groups = self.training.splits.groups
+        units = groups if name == UNGROUPED and groups is not None else self.training.cases.point_of_case
         is_stopping = (rng.random(units.max() + 1) < STOPPING_SHARE)[units[some]]
         can_split = (rows != np.median(rows[:500], axis=0)).sum(axis=0).max() >= LEAST_SPLIT_ROWS
         if self.has_trees and can_split and 0 < is_stopping.sum() < len(some):
@@ -71,14 +62,29 @@ class Backups:
             forest = linear_forest(data)
         return Backup(name or "", columns, forest, base, unit, np.arange(data.n_classes))
 
+    def _left_out(self, name: str | None) -> np.ndarray:
+        """Return a mask of the encoded columns that a backup does without."""
+        group, owners = self.training.splits.group, self.training.encoder.owners
+        if name == UNGROUPED:
+            return self._effects_of(group) if group == self.training.splits.time else owners == group
+        if name is None:
+            return np.zeros(len(owners), bool)
+        return self._is_time | (self._is_season & (name == RECENT or not self.is_seasonal))
+
+    def trend(self, horizons: Floats) -> Floats:
+        """Return what the trend adds to the ordinary members' values. Those lag behind if they cannot see the time."""
+        lag = self._ages[self.kept].mean() if self.training.splits.time is None else 0
+        return self.slope * (damped(horizons) + lag)
+
     @cached_property
     def end(self) -> float:
         return float(np.nanmax(self._times[self.kept]))
 
     @cached_property
     def span(self) -> float:
-        """The span of all the training rows, whichever are kept. It is the unit of ages, horizons and slopes."""
-        return float(np.nanmax(self._times) - np.nanmin(self._times))
+        """The span of all the training rows, rounded to hide its ends. It is the unit of ages, horizons and slopes."""
+        span = np.array(np.nanmax(self._times) - np.nanmin(self._times))
+        return float(rounded_to(span, span / 16))
 
     @cached_property
     def is_seasonal(self) -> bool:

@@ -1,5 +1,6 @@
 """Find a column that marks groups of related rows, such as a patient's visits, and make folds of whole groups."""
 
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -20,19 +21,22 @@ from geomml._tables.features import Features
 LEAST_SHARE, LEAST_SHARE_OF_ID = 0.25, 0.05
 LEAST_GROUPS, STANDARD_ERRORS = 6, 3
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES, RIDGE = 10_000, 100, 4, 30.0
-N_FOLDS, ENOUGH_ROWS, ENOUGH_GROUPS = 3, 1500, 150
+_ENTITY = re.compile(r"(?i)patient|subject|participant|person|user|customer|client|student|store|shop|site|firm|device")
+N_FOLDS, ENOUGH_ROWS, ENOUGH_GROUPS = 3, 1000, 150
 
 
 def group_column(data: TrainingData, cases: Cases | None = None) -> str | None:
     """Return the feature that the user named as the group, or else the one whose rows' residuals agree most.
 
-    The candidates are ids, categories with many values, and dates that rows share. Residuals come from a linear fit.
+    The candidates are ids, categories with many values, numbers with a name such as "patient", and dates that rows
+    share. The residuals come from a linear fit on the other columns.
     """
     schema, names = data.schema, data.schema.feature_names
     if data.groups is not None or schema.group is not None:
         return schema.group if data.groups is None and schema.group in names else None
     ids = schema.repeating_ids
     candidates = [name for name, values in schema.categorical.items() if len(values) > FEW_CATEGORIES or name in ids]
+    candidates += filter(_ENTITY.fullmatch, schema.numeric)
     if not (candidates or schema.dates):
         return None
     cases = cases or Cases(data, merge=True)
@@ -45,7 +49,13 @@ def group_column(data: TrainingData, cases: Cases | None = None) -> str | None:
     some = np.random.default_rng(0).permutation(len(cases.weights))[:MOST_ROWS]
     features, target = data.features[cases.rows[some]], cases.target[some]
     encoder, matrix = fit_encoder(TrainingRows(features, schema), (fit_numbers, fit_categories, fit_calendar))
-    matrix = np.clip(matrix[:, ~np.isin(encoder.owners, [names.index(name) for name in ids])][:, :MOST_COLUMNS], -4, 4)
+    matrix = np.clip(
+        matrix[:, ~np.isin(encoder.owners, [names.index(name) for name in {*ids, *candidates} - {*schema.dates}])][
+            :, :MOST_COLUMNS
+        ],
+        -4,
+        4,
+    )
     ones = np.ones(len(some))
     matrix = np.hstack([matrix, *(smooth_terms(times, ones) for times in features.dates)])
     matrix, outcomes = matrix - matrix.mean(axis=0), outcomes_of(target.labels, target.n_classes, ones, MOST_OUTCOMES)
@@ -93,6 +103,7 @@ def grouped_folds(groups: Ints, rng: np.random.Generator) -> list[tuple[np.ndarr
     fold_of_case, folds = (rng.permutation(groups.max() + 1) % N_FOLDS)[groups], []
     for fold in np.unique(fold_of_case) if groups.max() else ():
         folds.append((fold_of_case != fold, fold_of_case == fold))
-        if len(taken := groups[fold_of_case <= fold]) >= ENOUGH_ROWS and len(np.unique(taken)) >= ENOUGH_GROUPS:
+        taken = groups[fold_of_case <= fold]
+        if len(taken) >= ENOUGH_ROWS and (fold or len(np.unique(taken)) >= ENOUGH_GROUPS):
             break
     return folds
