@@ -54,7 +54,7 @@ class Batch:
             return self.ordinary_answers
         expected, rows = self.ordinary_answers.expected.copy(), self.model.rows
         for situation, some, answers in self.situations:
-            expected[some] = np.tensordot(situation.weights, answers, 1)
+            expected[some] = situation.blended(answers)
         if self.equal_rows is not None:
             expected += self.equal_rows[0][:, None] * (self.equal_rows[1] - expected)
         if rows.target.n_classes:

@@ -13,6 +13,7 @@ from geomml._model.members.base import Candidate
 from geomml._model.members.boosted import can_grow_trees
 from geomml._model.situations import UNKNOWN_HORIZON, Situation, Situations, damped
 from geomml._model.training import Training
+from geomml._model.training_data import Cases
 from geomml._model.validation.folds import LEAST_ROWS
 from geomml._model.validation.intervals import Intervals
 from geomml._model.validation.splits import Split
@@ -23,6 +24,9 @@ PRIOR = {ORDINARY: 3, TRENDING: 3, MEAN: 0.3, RECENT: 1, TIMELESS: 1, UNGROUPED:
 LEAST_ORDINARY = 0.25  # The ordinary members keep this weight for later rows, since only they see rows that are added.
 LEAST_BACKUP = 0.08  # With a smaller weight, a backup is not worth fitting.
 UNTESTED_SEASON = 0.4  # If the history is too short for the folds to test the season, its backup gets this weight.
+# A forward fold's stand-in errs more than the ordinary members, by about this much where the labels have no noise.
+STAND_IN_EXCESS = 0.05
+USUAL_LEAD = 0.8  # This share of the validation rows' root mean square lead counts as usual.
 OPTIMISM = 1.05  # The validation rows also chose the weights, so new rows' errors are larger by about this factor.
 Weights = dict[str, float]
 
@@ -75,9 +79,8 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
 
     parts = _mapped(held_out, folds, has_trees)
     for is_later in sorted({split.is_later for split in splits.folds}):
-        held = HeldOut.joined(
-            [part for part, split in zip(parts, splits.folds, strict=True) if split.is_later == is_later]
-        )
+        pairs = zip(parts, splits.folds, strict=True)
+        held = HeldOut.joined([part for part, split in pairs if split.is_later == is_later])
         new, known = held[held.is_new_group], held[~held.is_new_group]
         for is_new_group, rows in {True: new, False: known if len(known.cases) >= LEAST_ROWS else held}.items():
             if len(rows.cases) >= LEAST_ROWS and (is_later or is_new_group):
@@ -105,47 +108,47 @@ def _mapped(work: Callable[[Any], Any], tasks: list[Any], grows_trees: bool) -> 
 
 def _fitted(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> tuple[Situation, Weights]:
     """Fit one situation to its validation cases. The caller fills in its weights, which are returned by name."""
-    cases, backups = final.training.cases, final.names(is_later, is_new_group)
-    target, row_weights, names = (
-        cases.target[held.cases],
-        cases.weights[held.cases],
-        [ORDINARY, MEAN, *backups, *[TRENDING] * is_later],
-    )
-    answers, prior = np.array([held.answers[name] for name in names]), np.array([PRIOR[name] for name in names])
-    least = [LEAST_BACKUP * (name in backups) for name in names]
-    found = member_weights(target.dense_outcomes, row_weights, list(answers), least, prior / prior.sum())
-    weights = dict(zip(names, found.tolist(), strict=True))
-    weights = _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not is_new_group else weights
-    mean = np.tensordot([*weights.values()], answers, 1)
-    situation = Situation(is_later, is_new_group, _merged(weights)[0])
+    weights = _validated_weights(final, held, is_later, is_new_group)
+    # The trend becomes part of the ordinary members' answer, in the share that it was weighed at.
+    trending, ordinary = weights.pop(TRENDING, 0.0), held.answers[ORDINARY]
+    weights[ORDINARY] += trending
+    situation = Situation(is_later, is_new_group, np.array([*weights.values()]))
+    if trending:
+        share, horizon = trending / weights[ORDINARY], np.array(UNKNOWN_HORIZON)
+        ordinary = ordinary + share * (held.answers[TRENDING] - ordinary)
+        situation = replace(situation, slope=share * float(final.trend(horizon) / damped(horizon)))
     # Probabilities are calibrated by the weight of the mean alone. More would learn the class shares of a few weeks.
-    if not target.n_classes:
-        values = target.outcomes[1]
-        situation = replace(
-            situation, typical_error=float(np.average(np.abs(values - mean[:, 0]), weights=row_weights)) or 1.0
-        )
-        widening = situation.widening(_with_trend(answers, weights), held.horizons) / OPTIMISM
-        situation = replace(situation, intervals=Intervals.of(mean[:, 0], values, 0 * values, row_weights, widening))
+    if not final.training.cases.target.n_classes:
+        answers = np.array([ordinary, *(held.answers[name] for name in [*weights][1:])])
+        situation = _with_intervals(situation, answers, held, final.training.cases)
     if TIMELESS in weights and final.is_seasonal and held.is_seasonal.mean() < 0.5:
         weights = _raised(weights, [TIMELESS], UNTESTED_SEASON)
-    merged, share = _merged(weights)
-    horizon = np.array(UNKNOWN_HORIZON)
-    slope = share and share * float(final.trend(horizon) / damped(horizon))
-    return replace(situation, slope=slope), dict(zip(names, merged.tolist(), strict=False))
+    return situation, weights
 
 
-def _merged(weights: Weights) -> tuple[Floats, float]:
-    """Add the weight of `TRENDING` to that of `ORDINARY`. Also return the share of the trend that the sum follows."""
-    trending = weights.get(TRENDING, 0.0)
-    merged = np.array([weight + trending * (name == ORDINARY) for name, weight in weights.items() if name != TRENDING])
-    return merged, trending and trending / float(merged[0])
+def _validated_weights(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> Weights:
+    cases, backups = final.training.cases, final.names(is_later, is_new_group)
+    names, outcomes = [ORDINARY, MEAN, *backups, *[TRENDING] * is_later], cases.target[held.cases].dense_outcomes
+    own, guessed = (np.abs(held.answers[name] - outcomes).mean() for name in (ORDINARY, MEAN))
+    explained = max(1 - (own / guessed) ** 2, 0) if is_later and guessed else 0
+    factors = dict.fromkeys([ORDINARY, TRENDING], 1 - STAND_IN_EXCESS * explained)
+    answers = [outcomes + factors.get(name, 1) * (held.answers[name] - outcomes) for name in names]
+    least, prior = [LEAST_BACKUP * (name in backups) for name in names], np.array([PRIOR[name] for name in names])
+    found = member_weights(outcomes, cases.weights[held.cases], answers, least, prior / prior.sum())
+    weights = dict(zip(names, found.tolist(), strict=True))
+    return _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not is_new_group else weights
 
 
-def _with_trend(answers: Floats, weights: Weights) -> Floats:
-    """Merge the answers as `_merged` does their weights."""
-    if TRENDING not in weights:
-        return answers
-    return np.array([answers[0] + _merged(weights)[1] * (answers[-1] - answers[0]), *answers[1:-1]])
+def _with_intervals(situation: Situation, answers: Floats, held: HeldOut, cases: Cases) -> Situation:
+    values, row_weights = cases.target.outcomes[1][held.cases], cases.weights[held.cases]
+    if situation.is_later and len(leads := situation.leads(answers)):
+        size = np.abs(leads).max() or 1
+        situation = replace(situation, usual_lead=USUAL_LEAD * float(size * np.sqrt(np.mean((leads / size) ** 2))))
+    predictions = situation.blended(answers)[:, 0]
+    error = float(np.average(np.abs(values - predictions), weights=row_weights))
+    situation = replace(situation, typical_error=error or 1.0)
+    widening = situation.widening(answers, held.horizons) / OPTIMISM
+    return replace(situation, intervals=Intervals.of(predictions, values, 0 * values, row_weights, widening))
 
 
 def _raised(weights: Weights, names: list[str], least: float) -> Weights:

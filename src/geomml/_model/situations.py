@@ -54,15 +54,33 @@ class Situation:
     intervals: Intervals | None = None  # for a value's errors, once they are divided by `widening`
     slope: float = 0.0  # what the ordinary members' value gains in one time span of the training rows
     typical_error: float = 1.0  # the validation rows' mean absolute error
+    usual_lead: float | None = None  # for later values, the size of `leads` that the validation rows make usual
 
     @property
     def name(self) -> str:
         return "_".join([LATER] * self.is_later + [NEW_GROUPS] * self.is_new_group)
 
+    def blended(self, answers: Floats) -> Floats:
+        """Return the weighted mean of the members' `answers`, which have the shape (members, rows, outcomes).
+
+        The weights were tested only on disagreements of the usual size. Of any more, the backups get a larger say.
+        """
+        mean = np.tensordot(self.weights, answers, 1)
+        if self.usual_lead is None or not len(leads := self.leads(answers)):
+            return mean
+        excess = leads - np.clip(leads, -self.usual_lead, self.usual_lead)
+        return mean - self.weights[0] * self.weights[2:].sum() * excess
+
+    def leads(self, answers: Floats) -> Floats:
+        """Return how far the ordinary members' answers lie above the backups', or nothing if no backup has weight."""
+        if not (total := self.weights[2:].sum()):
+            return answers[0, :0]
+        return answers[0] - np.tensordot(self.weights[2:] / total, answers[2:], 1)
+
     def widening(self, answers: Floats, horizons: Floats) -> Floats:
         """Return the factor by which each interval widens, with the horizon and with the members' disagreement.
 
-        `answers` has the shape (members, rows, 1). The mean outcome takes no part, since it ignores the row.
+        The mean outcome takes no part in that, since it ignores the row.
         """
         steps = (answers - np.tensordot(self.weights, answers, 1))[:, :, 0] / self.typical_error
         disagreement = np.sqrt(np.delete(self.weights, 1) @ np.delete(steps, 1, axis=0) ** 2)
