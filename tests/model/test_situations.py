@@ -75,6 +75,20 @@ def test_later_predictions_follow_added_rows_until_those_are_removed(level, n_ba
     assert_allclose(model.remove(added).predict(X[future]), before, atol=0.01)
 
 
+@pytest.mark.parametrize("n_days", [350, 365, 380])
+def test_one_year_of_a_trend_is_not_taken_for_a_season(n_days):
+    X, y, _ = sales(lambda day: day / 10, n_days + 30, 450)
+    past = X["sold"] < START + pd.Timedelta(days=n_days)
+    assert abs(np.mean(MetricRegressor().fit(X[past], y[past]).predict(X[~past]) - y[~past])) < 2
+
+
+def test_one_year_of_a_season_is_expected_to_repeat():
+    X, y, _ = sales(lambda day: 30 * np.sin(day / 58.1), 440, 1000)
+    past = X["sold"] < START + pd.Timedelta(days=360)
+    # The level rises by 18 on average over these days.
+    assert abs(np.mean(MetricRegressor().fit(X[past], y[past]).predict(X[~past]) - y[~past])) < 12
+
+
 def test_an_interval_widens_with_the_distance(rising):
     model, X, _, past = rising
     dates = X["sold"][past].max() + pd.to_timedelta([7, 70, 700, 7000], "D")
@@ -104,12 +118,18 @@ def test_a_named_time_may_be_a_number():
     assert abs(np.mean(model.predict(X[~past]) - y[~past])) < 3
 
 
-def test_the_time_is_the_latest_date_and_never_a_birth_or_a_placeholder():
-    X, y, past = sales(lambda day: 0.2 * day, n_rows=400)
+def test_the_time_is_the_date_at_which_rows_arose():
+    X, y, _ = sales(lambda day: 0.2 * day, n_rows=400)
     earlier = X["sold"] - pd.to_timedelta(np.random.default_rng(0).integers(9000, size=400), "D")
-    assert MetricRegressor().fit(X.assign(joined=earlier), y).describe()["time"] == "sold"
+    others = {"opened": earlier, "card_expiry": START + pd.to_timedelta(900 + np.arange(400) % 97, "D")}
+    assert MetricRegressor().fit(X.assign(**others), y).describe()["time"] == "sold"
     assert MetricRegressor().fit(X.drop(columns="sold").assign(birth_date=earlier), y).describe()["time"] is None
-    written = X.assign(sold=X["sold"].dt.strftime("%Y-%m-%d").where(np.arange(400) != 3, "9999-12-31"))
+
+
+@pytest.mark.parametrize("stray", ["9999-12-31", "2022-06-01"])
+def test_one_stray_date_is_not_the_end_of_the_training_rows(stray):
+    X, y, past = sales(lambda day: 0.2 * day, n_rows=400)
+    written = X.assign(sold=X["sold"].dt.strftime("%Y-%m-%d").where(np.arange(400) != 3, stray))
     model = MetricRegressor().fit(written[past], y[past])
     assert model.explain(written[-1:])[0]["situation"] == "later"
 
@@ -129,6 +149,18 @@ def test_dates_in_the_index_are_a_date_column(indexed):
     model = MetricRegressor().fit(indexed(X[past]), y[past])
     assert_allclose(model.predict(indexed(X[~past])), MetricRegressor().fit(X[past], y[past]).predict(X[~past]))
     assert len(model.feature_importances_) == model.n_features_in_ == 1
+
+
+def test_an_index_of_dates_serves_alone_and_for_one_row():
+    X, y, past = sales(lambda day: 0.2 * day, n_rows=300)
+    model = MetricRegressor().fit((indexed := X.set_index("sold"))[past], y[past])
+    assert_allclose(model.predict(indexed.iloc[-1]), model.predict(indexed[-1:]))
+    assert abs(MetricRegressor().fit(indexed[[]][past], y[past]).predict(indexed[[]][-1:])[0] - 60) < 8
+
+
+def test_a_row_with_no_date_gets_a_warning(rising):
+    with pytest.warns(UserWarning, match="no date in 'sold'"):
+        rising[0].predict({"sold": None, "size": 0.0})
 
 
 def test_dates_in_a_parquet_files_index_are_a_date_column(tmp_path):
@@ -174,6 +206,45 @@ def test_intervals_hold_for_new_patients_and_stay_narrow_for_known_ones(metric):
     assert 0.83 < coverage(model, new, truth) < 0.97
     assert np.diff(model.predict_interval(X[known])).mean() < np.diff(model.predict_interval(new)).mean() / 2
     assert_array_equal(model.predict(new.drop(columns="patient_id")), model.predict(new.assign(patient_id=None)))
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [
+        lambda X: X.assign(patient_id=X["patient_id"].where(np.arange(len(X)) % 2 == 0)),
+        lambda X: X.iloc[np.r_[: len(X), np.arange(2000) % 8]].pipe(
+            lambda X: X.assign(a=X["a"] + np.arange(len(X)) / 1e4)
+        ),
+    ],
+    ids=["half of the ids missing", "one huge group"],
+)
+def test_intervals_hold_for_new_patients_among_uneven_groups(changed):
+    (X, y), new = visits(60, 8), visits(400, 1, 1000)
+    X = changed(X)
+    assert coverage(MetricRegressor().fit(X, y[X.index]), *new) > 0.75
+
+
+@pytest.mark.parametrize(("name", "count"), [("patient", 25), ("storeid", 25), ("patient_id", 4)])
+def test_a_few_groups_are_found_by_their_columns_name(name, count):
+    X, y = visits(count, 20)
+    assert MetricRegressor().fit(X[["patient_id"]].set_axis([name], axis=1), y).describe()["group"] == name
+
+
+def test_either_of_two_crossed_ids_may_be_new():
+    rng = np.random.default_rng(0)
+    by_user, by_product = rng.normal(0, 2, (2, 300))
+
+    def ratings(n_rows, first_user, first_product):
+        user, product = rng.integers(100, size=(2, n_rows)) + np.array([[first_user], [first_product]])
+        y = by_user[user] + by_product[product] + rng.normal(0, 0.3, n_rows)
+        return pd.DataFrame({"userId": user, "ProductID": product}), y
+
+    model, widths = MetricRegressor().fit(*ratings(1500, 0, 0)), []
+    for firsts in ((0, 0), (100, 0), (0, 100), (100, 100)):
+        X, y = ratings(500, *firsts)
+        assert 0.8 < coverage(model, X, y) < 0.98
+        widths.append(np.diff(model.predict_interval(X)).mean())
+    assert 2 * widths[0] < min(widths[1:3]) <= max(widths[1:3]) < widths[3]
 
 
 def test_probabilities_hold_for_new_patients():
@@ -288,13 +359,13 @@ def test_rows_that_recur_count_as_evidence_until_they_are_removed():
 def test_folds_never_train_on_what_they_hold_out(seed):
     rng = np.random.default_rng(seed)
     times, groups = np.where(rng.random(400) < 0.1, np.nan, rng.integers(40, size=400)), rng.integers(30, size=400)
-    later = forward_folds(times, groups, rng)
+    later = forward_folds(times, [groups], rng)
     assert len(later) == 3
     for kept, out in later:
         assert times[kept].max() < times[out].min()
         assert not np.isin(groups[out], groups[kept]).all()
-    assert sum(out.sum() for _, out in grouped_folds(groups, rng)) == 400
-    assert not any(np.isin(groups[out], groups[kept]).any() for kept, out in grouped_folds(groups, rng))
+    assert sum(out.sum() for _, out in grouped_folds([groups], rng)) == 400
+    assert not any(np.isin(groups[out], groups[kept]).any() for kept, out in grouped_folds([groups], rng))
 
 
 def scores_of(X, y, **options):
@@ -309,6 +380,16 @@ def test_compare_leads_with_later_rows():
     assert scores["later"] == ("sold", result["euclidean"].score)
     assert scores["later"][1] < 0.6 < 0.8 < scores["shuffled"][1]
     assert "later in time" in repr(result)
+
+
+def test_compare_does_not_lead_with_a_few_dates_or_test_undated_rows():
+    X, y, _ = sales(lambda day: 0 * day, n_days=3, n_rows=200)
+    assert list(scores_of(X, y)[0]) == ["shuffled", "later"]
+    X, y, _ = sales(lambda day: 0 * day, n_rows=200)
+    X.loc[::4, "sold"] = pd.NaT
+    splits = scores_of(X, y)[1].diagnostics.splits
+    assert splits.kind == "time"
+    assert all((np.concatenate(fold) % 4 > 0).all() for fold in splits.folds)
 
 
 def test_compare_scores_new_patients_and_names_the_cause():
@@ -343,12 +424,12 @@ def test_inspect_shows_the_guesses_for_a_file_and_for_its_model(tmp_path, monkey
         about = json.loads(run(f"inspect {words} --json").stdout)
         about = about.get("model", about)
         assert (about["time"], about["group"]) == ("seen", "patient_id")
-        assert "patient_id: rows with a value that is new" in run(f"inspect {words}").stdout
+        assert "patient_id, which marks related rows" in run(f"inspect {words}").stdout
 
 
 def test_a_column_that_nearly_always_gives_the_label_away_is_named():
     rng = np.random.default_rng(0)
     status = rng.integers(6, size=400)
-    y = (status % 3 == 0) ^ np.isin(np.arange(400), [5, 200])
+    y = (status % 3 == 0) ^ (np.arange(400) % 80 == 0)
     _, result = scores_of(pd.DataFrame({"x": rng.normal(size=400), "status": status}), y)
     assert any("'status' alone gives the label away" in each for each in result.warnings)

@@ -138,7 +138,8 @@ def test_a_later_date_alone_is_not_novel(saved):
 def test_a_new_file_may_lack_its_dates_and_text_but_not_its_numbers(saved):
     with pytest.warns(UserWarning, match="lacks 'placed', 'note'"):
         without = saved.predict_proba(NEW.drop(columns=["placed", "note"]).dropna())
-    np.testing.assert_allclose(without, saved.predict_proba(NEW.dropna().assign(placed=None, note=None)))
+    with pytest.warns(UserWarning, match="no date in 'placed'"):
+        np.testing.assert_allclose(without, saved.predict_proba(NEW.dropna().assign(placed=None, note=None)))
     with pytest.raises(ValueError, match="needs: 'weight'"):
         saved.predict(NEW.drop(columns="weight"))
     with pytest.warns(UserWarning, match="'placed' has cells that are no dates"):

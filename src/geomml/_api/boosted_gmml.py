@@ -16,7 +16,7 @@ from geomml._learners.base.estimator import fitting_afresh
 from geomml._model.members.boosted_metric import BoostedMetric
 from geomml._model.model import Model
 from geomml._model.training import Training
-from geomml._model.validation.grouped_folds import with_named_groups
+from geomml._model.validation.group_columns import with_named_groups
 from geomml._tables.features import Features
 
 

@@ -29,12 +29,19 @@ def describe(model: Model) -> dict[str, Any]:
 
 
 def _situations(model: Model) -> dict[str, Any]:
-    """Name the columns of the time and the groups, and give the members' weights in each situation."""
+    """Name the columns of the time and the main groups. For each situation, give its new columns and its members."""
     if (fitted := model.predictor.situations if model.members else None) is None:
-        return {"time": None, "group": None, "situations": {}}
-    time, group = (None if each is None else model.schema.feature_names[each] for each in (fitted.time, fitted.group))
-    names, weights = [*(each.name for each in model.members), "mean", *(each.name for each in fitted.backups)], {}
+        return {"time": None, "group": None, "situations": []}
+    names, situations = model.schema.feature_names, []
+    members = [*(each.name for each in model.members), "mean", *(each.name for each in fitted.backups)]
     for each in fitted.situations:
-        own = [*(each.weights[0] * member.weight for member in model.members), *each.weights[1:]]
-        weights[each.name] = {name: float(weight) for name, weight in zip(names, own, strict=True) if weight}
-    return {"time": time or model.schema.time, "group": group, "situations": weights}
+        weights = [*(each.weights[0] * member.weight for member in model.members), *each.weights[1:]]
+        situations.append(
+            {
+                "name": each.name,
+                "columns": [names[position] for position in fitted.new_columns(each)],
+                "members": {name: float(weight) for name, weight in zip(members, weights, strict=True) if weight},
+            }
+        )
+    time = model.schema.time if fitted.time is None else names[fitted.time]
+    return {"time": time, "group": names[fitted.groups[0]] if fitted.groups else None, "situations": situations}

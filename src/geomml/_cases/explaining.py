@@ -131,9 +131,9 @@ class Explainer:
         if fitted is None or (situation := batch.situation_of(query)) is None:
             return
         entry["situation"], account = situation.name, entry["account"]
-        if (position := fitted.time if situation.is_later else fitted.group) is None:
+        if not (positions := fitted.new_columns(situation)):
             return
-        name = self._schema.feature_names[position]
+        name = self._schema.feature_names[positions[0]]
         answers = (each.expected[query, self._code_of(entry)] for each in (batch.ordinary_answers, batch.answers))
         before, after = (
             log_odds(np.clip(each, 1e-15, 1 - 1e-15)) if self._class_labels else float(each) for each in answers

@@ -56,6 +56,6 @@ class Monitor:
         shifts, drifted = model.cache[TrainingSample].shifts(self._sample.rows, with_text=False)
         names = (schema.feature_names[j] for j in np.argsort(-shifts) if drifted[j] and shifts[j] > PLAIN_SHIFT)
         fitted = model.predictor.situations
-        group = [] if fitted is None or fitted.group is None else [schema.feature_names[fitted.group]]
-        expected = {*schema.dates, *schema.repeating_ids, schema.time, *group}
+        groups = [schema.feature_names[position] for position in (fitted.groups if fitted else ())]
+        expected = {*schema.dates, *schema.repeating_ids, schema.time, *groups}
         return schema.as_given([name for name in names if name not in expected])

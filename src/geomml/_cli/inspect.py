@@ -87,9 +87,9 @@ def _inspect_model(path: str, as_json: bool) -> None:
 
 
 def _time_and_group(about: dict[str, Any]) -> None:
-    for key, rows in {"time": "rows later than the training rows", "group": "rows with a value that is new"}.items():
+    for key, role in {"time": "orders the rows", "group": "marks related rows"}.items():
         if about[key] is not None:
-            _line(f"{about[key]}: {rows} get their own weights and calibration", label=key)
+            _line(f"{about[key]}, which {role}", label=key)
 
 
 def _list(label: str, items: list[str]) -> None:

@@ -15,6 +15,7 @@ from geomml._tables.schemas import Schema
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
 YEARLY_SPAN = 330 * DAY  # Dates must span more than this to show a season.
+FEW_DATES, WIDE_GAP = 50, 0.06  # One date in 50 is few, and a gap of this share of the middle 80% is wide.
 FENCE = 5  # Dates such as 9999-12-31 are clipped at this many times the range of the middle 80% beyond that range.
 
 
@@ -102,6 +103,10 @@ def range_of(times: Floats) -> tuple[float, float]:
     if len(times) < 2:
         return 0.0, 0.0
     first, last = np.quantile(times, [0.1, 0.9])
+    # A few dates beyond a wide gap at either end are probably mistyped.
+    gaps, n_few = np.diff(times), -(-len(times) // FEW_DATES) * (len(times) >= FEW_DATES / 2)
+    (wide,) = (gaps > max(WIDE_GAP * (last - first), 10 * np.median(gaps))).nonzero()
+    times = times[wide[wide < n_few].max(initial=-1) + 1 : wide[wide >= len(gaps) - n_few].min(initial=len(gaps)) + 1]
     low, high = max(times[0], first - FENCE * (last - first)), min(times[-1], last + FENCE * (last - first))
     step = 2 ** np.floor(np.log2((high - low) / 100))
     return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)

@@ -73,6 +73,11 @@ class Encoder:
         """The number of outputs that are target encodings."""
         return sum(len(step.owners) for step in self.learned_steps)
 
+    @property
+    def is_learned(self) -> np.ndarray:
+        """A mask of the outputs that are target encodings."""
+        return np.arange(len(self.owners)) >= len(self.owners) - self.n_learned
+
     def by_feature(self, amounts: Floats, n_features: int) -> Floats:
         """Given an amount for each column of the matrix, return the total for each of the table's columns."""
         return sums_by(self.owners, amounts, n_features)

@@ -1,6 +1,7 @@
 """Tables that Python holds: frames, records, dicts of columns, and arrays, which a `.npy` file also gives."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from datetime import date
 from tokenize import TokenError
 from typing import Any
 
@@ -135,21 +136,21 @@ def _open_pandas(frame: Any) -> RawTable:
     return table
 
 
-def with_index_dates(table: RawTable, X: Any, wanted: Collection[str] | None = None) -> RawTable:
-    """Append as columns the levels of a pandas index that hold dates, or those of them that are `wanted`.
+def with_index_dates(X: Any, wanted: Collection[str] | None = None) -> Any:
+    """Return a pandas frame with the levels of its index that hold dates, or those that are `wanted`, as last columns.
 
-    Each is named as `reset_index` would name it, and is left out if a column has that name already.
+    Each is named as `reset_index` would name it. One row, as a Series, gets its name as the wanted date that it lacks.
     """
-    for level in range(X.index.nlevels) if is_pandas(X) else ():
+    if is_pandas(X, 1) and isinstance(X.name, date) and (absent := [name for name in wanted or () if name not in X]):
+        return X.to_dict() | {absent[-1]: X.name}
+    for level in range(X.index.nlevels) if is_pandas(X) and (wanted is None or len(wanted)) else ():
         index = X.index.get_level_values(level)
         index = index.to_timestamp() if hasattr(index, "to_timestamp") else index
         name = tidy(str(index.name or (f"level_{level}" if X.index.nlevels > 1 else "index")))
-        is_wanted = name not in table.names and (wanted is None or name in wanted)
+        is_wanted = name not in X.columns and (wanted is None or name in wanted)
         if is_wanted and index.inferred_type in ("datetime64", "datetime", "date"):
-            column = _from_pandas(index.to_series())[0]
-            table = table.with_columns([name], lambda *_, column=column: [column])  # type: ignore[misc]
-            table.declared = table.declared | {len(table.names) - 1: DATE}
-    return table
+            X = X.assign(**{name: index})
+    return X
 
 
 def _from_pandas(series: Any) -> tuple[Column, str | None]:

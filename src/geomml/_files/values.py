@@ -32,6 +32,8 @@ _DAYS = [
 ]
 DATE_PATTERN = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:[t, ]+{_TIME})?|{_TIME})$"
 _DATE = re.compile(DATE_PATTERN)
+_ENTITY = "patient|subject|participant|person|user|customer|client|student|employee|store|shop|site|firm|device|product"
+_ENTITY_NAME = re.compile(rf"(?i)({_ENTITY})[\W_]*(id|no\.?|nr\.?|number|code)?")
 _ID_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|identifier)$|^id[\W_]|^(index|idx|row|rownames|#|no\.?|nr\.?)$|^unnamed: \d+$"
     r"|^(row|sample|serial|case|record|customer|patient|user)[\W_]*(code)?[\W_]*(id|no\.?|number)$|^__index_level_\d+__$)"
@@ -67,3 +69,8 @@ def looks_like_date(cell: str) -> bool:
 
 def has_identifier_name(name: str) -> bool:
     return _ID_NAME.search(name) is not None
+
+
+def has_entity_name(name: str, *, is_numbered: bool = False) -> bool:
+    """Whether a column is named for something that has rows of its own, as "patient" is, or if numbered "store_no"."""
+    return bool((found := _ENTITY_NAME.fullmatch(name)) and (found[2] or not is_numbered))

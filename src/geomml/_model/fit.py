@@ -21,7 +21,7 @@ from geomml._model.training import Training
 from geomml._model.training_data import FitSettings, TrainingData
 from geomml._model.validation.calibration import Calibration, Probabilities, VoteShares
 from geomml._model.validation.equal_rows import prior_rows
-from geomml._model.validation.grouped_folds import with_named_groups
+from geomml._model.validation.group_columns import with_named_groups
 from geomml._model.validation.intervals import Intervals
 from geomml._model.validation.scores import ValidationScores
 from geomml._tables.features import Features

@@ -14,6 +14,7 @@ from geomml._tables.features import Features
 from geomml._tables.row_ids import RowIds
 
 FEW_CLASSES = 32  # With more classes than this, the outcomes are held as a sparse matrix.
+COMMONLY_MISSING = 0.05  # With this share of a column missing, shuffled folds have enough such rows to validate them.
 
 
 @dataclass(frozen=True)
@@ -131,15 +132,17 @@ class StoredRows(Rows):
             )
         return self.features
 
-    def fitted_values(self, position: int) -> Floats:
-        """Return the sorted values that one column has among the rows that were fitted on, followed by NaN."""
+    def was_fitted_on(self, features: Features, position: int) -> np.ndarray:
+        """Whether each row's value in one column was seen in fitting. A missing value counts only if it was common."""
         if position not in self._known:
-            features, is_fitted = self.values("a prediction"), np.arange(len(self)) < self.n_fitted
-            if features.cross_fitted is not None:  # A row that has replaced another takes over its encodings.
-                is_fitted |= ~np.isnan(features.cross_fitted[:, 0])
-            values = features.column(position)[is_fitted & (self.weights > 0) & ~features.is_missing()[:, position]]
-            self._known[position] = np.append(np.unique(values), np.nan)
-        return self._known[position]
+            own, is_fitted = self.values("a prediction"), np.arange(len(self)) < self.n_fitted
+            if own.cross_fitted is not None:  # A row that has replaced another takes over its encodings.
+                is_fitted |= ~np.isnan(own.cross_fitted[:, 0])
+            is_missing = own.is_missing()[:, position]
+            is_fitted &= (self.weights > 0) & (~is_missing | (is_missing.mean() >= COMMONLY_MISSING))
+            self._known[position] = np.append(np.unique(np.fmin(own.column(position)[is_fitted], np.inf)), np.nan)
+        known, values = self._known[position], np.fmin(features.column(position), np.inf)  # NaN becomes infinity.
+        return known[known.searchsorted(values)] == values
 
     def equal_to(self, features: Features) -> tuple[Floats, Floats, Ints]:
         """Return how many stored rows equal each given row, their mean outcome, and their place in `equal_sets`."""

@@ -13,17 +13,18 @@ from geomml._model.members.base import Candidate
 from geomml._model.members.boosted import can_grow_trees
 from geomml._model.situations import UNKNOWN_HORIZON, Situation, Situations, damped
 from geomml._model.training import Training
-from geomml._model.training_data import Cases
-from geomml._model.validation.folds import LEAST_ROWS
 from geomml._model.validation.intervals import Intervals
 from geomml._model.validation.splits import Split
 from geomml._model.validation.weights import member_weights
 
 ORDINARY, TRENDING, MEAN = "ordinary", "ordinary plus the trend", "mean"
 PRIOR = {ORDINARY: 3, TRENDING: 3, MEAN: 0.3, RECENT: 1, TIMELESS: 1, UNGROUPED: 4}  # The weights are drawn to these.
+LEAST_ROWS = 12  # A situation needs this many validation rows. Even so few say more of it than shuffled rows do.
 LEAST_ORDINARY = 0.25  # The ordinary members keep this weight for later rows, since only they see rows that are added.
 LEAST_BACKUP = 0.08  # With a smaller weight, a backup is not worth fitting.
-UNTESTED_SEASON = 0.4  # If the history is too short for the folds to test the season, its backup gets this weight.
+UNTESTED_SEASON = (
+    0.4  # If the history is too short for the folds to test the season, its backup gets up to this weight.
+)
 # A forward fold's stand-in errs more than the ordinary members, by about this much where the labels have no noise.
 STAND_IN_EXCESS = 0.05
 USUAL_LEAD = 0.8  # This share of the validation rows' root mean square lead counts as usual.
@@ -37,7 +38,7 @@ class HeldOut:
 
     answers: dict[str, Floats]
     cases: Ints
-    is_new_group: np.ndarray
+    new_groups: Ints
     horizons: Floats
     is_seasonal: np.ndarray  # whether the case's fold was trained on nearly a year, or more
 
@@ -50,10 +51,10 @@ class HeldOut:
         answers = {ORDINARY: leader.answers_on(split, rows), MEAN: np.tile(mean, (count, 1))}
         answers |= {name: backups.fit(name).answers(rows, answers[ORDINARY]) for name in names}
         if not split.is_later or times is None:
-            return cls(answers, split.out, split.is_new_group, np.zeros(count), np.zeros(count, bool))
-        horizons = (times[split.out] - backups.end) / backups.span
-        answers[TRENDING] = answers[ORDINARY] + backups.trend(horizons)[:, None]
-        return cls(answers, split.out, split.is_new_group, horizons, np.full(count, backups.is_seasonal))
+            return cls(answers, split.out, split.new_groups, np.zeros(count), np.zeros(count, bool))
+        horizons = (times[split.out] - backups.history.end) / backups.history.span
+        answers[TRENDING] = answers[ORDINARY] + backups.history.trend(horizons)[:, None]
+        return cls(answers, split.out, split.new_groups, horizons, np.full(count, backups.history.n_years > 0))
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -71,7 +72,7 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
     has_trees = bool(splits.folds) and can_grow_trees(training)
     final = Backups(training, np.ones(len(training.cases.weights), bool), has_trees, is_final=True)
     folds = list(zip(splits.folds, training.split_rows, strict=True))
-    has_new_groups = {split.is_later for split in splits.folds if split.is_new_group.any()}
+    has_new_groups = {split.is_later for split in splits.folds if split.new_groups.any()}
 
     def held_out(fold: tuple[Split, Floats]) -> HeldOut:
         names = final.names(fold[0].is_later, fold[0].is_later in has_new_groups)
@@ -81,10 +82,11 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
     for is_later in sorted({split.is_later for split in splits.folds}):
         pairs = zip(parts, splits.folds, strict=True)
         held = HeldOut.joined([part for part, split in pairs if split.is_later == is_later])
-        new, known = held[held.is_new_group], held[~held.is_new_group]
-        for is_new_group, rows in {True: new, False: known if len(known.cases) >= LEAST_ROWS else held}.items():
-            if len(rows.cases) >= LEAST_ROWS and (is_later or is_new_group):
-                fitted.append(_fitted(final, rows, is_later, is_new_group))
+        for new_groups in np.unique(np.append(held.new_groups, 0))[not is_later :].tolist():
+            rows = held[held.new_groups == new_groups]
+            rows = held if not new_groups and len(rows.cases) < LEAST_ROWS else rows
+            if len(rows.cases) >= LEAST_ROWS:
+                fitted.append(_fitted(final, rows, is_later, new_groups))
     if not fitted:
         return None
     used = [name for name in (RECENT, TIMELESS, UNGROUPED) if any(weights.get(name) for _, weights in fitted)]
@@ -92,12 +94,9 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
         replace(each, weights=np.array([weights.get(name, 0) for name in (ORDINARY, MEAN, *used)]))
         for each, weights in fitted
     ]
-    # A row takes the first situation that it is in. Where the time marks the groups, a later row's group is always new.
-    is_by_time = splits.group == splits.time
-    situations.sort(key=lambda each: (is_by_time and each.is_later, each.is_new_group, each.is_later), reverse=True)
-    time = (splits.time, final.end, final.span) if any(each.is_later for each in situations) else (None, 0.0, 1.0)
-    group = splits.group if any(each.is_new_group for each in situations) else None
-    return Situations(*time, group, _mapped(final.fit, used, has_trees), situations)
+    has_later = any(each.is_later for each in situations)
+    time = (splits.time, final.history.end, final.history.span) if has_later else (None, 0.0, 1.0)
+    return Situations(*time, splits.groups, _mapped(final.fit, used, has_trees), situations)
 
 
 def _mapped(work: Callable[[Any], Any], tasks: list[Any], grows_trees: bool) -> list[Any]:
@@ -106,48 +105,53 @@ def _mapped(work: Callable[[Any], Any], tasks: list[Any], grows_trees: bool) -> 
     return [each for run in runs for each in run]
 
 
-def _fitted(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> tuple[Situation, Weights]:
+def _fitted(final: Backups, held: HeldOut, is_later: bool, new_groups: int) -> tuple[Situation, Weights]:
     """Fit one situation to its validation cases. The caller fills in its weights, which are returned by name."""
-    weights = _validated_weights(final, held, is_later, is_new_group)
+    cases, splits = final.training.cases, final.training.splits
+    row_weights = cases.weights[held.cases] * (splits.group_weights(held.cases, new_groups) if new_groups else 1)
+    weights = _validated_weights(final, held, row_weights, is_later, new_groups)
     # The trend becomes part of the ordinary members' answer, in the share that it was weighed at.
     trending, ordinary = weights.pop(TRENDING, 0.0), held.answers[ORDINARY]
     weights[ORDINARY] += trending
-    situation = Situation(is_later, is_new_group, np.array([*weights.values()]))
+    situation = Situation(is_later, new_groups, np.array([*weights.values()]))
     if trending:
         share, horizon = trending / weights[ORDINARY], np.array(UNKNOWN_HORIZON)
         ordinary = ordinary + share * (held.answers[TRENDING] - ordinary)
-        situation = replace(situation, slope=share * float(final.trend(horizon) / damped(horizon)))
+        situation = replace(situation, slope=share * float(final.history.trend(horizon) / damped(horizon)))
     # Probabilities are calibrated by the weight of the mean alone. More would learn the class shares of a few weeks.
-    if not final.training.cases.target.n_classes:
+    if not cases.target.n_classes:
         answers = np.array([ordinary, *(held.answers[name] for name in [*weights][1:])])
-        situation = _with_intervals(situation, answers, held, final.training.cases)
-    if TIMELESS in weights and final.is_seasonal and held.is_seasonal.mean() < 0.5:
-        weights = _raised(weights, [TIMELESS], UNTESTED_SEASON)
+        situation = _with_intervals(
+            situation, answers, cases.target.outcomes[1][held.cases], row_weights, held.horizons
+        )
+    if TIMELESS in weights and final.history.n_years and held.is_seasonal.mean() < 0.5:
+        weights = _raised(weights, [TIMELESS], UNTESTED_SEASON * final.history.season_repeats)
     return situation, weights
 
 
-def _validated_weights(final: Backups, held: HeldOut, is_later: bool, is_new_group: bool) -> Weights:
-    cases, backups = final.training.cases, final.names(is_later, is_new_group)
+def _validated_weights(final: Backups, held: HeldOut, row_weights: Floats, is_later: bool, new_groups: int) -> Weights:
+    cases, backups = final.training.cases, final.names(is_later, bool(new_groups))
     names, outcomes = [ORDINARY, MEAN, *backups, *[TRENDING] * is_later], cases.target[held.cases].dense_outcomes
     own, guessed = (np.abs(held.answers[name] - outcomes).mean() for name in (ORDINARY, MEAN))
     explained = max(1 - (own / guessed) ** 2, 0) if is_later and guessed else 0
     factors = dict.fromkeys([ORDINARY, TRENDING], 1 - STAND_IN_EXCESS * explained)
     answers = [outcomes + factors.get(name, 1) * (held.answers[name] - outcomes) for name in names]
     least, prior = [LEAST_BACKUP * (name in backups) for name in names], np.array([PRIOR[name] for name in names])
-    found = member_weights(outcomes, cases.weights[held.cases], answers, least, prior / prior.sum())
+    found = member_weights(outcomes, row_weights, answers, least, prior / prior.sum())
     weights = dict(zip(names, found.tolist(), strict=True))
-    return _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not is_new_group else weights
+    return _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not new_groups else weights
 
 
-def _with_intervals(situation: Situation, answers: Floats, held: HeldOut, cases: Cases) -> Situation:
-    values, row_weights = cases.target.outcomes[1][held.cases], cases.weights[held.cases]
+def _with_intervals(
+    situation: Situation, answers: Floats, values: Floats, row_weights: Floats, horizons: Floats
+) -> Situation:
     if situation.is_later and len(leads := situation.leads(answers)):
         size = np.abs(leads).max() or 1
         situation = replace(situation, usual_lead=USUAL_LEAD * float(size * np.sqrt(np.mean((leads / size) ** 2))))
     predictions = situation.blended(answers)[:, 0]
     error = float(np.average(np.abs(values - predictions), weights=row_weights))
     situation = replace(situation, typical_error=error or 1.0)
-    widening = situation.widening(answers, held.horizons) / OPTIMISM
+    widening = situation.widening(answers, horizons) / OPTIMISM
     return replace(situation, intervals=Intervals.of(predictions, values, 0 * values, row_weights, widening))
 
 

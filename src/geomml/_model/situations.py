@@ -49,7 +49,7 @@ class Backup:
 @dataclass(frozen=True)
 class Situation:
     is_later: bool
-    is_new_group: bool
+    new_groups: int  # Bit i is set if the row's value in the i-th group column is new.
     weights: Floats  # of the ordinary members together, of the mean outcome, and then of each backup
     intervals: Intervals | None = None  # for a value's errors, once they are divided by `widening`
     slope: float = 0.0  # what the ordinary members' value gains in one time span of the training rows
@@ -58,7 +58,7 @@ class Situation:
 
     @property
     def name(self) -> str:
-        return "_".join([LATER] * self.is_later + [NEW_GROUPS] * self.is_new_group)
+        return "_".join([LATER] * self.is_later + [NEW_GROUPS] * bool(self.new_groups))
 
     def blended(self, answers: Floats) -> Floats:
         """Return the weighted mean of the members' `answers`, which have the shape (members, rows, outcomes).
@@ -94,15 +94,20 @@ def damped(horizons: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Situations:
-    """`time` and `group` are positions in `Schema.feature_names`. The training rows cover `span`, and stop at `end`."""
+    """`time` and `groups` are positions in `Schema.feature_names`. The training rows cover `span`, up to `end`."""
 
     time: int | None
     end: float
     span: float
-    group: int | None
+    groups: list[int]
     backups: list[Backup]
     situations: list[Situation]
     shift: float = 0.0  # what added rows have shown that later values lie above their predictions
+
+    def new_columns(self, situation: Situation) -> list[int]:
+        """Return the positions of the features whose values are new in a situation."""
+        time = [self.time] if situation.is_later and self.time is not None else []
+        return [*time, *(each for bit, each in enumerate(self.groups) if situation.new_groups >> bit & 1)]
 
     def horizons(self, features: Features) -> Floats:
         """Return how long after the training rows each row comes, as a share of their span. It is 0 for other rows."""
@@ -112,17 +117,26 @@ class Situations:
 
     def among(self, features: Features, rows: StoredRows) -> Iterator[tuple[Situation, Ints]]:
         """Yield each situation that any of these rows is in, with those rows' numbers."""
-        is_later, is_new = self.horizons(features) > 0, np.zeros(len(features), bool)
-        if self.group is not None:
-            known, values = rows.fitted_values(self.group), features.column(self.group)
-            is_new = known.take(known.searchsorted(values), mode="clip") != values
-        waiting = is_later | is_new
-        # The situations are listed with the most specific first.
-        for each in self.situations if waiting.any() else ():
-            is_own = waiting & (is_later >= each.is_later) & (is_new >= each.is_new_group)
-            waiting &= ~is_own
-            if is_own.any():
-                yield each, np.flatnonzero(is_own)
+        is_later = self.horizons(features) > 0
+        kinds = is_later.astype(np.intp)
+        for bit, position in enumerate(self.groups, 1):
+            is_new = ~rows.was_fitted_on(features, position)
+            kinds += (is_new & ~is_later if position == self.time else is_new) << bit
+        for kind in set(kinds.tolist()) - {0}:
+            if (situation := self._nearest(bool(kind & 1), kind >> 1)) is not None:
+                yield situation, np.flatnonzero(kinds == kind)
+
+    def _nearest(self, is_later: bool, new_groups: int) -> Situation | None:
+        """Return the row's own situation. If that had too few validation rows, return the one that is most like it."""
+        return max(
+            (
+                each
+                for each in self.situations
+                if each.is_later <= is_later and (each.new_groups & new_groups or not each.new_groups)
+            ),
+            key=lambda each: ((each.new_groups & new_groups).bit_count(), each.is_later, -each.new_groups),
+            default=None,
+        )
 
     def answers(self, situation: Situation, matrix: Floats, ordinary: Floats, mean: Floats, horizons: Floats) -> Floats:
         """Return each member's answers, in the order of `Situation.weights`. A backup without weight is not asked."""
@@ -133,15 +147,10 @@ class Situations:
 
     def without(self, lost: Ints, remaining: Features) -> Self:
         """Return a copy for use once the classes `lost` are gone. It keeps no time that only a removed row had."""
-        backups = [
-            replace(
-                each,
-                classes=np.where(
-                    np.isin(each.classes, lost), -1, each.classes - np.sort(lost).searchsorted(each.classes)
-                ),
-            )
-            for each in self.backups
-        ]
+        backups = []
+        for each in self.backups:
+            codes = each.classes - np.sort(lost).searchsorted(each.classes)
+            backups.append(replace(each, classes=np.where(np.isin(each.classes, lost), -1, codes)))
         times = np.empty(0) if self.time is None else remaining.column(self.time)
         end = float(times[times <= self.end].max()) if (times <= self.end).any() else self.end // self.span * self.span
         return replace(self, backups=backups, end=end)

@@ -100,9 +100,11 @@ class Training:
         kept = self.rows[self.cases.point_of_case[split.kept]]
         # The indicators of an unseen category take their means, and a later date counts as the last one.
         is_indicator = np.concatenate(
-            [(step.owners == self.splits.group) & isinstance(step, Categories) for step in self.encoder.steps]
+            [np.full(len(step.owners), isinstance(step, Categories)) for step in self.encoder.steps]
         )
-        rows[np.ix_(split.is_new_group, is_indicator)] = kept[:, is_indicator].mean(axis=0)
+        for bit, position in enumerate(self.splits.groups):
+            columns = is_indicator & (owners == position)
+            rows[np.ix_(split.new_groups >> bit & 1 > 0, columns)] = kept[:, columns].mean(axis=0)
         is_date = np.isin(self.data.schema.feature_names, [*self.data.schema.dates])[owners]
         rows[:, is_date] = np.clip(rows[:, is_date], kept[:, is_date].min(axis=0), kept[:, is_date].max(axis=0))
         return rows

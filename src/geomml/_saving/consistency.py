@@ -139,7 +139,7 @@ def _situations_agree(model: Model, row: Any) -> bool:
         _are_below(each.columns, width) and _are_below(each.classes + 1, n_classes + 1) for each in fitted.backups
     )
     has_intervals = all((each.intervals is None) == bool(n_classes) for each in fitted.situations)
-    positions = [each for each in (fitted.time, fitted.group) if each is not None]
+    positions = [each for each in (fitted.time, *fitted.groups) if each is not None]
     return are_within and has_intervals and _are_below(positions, row.n_columns - len(row.texts))
 
 

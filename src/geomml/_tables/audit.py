@@ -13,7 +13,7 @@ from geomml._files.options import counted, listed, option
 from geomml._tables.table import Table
 
 SAMPLE_ROWS = 10_000
-MOST_SLIPS = 0.04  # A column gives the label away if it leaves at most this share of the disagreement that chance does.
+MOST_SLIPS = 0.1  # A column gives the label away if it leaves at most this share of the disagreement that chance does.
 
 
 @needs_polars
@@ -51,7 +51,9 @@ def leaking_columns(table: Table, rows: Ints) -> list[str]:
     # Without its digits, a name such as cat_017.jpg is one of a few.
     letters = [np.array([re.sub(r"\d+", "", text) for text in texts], object) for texts in features.texts]
     columns = replace(features, texts=letters).columns()
-    return [name for name, values in zip(table.schema.feature_names, columns, strict=True) if _tells(values, codes)]
+    # A group's rows are expected to share their label, and `compare` scores new groups for that.
+    pairs = zip(table.schema.feature_names, columns, strict=True)
+    return [name for name, values in pairs if name != table.schema.group and _tells(values, codes)]
 
 
 def _tells(values: Floats | Ints, codes: Ints) -> bool:
@@ -59,7 +61,8 @@ def _tells(values: Floats | Ints, codes: Ints) -> bool:
     shares = np.bincount(codes) / len(codes)
     by_chance, unavoidable = (1 - shares @ shares) * len(codes), np.count_nonzero(shares) - 1
     changes = np.count_nonzero(ordered[1:] != ordered[:-1])
-    if by_chance >= unavoidable + 8 and changes - unavoidable <= MOST_SLIPS * by_chance:
+    # A measurement may well part the classes, so it gets less room for slips than a code does.
+    if by_chance >= unavoidable + 8 and changes - unavoidable <= MOST_SLIPS / 2 * by_chance:
         return True
     # Several values may map to each class, in any order.
     same = np.diff(np.sort(values)) == 0

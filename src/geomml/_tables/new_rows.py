@@ -49,6 +49,7 @@ class NewRows:
         if options.missing:
             marks = {*(schema.missing or ()), *(mark.strip().lower() for mark in options.missing)}
             schema = replace(schema, missing=sorted(marks))
+        X = with_index_dates(X, schema.dates)
         self.schema, self.options, self._source, self._keeps_new = schema, options, X, keeps_new
         self._records = records_of(X, schema.vectors)
         self._seen = Oddities(schema)
@@ -63,7 +64,7 @@ class NewRows:
         elif self._records is not None:
             table = open_records(self._records)
         else:
-            table = with_index_dates(open_in_memory(X), X, self.schema.dates)
+            table = open_in_memory(X)
         table, positions = matched(table, self.schema)
         if self.options.labels is not None:
             table, named = with_label_file(table, self.options)

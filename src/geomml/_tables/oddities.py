@@ -22,6 +22,7 @@ class Oddities:
     outlying: list[str] = field(default_factory=list)
     missing: dict[str, int] = field(default_factory=dict)  # among numbers and categories, by column
     unusable: dict[str, tuple[int, str]] = field(default_factory=dict)  # new categories, bad dates: a count, an example
+    undated: dict[str, None] = field(default_factory=dict)  # date columns with empty cells, which training lacked
     n_later: int = 0  # rows past the model's last time
 
     def noted(self, features: Features, rows: Any, cell: Callable[[str, int], str]) -> Features:
@@ -38,7 +39,9 @@ class Oddities:
                     self._note_unusable(name, is_new.nonzero()[0].tolist(), cell)
         for name, seconds in zip(schema.dates, features.dates, strict=True):
             checked = np.isnan(seconds).nonzero()[0][:MOST_CHECKED_DATES].tolist()
-            self._note_unusable(name, [row for row in checked if schema.text_cell(cell(name, row))], cell)
+            self._note_unusable(name, unread := [row for row in checked if schema.text_cell(cell(name, row))], cell)
+            if len(unread) < len(checked) and name not in schema.with_gaps:
+                self.undated[name] = None
         if schema.last_time is not None and (times := schema.times_of(features)) is not None:
             self.n_later += int(np.count_nonzero(times > schema.last_time))
         return (
@@ -60,6 +63,13 @@ class Oddities:
                     f"{counted(count, 'row')} with a category of {quoted(name)} unseen in training, such as "
                     f"{quoted(example)}: treated as missing."
                 )
+        if filled and (
+            names := [name for name in self.undated if not any(quoted(name) in each for each in self.of_reader)]
+        ):
+            told.append(
+                f"Some rows have no date in {listed(names, 4)}. They count as lying amid the training dates, "
+                "so their predictions and intervals do not hold for later rows."
+            )
         if filled and self.n_later and schema.time is not None and schema.last_time is not None:
             last = written(schema.last_time) if schema.time in schema.dates else f"{schema.last_time:.12g}"
             told.append(

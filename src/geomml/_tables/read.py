@@ -61,7 +61,7 @@ def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bo
     if options.decimal not in (None, ".", ","):
         raise TableError(f"{option('decimal')} must be '.' or ',', not {quoted(options.decimal)}.")
     if not is_path(source):
-        return with_index_dates(open_in_memory(source), source, None if options.has_outcome else ())
+        return open_in_memory(with_index_dates(source) if options.has_outcome else source)
     expected = [options.label] if options.label and options.labels is None else []
     return open_files([os.fspath(source), *more_files], options, expected, limited=limited)
 

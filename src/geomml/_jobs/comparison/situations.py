@@ -16,11 +16,13 @@ from geomml._jobs.comparison.verdict import Judge
 from geomml._model.situations import LATER, NEW_GROUPS, SHUFFLED
 from geomml._model.training_data import TrainingData
 from geomml._model.validation.forward_folds import usable_times
-from geomml._model.validation.grouped_folds import group_codes
+from geomml._model.validation.group_columns import group_codes
 from geomml._model.validation.splits import time_and_group
 from geomml._tables.table import Table
 
-LEAST_ROWS, LEAST_TIMES = 100, 3  # With fewer rows or times, a table is tested on later rows only if the user asks.
+LEAST_ROWS = 100  # With fewer rows, a table is tested on later ones only if the user names its time.
+MOST_AT_ONCE = 2 / 3  # Nor is it if a larger share of the rows has one time.
+LEADING_TIMES = 10  # With fewer different times, a guessed time gives too few tests to compare methods by.
 ENOUGH_ROWS = 3000  # In a situation that does not lead, folds are scored until this many rows have been tested.
 CLEAR_DROP = 0.04  # A score that is worse by this much, or for an error by this share of it, is worth a warning.
 BY_KIND = {"random": SHUFFLED, "time": LATER, "groups": NEW_GROUPS}
@@ -47,10 +49,11 @@ class Layout:
         (time, group), names = time_and_group(TrainingData.of_table(table)), table.schema.feature_names
         times, groups = table.times, table.groups
         if times is None and time is not None and len(table.codes) >= LEAST_ROWS:
-            # A row with no time is always trained on.
-            seconds = np.nan_to_num(usable_times(table.features.column(names.index(time))), nan=-np.inf)
-            times = np.unique(seconds, return_inverse=True)[1]
-            times = times if np.bincount(times).max() < len(times) * (1 - 1 / LEAST_TIMES) else None
+            seconds = usable_times(table.features.column(names.index(time)))
+            times = np.where(np.isnan(seconds), -1, np.unique(seconds, return_inverse=True)[1])
+            times = (
+                times if np.bincount(times[times >= 0]).max() < MOST_AT_ONCE * np.count_nonzero(times >= 0) else None
+            )
         if groups is None and group is not None:
             groups = group_codes(table.features, names.index(group))
         elif groups is None and (copies := near_copy_groups(table)) is not None:
@@ -62,7 +65,8 @@ class Layout:
     def leading(self) -> Table:
         """The table with what the methods are compared on: later rows, or else groups that were given, or neither."""
         has_own_groups = self.table.groups is not None and self.table.schema.group is None
-        return self.table if has_own_groups else replace(self.table, times=self.times)
+        has_few_times = self.times is None or self.times.max() + 1 < LEADING_TIMES
+        return self.table if has_own_groups or has_few_times else replace(self.table, times=self.times)
 
     def splits(self, name: str, n_folds: int, seed: int) -> Splits | None:
         """Return the folds of one situation, or None if the table does not have it."""

@@ -48,13 +48,17 @@ def splits_of(table: Table, chosen: Ints, n_folds: int, seed: int, cv: Any, test
 
 
 def _in_time(times: Ints, n_folds: int) -> list[tuple[Ints, Ints]]:
-    """Each stretch of time but the first is tested on all before it. Rows of one instant stay together."""
-    stretch = equal_bins(times, n_folds + 1)
+    """Each stretch of time but the first is tested on all before it. Rows of one instant stay together.
+
+    A row whose time is -1 has none, and takes no part.
+    """
+    (dated,) = (times >= 0).nonzero()
+    stretch = equal_bins(times[dated], n_folds + 1)
     if len(later := np.unique(stretch)[1:]) == 0:
         raise ValueError(
             f"Nearly all rows have one time, so none can be tested on earlier ones. Leave out {option('time')}."
         )
-    return [(np.flatnonzero(stretch < each), np.flatnonzero(stretch == each)) for each in later]
+    return [(dated[stretch < each], dated[stretch == each]) for each in later]
 
 
 def _given(cv: Any, table: Table, chosen: Ints) -> list[tuple[Ints, Ints]]:

@@ -13,6 +13,7 @@ from geomml._files.values import (
     IDENTIFIER,
     NUMERIC,
     ROW_INDEX,
+    has_entity_name,
     has_identifier_name,
 )
 from geomml._tables.inference.kinds import date_form, distinct_values, finer_role, repeats
@@ -66,10 +67,11 @@ class Roles:
         else:
             role = finer_role(table, position, profile, role)
         is_whole = role == NUMERIC and profile.whole and not (is_chosen or is_time or position in self.units)
-        is_id = role in (IDENTIFIER, "group") or (is_whole and has_identifier_name(table.names[position]))
-        if is_id and self.uses_ids and table.names[position] not in table.not_features and repeats(profile):
+        is_named = has_identifier_name(name := table.names[position]) or has_entity_name(name, is_numbered=True)
+        is_id = role in (IDENTIFIER, "group") or (is_whole and is_named)
+        if is_id and self.uses_ids and name not in table.not_features and repeats(profile):
             role = CATEGORICAL
-        if role == CATEGORICAL and (is_id or has_identifier_name(table.names[position])):
+        if role == CATEGORICAL and (is_id or is_named):
             self.repeating_ids.append(position)
         is_used = role in FEATURE_ROLES.values()
         if is_used and role == DATE:
