@@ -134,19 +134,14 @@ class Explainer:
         if not (positions := fitted.new_columns(situation)):
             return
         name = self._schema.feature_names[positions[0]]
-        answers = (each.expected[query, self._code_of(entry)] for each in (batch.ordinary_answers, batch.answers))
-        before, after = (
-            log_odds(np.clip(each, 1e-15, 1 - 1e-15)) if self._class_labels else float(each) for each in answers
-        )
-        account["columns"], account["cases"] = (
-            _with_amount(account["columns"], name, after - before),
-            account["cases"] - (after - before),
-        )
+        ends = [float(each.expected[query, self._code_of(entry)]) for each in (batch.ordinary_answers, batch.answers)]
+        ends = [log_odds(np.clip(each, 1e-15, 1 - 1e-15)) for each in ends] if self._class_labels else ends
+        change = ends[1] - ends[0]
+        account["columns"] = _with_amount(account["columns"], name, change)
+        account["cases"] -= change
         for case in () if self._class_labels else entry["cases"]:
-            case["adjustments"], case["adjusted"] = (
-                _with_amount(case["adjustments"], name, after - before),
-                case["adjusted"] + after - before,
-            )
+            case["adjustments"] = _with_amount(case["adjustments"], name, change)
+            case["adjusted"] += change
 
     def _add_likeness(self, entry: Entry, row: Staged, cases: Staged | None) -> None:
         entry |= {"near": {}, "far": {}}

@@ -16,6 +16,8 @@ from geomml._files.python_values import column_of, column_of_array, kind_of, kin
 from geomml._files.source import Source
 from geomml._files.values import CATEGORICAL, DATE, DURATION, NUMERIC, TEXT, VECTOR, tidy
 
+MANY_COLUMNS = 100
+
 
 def records_of(X: Any, vectors: Collection[str] = ()) -> Sequence[Mapping[Any, Any]] | None:
     """X as a list of dicts, if it is one, or a dict or a pandas Series of one row. `vectors` name lists of numbers."""
@@ -122,14 +124,17 @@ def _open_arrow(X: Any) -> RawTable:
 
 
 def _open_pandas(frame: Any) -> RawTable:
-    dtypes = list(frame.dtypes)
     found: dict[int, tuple[Column, str | None]] = {}
-    # pandas is slow to hand out columns one by one.
+    # pandas is slow to hand out very many columns one by one.
+    dtypes = list(frame.dtypes) if frame.shape[1] > MANY_COLUMNS else []
     for dtype in {dtype for dtype in dtypes if isinstance(dtype, np.dtype) and dtype.kind in "biuf"}:
         positions = [i for i, own in enumerate(dtypes) if isinstance(own, np.dtype) and own == dtype]
         block = (frame if len(positions) == len(dtypes) else frame.iloc[:, positions]).to_numpy().T
         found |= {i: (column_of_array(values), NUMERIC) for i, values in zip(positions, block, strict=True)}
-    pairs = [found.get(i) or _from_pandas(frame.iloc[:, i]) for i in range(len(dtypes))]
+    others = [i for i in range(frame.shape[1]) if i not in found]
+    columns_left = (frame.iloc[:, others] if found else frame).items()
+    found |= {i: _from_pandas(series) for i, (_, series) in zip(others, columns_left, strict=True)}
+    pairs = [found[i] for i in range(frame.shape[1])]
     kinds, columns = [kind for _, kind in pairs], [column for column, _ in pairs]
     table = typed_table("X", FRAME, list(frame.columns), kinds, lambda: iter([columns]))
     table.index = index_of(frame)
@@ -155,6 +160,8 @@ def with_index_dates(X: Any, wanted: Collection[str] | None = None) -> Any:
 
 def _from_pandas(series: Any) -> tuple[Column, str | None]:
     dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return column_of_array(series.to_numpy()), NUMERIC
     if dtype.name == "category":
         codes = pl.Series(series.array.codes.astype(np.int64))
         names = column_of(dtype.categories.tolist()).as_text()
@@ -169,7 +176,8 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
         return columns.of(column.combine_chunks() for column in table.columns)[0], columns.kinds[0]
     if dtype.name in ("str", "string") and getattr(dtype, "storage", "") == "pyarrow":
         # Arrow holds these strings already, and polars takes them over without making a Python object of each.
-        return Column(text=pl.Series(series.array.__arrow_array__())), TEXT if series.notna().any() else None
+        text = pl.Series(series.array.__arrow_array__())
+        return Column(text=text), TEXT if text.null_count() < len(text) else None
     if dtype.kind in "mM":
         moments = (series.dt.tz_convert(None) if hasattr(dtype, "tz") else series).to_numpy()
         return column_of_array(moments), DATE if dtype.kind == "M" else DURATION

@@ -82,15 +82,12 @@ class Batch:
         """Each situation that some rows are in, those rows' numbers, and its members' answers for them."""
         if (fitted := self._predictor.situations) is None:
             return []
-        matrix, mean = self._matrix.numeric, self.model.rows.mean_outcome
-        return [
-            (
-                each,
-                some,
-                fitted.answers(each, matrix[some], self.ordinary_answers.expected[some], mean, self._horizons[some]),
-            )
-            for each, some in fitted.among(self.features, self.model.rows)
-        ]
+        found, rows = [], self.model.rows
+        for situation, some in fitted.among(self.features, rows):
+            matrix, ordinary = self._matrix.numeric[some], self.ordinary_answers.expected[some]
+            answers = fitted.answers(situation, matrix, ordinary, rows.mean_outcome, self._horizons[some])
+            found.append((situation, some, answers))
+        return found
 
     @cached_property
     def equal_rows(self) -> tuple[Floats, Floats, Ints] | None:

@@ -85,10 +85,10 @@ def _predictor(
         Member(each.name, weight, each.space, own, replace(rule), each.probability_map if len(chosen) > 1 else None)  # type: ignore[type-var]
         for (each, weight), own, rule in zip(chosen.items(), points, rules, strict=True)
     ]
-    are_copies_unused = scores is not None and training.folds is not None and training.folds.keeps_copies_together
-    beside_copies = prior_rows(scores) if scores is not None and are_copies_unused else None
+    has_unused_copies = training.folds is not None and training.folds.keeps_copies_together
+    n_prior_rows = prior_rows(scores) if scores is not None and has_unused_copies else None
     situations = fit_situations(training, next(iter(chosen)))
-    return Predictor(rows, members, calibration, novelty, settings.class_weight, situations, beside_copies)
+    return Predictor(rows, members, calibration, novelty, settings.class_weight, situations, n_prior_rows)
 
 
 def _unvalidated(store: Store, k: int, settings: FitSettings) -> Calibration:

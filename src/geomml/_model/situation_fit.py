@@ -22,9 +22,7 @@ PRIOR = {ORDINARY: 3, TRENDING: 3, MEAN: 0.3, RECENT: 1, TIMELESS: 1, UNGROUPED:
 LEAST_ROWS = 12  # A situation needs this many validation rows. Even so few say more of it than shuffled rows do.
 LEAST_ORDINARY = 0.25  # The ordinary members keep this weight for later rows, since only they see rows that are added.
 LEAST_BACKUP = 0.08  # With a smaller weight, a backup is not worth fitting.
-UNTESTED_SEASON = (
-    0.4  # If the history is too short for the folds to test the season, its backup gets up to this weight.
-)
+UNTESTED_SEASON = 0.4  # If the folds are too short to test the season, its backup gets up to this weight.
 # A forward fold's stand-in errs more than the ordinary members, by about this much where the labels have no noise.
 STAND_IN_EXCESS = 0.05
 USUAL_LEAD = 0.8  # This share of the validation rows' root mean square lead counts as usual.
@@ -82,7 +80,8 @@ def fit_situations(training: Training, leader: Candidate) -> Situations | None:
     for is_later in sorted({split.is_later for split in splits.folds}):
         pairs = zip(parts, splits.folds, strict=True)
         held = HeldOut.joined([part for part, split in pairs if split.is_later == is_later])
-        for new_groups in np.unique(np.append(held.new_groups, 0))[not is_later :].tolist():
+        # Rows of known groups are a situation only if they are later. If they are too few, all later rows serve.
+        for new_groups in sorted({*held.new_groups.tolist(), 0} - ({0} if not is_later else set())):
             rows = held[held.new_groups == new_groups]
             rows = held if not new_groups and len(rows.cases) < LEAST_ROWS else rows
             if len(rows.cases) >= LEAST_ROWS:

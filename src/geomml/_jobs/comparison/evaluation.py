@@ -27,6 +27,7 @@ from geomml._model.fit import Fit, fit_model
 from geomml._model.targets.scoring import Answers, decided
 from geomml._model.training import Training
 from geomml._model.training_data import TrainingData
+from geomml._model.validation.group_columns import with_named_groups
 from geomml._tables.features import Features
 
 MOST_CLASSES_WITH_PROBABILITIES = 500
@@ -64,10 +65,9 @@ class FoldRows:
     @cached_property
     def encoded(self) -> tuple[Floats, Floats]:
         """Both as matrices of standardised and encoded columns, for a predictor that is not geomml's."""
+        settings = fit_settings(self.train.target, "euclidean", random_state=self.seed)
         with silenced():
-            training = Training(
-                self.train, fit_settings(self.train.target, "euclidean", random_state=self.seed), scales_all=True
-            )
+            training = Training(with_named_groups(self.train), settings, scales_all=True)
         return training.encoder(training.stored_features(None)), training.encoder(self.test)
 
 

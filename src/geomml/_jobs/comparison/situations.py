@@ -51,9 +51,8 @@ class Layout:
         if times is None and time is not None and len(table.codes) >= LEAST_ROWS:
             seconds = usable_times(table.features.column(names.index(time)))
             times = np.where(np.isnan(seconds), -1, np.unique(seconds, return_inverse=True)[1])
-            times = (
-                times if np.bincount(times[times >= 0]).max() < MOST_AT_ONCE * np.count_nonzero(times >= 0) else None
-            )
+            counts = np.bincount(times[times >= 0])
+            times = times if counts.max() < MOST_AT_ONCE * counts.sum() else None
         if groups is None and group is not None:
             groups = group_codes(table.features, names.index(group))
         elif groups is None and (copies := near_copy_groups(table)) is not None:
@@ -108,8 +107,7 @@ def group_warning(results: list[SituationResult], scoring: str, table: Table) ->
         way = f"If a column names each group of copies, pass it as {option('group')}."
     else:
         alike = f"Rows with the same {quoted(new.column)} tend to share their label"
-        way = f"{option('group', command_line(new.column))} compares the methods on new groups." * (
-            results[0].name == SHUFFLED
-        )
+        way = f"{option('group', command_line(new.column))} compares the methods on new groups."
+        way = way if results[0].name == SHUFFLED else ""
     scores = f"the score is {shown(scoring, new.score)}, and not {shown(scoring, leading)}"
     return [f"{alike}, and the model recognises them. On rows of a new group {scores}. {way}".strip()]

@@ -62,8 +62,7 @@ def finer_role(table: RawTable, position: int, profile: Profile, role: str) -> s
 
 def repeats(profile: Profile) -> bool:
     """Whether a column of ids has values that several rows share, as a shop's or a patient's are."""
-    head = profile.head_values() if profile.head else ()
-    return len(head) > 1 and 1 < profile.head_values().n_unique() <= MOST_DISTINCT_IDS * len(head)
+    return bool(profile.head) and 1 < (head := profile.head_values()).n_unique() <= MOST_DISTINCT_IDS * len(head)
 
 
 def _number_role(table: RawTable, position: int, profile: Profile) -> str:
