@@ -271,6 +271,35 @@ def test_a_later_row_of_a_new_patient_is_calibrated_as_both():
     assert np.diff(model.predict_interval(known[0])).mean() < 0.6 * np.diff(model.predict_interval(new[0])).mean()
 
 
+def test_given_groups_are_new_in_the_forward_folds_too():
+    (X, y), (new, truth), rng = visits(100, 8), visits(300, 1, 1000), np.random.default_rng(0)
+    X["seen"], new["seen"] = START + pd.to_timedelta(rng.integers(200, size=800), "D"), START + pd.Timedelta(days=210)
+    model = MetricRegressor().fit(X.drop(columns="patient_id"), y, groups=X["patient_id"])
+    assert coverage(model, new, truth) > 0.8
+
+
+@pytest.mark.parametrize("roles", [{"time": "sold", "ignore": "sold"}, {"group": "note", "text": "note"}], ids=str)
+def test_a_time_or_a_group_that_new_rows_cannot_show_makes_them_all_new(roles):
+    X, y, past = sales(lambda day: 0 * day, n_rows=200)
+    frame = X.assign(note=[f"shop number {each % 40}" for each in range(200)], y=y)
+    model = MetricRegressor(**roles).fit(frame[past], "y")
+    assert model.score(frame[~past]) > 0.8
+    assert len(model.add(frame[~past]).points()) == 200
+
+
+def test_a_last_batch_after_a_gap_is_no_stray_date():
+    X, y, _ = sales(lambda day: 0 * day, n_days=60, n_rows=200)
+    X.loc[150:, "sold"] = START + pd.Timedelta(days=100)
+    assert MetricRegressor().fit(X, y).explain(X[-1:])[0]["situation"] != "later"
+
+
+def test_a_small_table_still_gives_later_rows_a_high_coverage():
+    X, y, past = sales(lambda day: 0 * day, n_rows=50)
+    model = MetricRegressor().fit(X[past], y[past])
+    widths = [np.diff(model.predict_interval(X[-1:], each))[0, 0] for each in (0.5, 0.9, 0.975)]
+    assert widths[0] < widths[1] < widths[2] < np.inf
+
+
 @pytest.mark.parametrize("n_stores", [12, 150])
 @pytest.mark.parametrize("spelled", [lambda i: i, "S{:03}".format], ids=["numbers", "text"])
 def test_an_id_that_repeats_is_a_category_and_one_that_does_not_is_set_aside(n_stores, spelled):

@@ -75,7 +75,7 @@ class Explainer:
             return [{}] * len(batch.features)
         answers: Any = batch.answers
         if isinstance(calibration, Intervals):
-            has_intervals = batch.highest_coverage >= COVERAGE
+            has_intervals = calibration.highest_coverage >= COVERAGE
             intervals = batch.intervals(COVERAGE).tolist() if has_intervals else [None] * len(batch.features)
             pairs = zip(answers.predictions.tolist(), intervals, strict=True)
             return [{"prediction": value, "interval": ends, "rule": model.rule_name} for value, ends in pairs]

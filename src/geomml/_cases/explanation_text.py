@@ -60,7 +60,7 @@ class Wording:
                 f"and only {percent(entry['usual_chance'])} of training rows are {entry['prediction']}."
             )
         if newness := SITUATIONS.get(entry.get("situation", "")):
-            told.append(f"This row {newness}, so its answer was weighed and calibrated on validation rows as new.")
+            told.append(f"This row {newness}, so its prediction was calibrated on validation rows of the same kind.")
         if not entry["cases"]:
             told.append("No training row passes the filters.")
         elif entry["cases"][0]["values"] is None:

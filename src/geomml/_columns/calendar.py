@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows, rounded_to
-from geomml._core.arrays import Floats, Ints
+from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
 from geomml._tables.schemas import Schema
@@ -15,7 +15,7 @@ from geomml._tables.schemas import Schema
 DAY = 86_400.0
 PERIODS = {"year": 365.2425 * DAY, "week": 7 * DAY, "day": DAY}
 YEARLY_SPAN = 330 * DAY  # Dates must span more than this to show a season.
-FEW_DATES, WIDE_GAP = 50, 0.06  # One date in 50 is few, and a gap of this share of the middle 80% is wide.
+FEW_ROWS, WIDE_GAP = 0.02, 0.06  # These are shares of all rows, and of the range of the middle 80% of the dates.
 FENCE = 5  # Dates such as 9999-12-31 are clipped at this many times the range of the middle 80% beyond that range.
 
 
@@ -74,8 +74,8 @@ class Calendar(ColumnStep):
 def fit_calendar(rows: TrainingRows) -> Fitted:
     parts, is_live = [], rows.weights > 0
     for column, times in enumerate(rows.features.dates):
+        low, high = range_of(times, rows.weights)
         times = np.unique(times[is_live & ~np.isnan(times)])
-        low, high = range_of(times)
         days = np.unique(times // DAY)
         # Use a yearly cycle if the dates span about a year, a weekly one if enough of them are under a week apart, and
         # a daily one if the time of day varies.
@@ -98,15 +98,18 @@ def fit_calendar(rows: TrainingRows) -> Fitted:
         yield step, step.transform(rows.features)
 
 
-def range_of(times: Floats) -> tuple[float, float]:
-    """Return the range of these distinct times, rounded outwards so that it reveals no training row's date."""
+def range_of(times: Floats, weights: Floats) -> tuple[float, float]:
+    """Return the range of the rows' times without stray ones, rounded outwards so that it reveals no row's date."""
+    is_known = (weights > 0) & ~np.isnan(times)
+    times, codes = np.unique(times[is_known], return_inverse=True)
     if len(times) < 2:
         return 0.0, 0.0
     first, last = np.quantile(times, [0.1, 0.9])
-    # A few dates beyond a wide gap at either end are probably mistyped.
-    gaps, n_few = np.diff(times), -(-len(times) // FEW_DATES) * (len(times) >= FEW_DATES / 2)
-    (wide,) = (gaps > max(WIDE_GAP * (last - first), 10 * np.median(gaps))).nonzero()
-    times = times[wide[wide < n_few].max(initial=-1) + 1 : wide[wide >= len(gaps) - n_few].min(initial=len(gaps)) + 1]
+    # A few rows beyond a wide gap at either end are probably mistyped.
+    gaps, before, total = np.diff(times), np.cumsum(sums_by(codes, weights[is_known]))[:-1], weights[is_known].sum()
+    is_wide, few = gaps > max(WIDE_GAP * (last - first), 10 * np.median(gaps)), max(FEW_ROWS * total, len(times) > 20)
+    start, stop = np.flatnonzero(is_wide & (before <= few)), np.flatnonzero(is_wide & (total - before <= few))
+    times = times[start.max(initial=-1) + 1 : stop.min(initial=len(gaps)) + 1]
     low, high = max(times[0], first - FENCE * (last - first)), min(times[-1], last + FENCE * (last - first))
     step = 2 ** np.floor(np.log2((high - low) / 100))
     return float(np.floor(low / step) * step), float(np.ceil(high / step) * step)

@@ -13,7 +13,6 @@ from geomml._model.situations import Situation
 from geomml._model.store import SPREAD_NEIGHBORS, Queries
 from geomml._model.targets.scoring import Answers, decided
 from geomml._model.targets.small_classes import VOTES
-from geomml._model.validation.intervals import Intervals
 from geomml._tables.features import Features
 
 MOST_ROWS = 20_000
@@ -61,19 +60,16 @@ class Batch:
             return decided(expected, rows.small_classes.shares, self.model.scoring)
         return Answers(self._signed(expected[:, 0]))
 
-    @property
-    def highest_coverage(self) -> float:
-        """The highest coverage that `intervals` can give for all of these rows."""
-        fitted = [self._predictor.calibration, *(each.intervals for each, *_ in self.situations)]
-        return min(each.highest_coverage for each in fitted if isinstance(each, Intervals))
-
     def intervals(self, coverage: float) -> Floats:
         """Return each row's lower and upper bound."""
         calibration: Any = self._predictor.calibration
         margins = calibration.margins(self.scores, self.queries.spreads(), coverage)
         for situation, some, answers in self.situations:
             assert situation.intervals is not None
-            own = situation.intervals.margins(self.answers.predictions[some, None], np.zeros(len(some)), coverage)
+            # Few validation rows cannot show a high coverage directly, so their errors are given an exponential tail.
+            shown = min(coverage, situation.intervals.highest_coverage)
+            own = situation.intervals.margins(self.answers.predictions[some, None], np.zeros(len(some)), shown)
+            own *= np.log1p(-coverage) / np.log1p(-shown)
             margins[some] = own * situation.widening(answers, self._horizons[some])[:, None]
         return self._signed(self.answers.predictions[:, None] + margins)
 

@@ -1,4 +1,4 @@
-"""Add rows to a model, or remove them. Both return a new model, with the same metric, rule settings and calibration."""
+"""Add rows to a model, or remove them. Both return a new model, with the same metric, rule settings and weights."""
 
 from collections.abc import Mapping
 from dataclasses import replace

@@ -32,7 +32,8 @@ def followed(before: Model, after: Model, new: Features) -> Model:
     weights *= -np.expm1(-np.count_nonzero(horizons) / memory) / weights.sum()
     values = after.rows.target.outcomes[1][len(before.rows) :]
     error = weights @ (values[latest] - Batch(before, new[latest]).answers.predictions)
-    # The ordinary members have moved already. Older rows, set at the new rows' time, show by how much.
+    # Adding the rows has already moved the predictions. Measure that on stored rows that are given the newest time, and
+    # subtract it so that it is not counted twice.
     probes = replace(stored[before.rows.drawn(PROBES)], cross_fitted=None, folds=None)
     probes.column(fitted.time)[:] = new.column(fitted.time)[latest[0]]
     moved = np.mean(Batch(after, probes).answers.predictions - Batch(before, probes).answers.predictions)
@@ -42,7 +43,7 @@ def followed(before: Model, after: Model, new: Features) -> Model:
 
 def forgotten(fitted: Situations, remaining: StoredRows) -> Situations:
     """Round the shift after a removal, so that no removed row's value can be computed from it."""
-    if not fitted.shift or not fitted.horizons(remaining.values("remove")).any():
+    if not fitted.shift or not fitted.horizons(remaining.values("remove"))[remaining.n_fitted :].any():
         return replace(fitted, shift=0.0)
     grid = min(each.typical_error for each in fitted.situations) / 2
     return replace(fitted, shift=float(rounded_to(np.array(fitted.shift), grid)))

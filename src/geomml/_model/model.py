@@ -34,9 +34,8 @@ class Predictor:
     novelty: Novelty
     class_weight: Any = None  # as the user gave it, for rows that are added or removed later
     situations: Situations | None = None  # None if the table has neither a time nor groups
-    prior_rows: float | None = (
-        None  # If set, stored rows that equal a query answer it, and the members count as this many.
-    )
+    # If set, a query that equals n stored rows gets their mean outcome with the weight n / (n + prior_rows).
+    prior_rows: float | None = None
 
     @cached_property
     def stores(self) -> list[Store]:

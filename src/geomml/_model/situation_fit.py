@@ -23,9 +23,10 @@ LEAST_ROWS = 12  # A situation needs this many validation rows. Even so few say 
 LEAST_ORDINARY = 0.25  # The ordinary members keep this weight for later rows, since only they see rows that are added.
 LEAST_BACKUP = 0.08  # With a smaller weight, a backup is not worth fitting.
 UNTESTED_SEASON = 0.4  # If the folds are too short to test the season, its backup gets up to this weight.
-# A forward fold's stand-in errs more than the ordinary members, by about this much where the labels have no noise.
+# Forward folds use a quicker model than the final one, so its errors are reduced by up to this share.
 STAND_IN_EXCESS = 0.05
-USUAL_LEAD = 0.8  # This share of the validation rows' root mean square lead counts as usual.
+# `usual_lead` is this share of the root mean square gap between the ordinary members and the backups.
+USUAL_LEAD = 0.8
 OPTIMISM = 1.05  # The validation rows also chose the weights, so new rows' errors are larger by about this factor.
 Weights = dict[str, float]
 
@@ -117,7 +118,7 @@ def _fitted(final: Backups, held: HeldOut, is_later: bool, new_groups: int) -> t
         share, horizon = trending / weights[ORDINARY], np.array(UNKNOWN_HORIZON)
         ordinary = ordinary + share * (held.answers[TRENDING] - ordinary)
         situation = replace(situation, slope=share * float(final.history.trend(horizon) / damped(horizon)))
-    # Probabilities are calibrated by the weight of the mean alone. More would learn the class shares of a few weeks.
+    # Probabilities are only shrunk towards the class shares. A fuller calibration would overfit a short period.
     if not cases.target.n_classes:
         answers = np.array([ordinary, *(held.answers[name] for name in [*weights][1:])])
         situation = _with_intervals(

@@ -1,4 +1,4 @@
-"""How a fitted model answers rows that are newer than its shuffled validation rows were.
+"""Predict rows that shuffled cross-validation does not represent: later rows, and rows of unseen groups.
 
 A row may be *later* than all training rows, or belong to a *new group*, such as a patient who was not seen. Each such
 *situation* has its own weights and calibration, found on validation rows that were as new. Its answer is a weighted
@@ -54,7 +54,7 @@ class Situation:
     intervals: Intervals | None = None  # for a value's errors, once they are divided by `widening`
     slope: float = 0.0  # what the ordinary members' value gains in one time span of the training rows
     typical_error: float = 1.0  # the validation rows' mean absolute error
-    usual_lead: float | None = None  # for later values, the size of `leads` that the validation rows make usual
+    usual_lead: float | None = None  # for later values, the typical size of `leads` on the validation rows
 
     @property
     def name(self) -> str:
@@ -63,7 +63,7 @@ class Situation:
     def blended(self, answers: Floats) -> Floats:
         """Return the weighted mean of the members' `answers`, which have the shape (members, rows, outcomes).
 
-        The weights were tested only on disagreements of the usual size. Of any more, the backups get a larger say.
+        Where the ordinary members and the backups differ by more than `usual_lead`, it moves towards the backups.
         """
         mean = np.tensordot(self.weights, answers, 1)
         if self.usual_lead is None or not len(leads := self.leads(answers)):
@@ -102,7 +102,7 @@ class Situations:
     groups: list[int]
     backups: list[Backup]
     situations: list[Situation]
-    shift: float = 0.0  # what added rows have shown that later values lie above their predictions
+    shift: float = 0.0  # a bias correction for later values, estimated from rows that were added
 
     def new_columns(self, situation: Situation) -> list[int]:
         """Return the positions of the features whose values are new in a situation."""

@@ -64,15 +64,18 @@ class TrainingData:
 
     @classmethod
     def of_table(cls, table: Any, rows: Ints | slice = slice(None)) -> Self:
-        """Take some rows of a `Table`. A group or a time that is no feature cannot tell which queries are new.
+        """Take some rows of a `Table`.
 
-        Then every query is taken to be of a new group, or to be later.
+        If its group or time column is not a feature, new rows do not carry it. All of them are then treated as being of
+        a new group, or as later.
         """
         target = ClassTarget(table.codes, len(table.classes)) if table.classes else ValueTarget(table.labels)
         classes = Classes(table.schema.typed_labels(table.classes), table.classes)
         schema, ids = table.schema, table.row_ids[rows]
-        groups = None if table.groups is None or schema.group in schema.feature_names else table.groups[rows]
-        times = None if schema.time in (None, *schema.numeric, *schema.dates) else table.times[rows]
+        groups = None if table.groups is None or schema.group_feature else table.groups[rows]
+        times = (
+            None if table.times is None or schema.time in (*schema.numeric, *schema.dates, None) else table.times[rows]
+        )
         return cls(table.features[rows], schema, target[rows], classes, ids, groups, times)
 
     @property

@@ -13,7 +13,7 @@ from geomml._files.options import counted, listed, option
 from geomml._tables.table import Table
 
 SAMPLE_ROWS = 10_000
-MOST_SLIPS = 0.1  # A column gives the label away if it leaves at most this share of the disagreement that chance does.
+MOST_SLIPS = 0.1  # A column leaks the label if rows with equal values disagree this often or less, relative to chance.
 
 
 @needs_polars

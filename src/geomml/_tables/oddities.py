@@ -67,14 +67,14 @@ class Oddities:
             names := [name for name in self.undated if not any(quoted(name) in each for each in self.of_reader)]
         ):
             told.append(
-                f"Some rows have no date in {listed(names, 4)}. They count as lying amid the training dates, "
-                "so their predictions and intervals do not hold for later rows."
+                f"Some rows have no date in {listed(names, 4)}. They are treated as within the training period. "
+                "If they are really later, give their dates."
             )
         if filled and self.n_later and schema.time is not None and schema.last_time is not None:
             last = written(schema.last_time) if schema.time in schema.dates else f"{schema.last_time:.12g}"
             told.append(
                 f"{counted(self.n_later, 'row lies', 'rows lie')} past the training dates: {quoted(schema.time)} ends "
-                f"at {last}. Predictions grow less certain with the distance, so refit as new labels come in."
+                f"at {last}. The further past it, the less certain a prediction is, so refit as new labels come in."
             )
         if not (filled and self.missing):
             return told

@@ -95,6 +95,11 @@ class Schema:
         return [*self.numeric, *self.categorical, *self.dates, *self.text]
 
     @property
+    def group_feature(self) -> str | None:
+        """The group column that the user named, if it is a feature whose values can be told known or new."""
+        return self.group if self.group in (*self.numeric, *self.categorical, *self.dates) else None
+
+    @property
     def private_ids(self) -> list[str]:
         """The categorical columns whose values may identify someone, and so must not stand in an export."""
         return [name for name in self.repeating_ids if name in self.optional]

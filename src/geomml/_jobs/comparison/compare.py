@@ -20,6 +20,7 @@ from geomml._jobs.comparison.result import Comparison
 from geomml._jobs.comparison.scores import NEED_PROBABILITIES
 from geomml._jobs.comparison.situations import Layout, group_warning, situation_scores
 from geomml._jobs.comparison.splits import splits_of
+from geomml._model.situations import NEW_GROUPS
 from geomml._model.targets.scoring import checked_scoring
 from geomml._tables.audit import audit
 from geomml._tables.new_rows import read_new_labelled
@@ -52,7 +53,8 @@ def compare(
 ) -> Comparison:
     """How well nearby rows predict the label under each distance, beside baselines, and which distance to use.
 
-    A table with a date is tested on later rows. The recommended method is also scored in the table's other situations.
+    A table with a date is tested on later rows, unless `groups`, `cv` or `test` is given. The recommended method is
+    also scored in the table's other situations.
 
     Parameters
     ----------
@@ -123,7 +125,8 @@ def compare(
     progress = progress or (lambda *_: None)
     diagnostics = Diagnostics(splits, settings, chosen, *cross_validate(splits, chosen, rivals, settings, progress))
     situations = [] if layout is None else situation_scores(layout, diagnostics, progress)
-    leaks = group_warning(situations, scoring, table) or leak_warnings(splits)
+    of_groups = group_warning(situations, scoring, table)
+    leaks = [*of_groups, *leak_warnings(splits, layout.columns[NEW_GROUPS] if layout and of_groups else None)]
     return Comparison(table, diagnostics, situations, [*leaks, *audit(table), *notices])
 
 

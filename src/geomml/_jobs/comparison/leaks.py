@@ -25,14 +25,18 @@ LEAST_ROWS, LEAST_FAMILIES = 30, 15
 MOST_QUERIES, WIDE_NEIGHBORS = 1000, 32
 CLOSE = 0.3  # a near-copy's distance, as a share of that to the 32nd neighbour
 LEAST_FLATTERY = 0.04  # of accuracy, or of R², that is worth a warning
-# Texts are near-copies above this cosine. They form groups if this share have one, among so many nearest texts.
-COPY_COSINE, LEAST_COPIED, LINKS = 0.6, 0.25, 5
+# Texts with a cosine similarity above COPY_COSINE are near-copies. Each text's LINKS nearest are checked, and groups
+# are formed if over LEAST_COPIED of the texts have a near-copy.
+COPY_COSINE, LEAST_COPIED, LINKS = 0.6, 0.7, 5
 _TIME_NAME = re.compile(r"(?i)(^|[^a-z])(date|time|timestamp|datetime|day|week|epoch|period)$")
 
 
 @needs_polars
-def leak_warnings(splits: Splits) -> list[str]:
-    """Each names the flag that cures it. Near-copies are mentioned only where no column explains them."""
+def leak_warnings(splits: Splits, reported: str | None = None) -> list[str]:
+    """Each names the flag that cures it. Near-copies are mentioned only where no column explains them.
+
+    `reported` is a column of groups that has a warning already.
+    """
     table, (train, test) = splits.table, splits.folds[0]
     if len(train) < LEAST_ROWS:
         return []
@@ -47,10 +51,10 @@ def leak_warnings(splits: Splits) -> list[str]:
     found, distances = ExactSearch(rows).nearest(encoder(table.features[test]), min(WIDE_NEIGHBORS, len(train)))
     nearest = train[found[:, 0]]
     named = [
-        *_families(table, train, splits.tested[: len(splits.folds[0][1])], splits.kind),
+        *_families(table, train, splits.tested[: len(splits.folds[0][1])], splits.kind, reported),
         *_drifts(splits, test, nearest),
     ]
-    return named or list(_near_copies(splits, test, train[found], distances))
+    return named if named or reported else list(_near_copies(splits, test, train[found], distances))
 
 
 def near_copy_groups(table: Table) -> tuple[str, Ints] | None:
@@ -93,12 +97,12 @@ def _agreement(table: Table, first: Ints, second: Ints) -> float:
     return agreement if agreement > 3 * noise else 0.0
 
 
-def _families(table: Table, train: Ints, test: Ints, kind: str) -> Iterator[str]:
+def _families(table: Table, train: Ints, test: Ints, kind: str, reported: str | None) -> Iterator[str]:
     for name, values, is_feature in _possible_identifiers(table):
         known, first = np.unique(values[train], return_index=True)
         place = np.searchsorted(known, values[test]).clip(max=len(known) - 1)
         shared = (known[place] == values[test]) & (values[test] >= 0)
-        if shared.mean() < 0.25 or len(known) < (LEAST_FAMILIES if is_feature else 4):
+        if name == reported or shared.mean() < 0.25 or len(known) < (LEAST_FAMILIES if is_feature else 4):
             continue
         agreement = _agreement(table, test[shared], train[first][place[shared]])
         # A measurement or a true category tells the label too. But then near values agree, or the values are few.

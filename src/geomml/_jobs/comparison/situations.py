@@ -109,5 +109,5 @@ def group_warning(results: list[SituationResult], scoring: str, table: Table) ->
         alike = f"Rows with the same {quoted(new.column)} tend to share their label"
         way = f"{option('group', command_line(new.column))} compares the methods on new groups."
         way = way if results[0].name == SHUFFLED else ""
-    scores = f"the score is {shown(scoring, new.score)}, and not {shown(scoring, leading)}"
-    return [f"{alike}, and the model recognises them. On rows of a new group {scores}. {way}".strip()]
+    scores = f"{shown(scoring, new.score)} on groups that were not in training, against {shown(scoring, leading)}"
+    return [f"{alike}, and the model recognises them. The score is {scores} otherwise. {way}".strip()]

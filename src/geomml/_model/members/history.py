@@ -17,12 +17,13 @@ CLOCK_CORRELATION = 0.95  # A column that follows the time this closely, such as
 LEAST_TIMES, SEASON_KNOTS, RIDGE = 6, 12, 30.0
 MOST_ROWS, MOST_COLUMNS, MOST_OUTCOMES = 30_000, 500, 4
 UNSHRUNK = 10  # A term is multiplied by this, so that the ridge hardly shrinks it.
-SEASON_GAP = 1.5  # A year's end may miss its start by about this many standard deviations of the level, and repeat.
+# A season counts as repeating if the latest level is within about this many standard deviations of a year earlier's.
+SEASON_GAP = 1.5
 
 
 @dataclass(frozen=True)
 class History:
-    """The `kept` cases in time. Ages, horizons and slopes are measured in `span`s."""
+    """The trend and the season of the `kept` cases. Times are measured as fractions of the training period."""
 
     training: Training
     kept: np.ndarray

@@ -38,14 +38,15 @@ def time_column(schema: Schema, features: Features) -> str | None:
 
 def usable_times(times: Floats) -> Floats:
     """Return the times with NaN in place of those far from all others, such as the placeholder 9999-12-31."""
-    low, high = range_of(np.unique(times[~np.isnan(times)]))
+    low, high = range_of(times, np.ones(len(times)))
     return np.where((times >= low) & (times <= high), times, np.nan)
 
 
 def forward_folds(times: Floats, groups: list[Ints], rng: np.random.Generator) -> list[tuple[np.ndarray, np.ndarray]]:
     """Return each fold's masks of the kept cases and of the held-out ones. Cases with one time stay together.
 
-    `groups` has each group column's codes, with -1 for none. Some groups are withheld, if few would be new by nature.
+    `groups` has each group column's codes, with -1 for none. If too few held-out cases are of unseen groups, random
+    groups are dropped from training.
     """
     ordered, folds = np.sort(times[~np.isnan(times)]), []
     places = [int(share * len(ordered)) for share in CUTS] if len(ordered) else []

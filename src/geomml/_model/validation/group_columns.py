@@ -38,7 +38,7 @@ def group_columns(data: TrainingData, cases: Cases | None = None) -> list[str]:
         name for name in (*schema.numeric, *schema.categorical) if name in schema.repeating_ids or has_entity_name(name)
     ]
     large = [name for name, values in schema.categorical.items() if len(values) > FEW_CATEGORIES and name not in ids]
-    found = [schema.group] if schema.group in names else []
+    found = [schema.group_feature] if schema.group_feature else []
     if not (ids or large or schema.dates):
         return found
     cases = cases or Cases(data, merge=True)
@@ -63,9 +63,9 @@ def group_columns(data: TrainingData, cases: Cases | None = None) -> list[str]:
 
 def with_named_groups(data: TrainingData) -> TrainingData:
     """Keep the group that the user named together in every fold, for a fit that cannot treat new groups apart."""
-    if data.groups is not None or data.schema.group not in (names := data.schema.feature_names):
+    if data.groups is not None or (name := data.schema.group_feature) is None:
         return data
-    return replace(data, groups=group_codes(data.features, names.index(data.schema.group)))
+    return replace(data, groups=group_codes(data.features, data.schema.feature_names.index(name)))
 
 
 def group_codes(features: Features, position: int) -> Ints:

@@ -1,4 +1,4 @@
-"""The folds that validate rows which are newer than a shuffled fold's: later rows, and rows of unseen groups."""
+"""Validation folds that hold out later rows or whole groups, used in addition to the shuffled folds."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -49,8 +49,11 @@ class Splits:
             codes.append(np.where(is_missing, -1, group_codes(data.features, position)[cases.rows]))
         # Where the time itself marks the groups, every later row is of a new one, and that needs no marking.
         by_group = [np.full(len(each), -1) if at == time else each for at, each in zip(groups, codes, strict=True)]
-        for masks in () if times is None else forward_folds(times, by_group, rng):
-            folds.append(_split(cases, *masks, by_group, True, rng))
+        given_groups = [] if cases.groups is None else [cases.groups]
+        for kept, is_out in () if times is None else forward_folds(times, [*by_group, *given_groups], rng):
+            for each in given_groups:  # Groups that were given apart from the table are all new at prediction.
+                is_out &= ~np.isin(each, each[kept])
+            folds.append(_split(cases, kept, is_out, by_group, True, rng))
         for masks in grouped_folds(codes, rng) if groups else ():
             folds.append(_split(cases, *masks, codes, False, rng))
         folds = [each for each in folds if len(each.out) and np.ptp(cases.target.labels[each.kept])]
