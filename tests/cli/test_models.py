@@ -68,8 +68,10 @@ def test_missing_columns_unseen_categories_and_stray_words(new):
     assert "such as 'gravel'" in result.stderr
     assert len(result.stdout.splitlines()) == 41
     new.assign(leaves=[*new["leaves"][:-1], "many"]).to_csv("t.csv", index=False)
+    assert "1 cell of text counts as missing. The first is 'many', in row 41" in run("predict m t.csv").stderr
+    new.assign(leaves="many").to_csv("t.csv", index=False)
     Path("out.csv").write_text("old")
-    assert "Row 41" in run("predict m t.csv -o out.csv", 1).stderr
+    assert "Row 2 of t.csv has 'many'" in run("predict m t.csv -o out.csv", 1).stderr
     assert Path("out.csv").read_text() == "old"
     assert not [name for name in os.listdir() if name.startswith(".")]
 

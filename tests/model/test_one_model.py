@@ -119,15 +119,16 @@ def test_intervals_and_novelty_share_the_predictions_search(folder, monkeypatch,
     assert 1 <= len(searches) == len(set(map(id, searches))) <= len(model.members_)
 
 
-def test_the_stored_points_give_an_index_the_cases_that_the_model_shows(folder):
+def test_the_stored_points_give_an_index_the_models_nearest_cases(folder):
     table = order_table(400)
     geomml.save(model := MetricClassifier("boosted-gmml").fit(table[:350], "late"), "m")
     run("export m --points -o points.csv")
     new, points = table[350:].drop(columns="late"), pd.read_csv("points.csv", index_col="id")
     assert_allclose(points, model.points().drop("id").to_numpy())
     distances = np.linalg.norm(model.transform(new)[:, None] - points.to_numpy(), axis=2)
-    shown = [[case["id"] for case in each["cases"]] for each in model.explain(new)]
-    assert points.index.to_numpy()[distances.argsort(axis=1)[:, :5]].tolist() == shown
+    assert distances.argsort(axis=1)[:, :5].tolist() == model.kneighbors(new)[1].tolist()
+    shown = model.neighbors(new, k=1)
+    assert_allclose(distances[np.arange(50), points.index.get_indexer(shown["neighbor_1"])], shown["distance_1"])
 
 
 def test_a_message_names_an_option_as_its_caller_spelled_it(plants):

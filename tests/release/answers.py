@@ -65,6 +65,10 @@ def _called(member, rows):
 def assert_same(found, expected, where=""):
     """Numbers may differ by the rounding of a float32 solve, and a dict may have gained keys."""
     if isinstance(expected, dict):
+        if "adjustments" in expected and found["adjusted"] in (0, 1) and not 0 <= expected["adjusted"] <= 1:
+            # A mended fault: an adjusted probability now stops at 0 or 1.
+            assert found["adjusted"] == (expected["adjusted"] > 1), where
+            expected = {key: value for key, value in expected.items() if not key.startswith("adjust")}
         for key, value in expected.items():
             if (key, value) == ("feature_importances_", None):  # a fault, where the rows could not be recovered
                 continue
@@ -75,7 +79,8 @@ def assert_same(found, expected, where=""):
         for place, value in enumerate(expected):
             assert_same(found[place], value, f"{where}[{place}]")
     elif isinstance(expected, float):
-        tolerance = 1e-3 if ".explain" in where else 1e-7
+        # Importances come from such a solve too, so the release's own differ by 1e-6 from one processor to another.
+        tolerance = 1e-3 if ".explain" in where else 1e-5 if "importances" in where else 1e-7
         np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance, err_msg=where)
     else:
         assert found == expected, where

@@ -43,13 +43,14 @@ def test_one_answer_for_each_row(suffix):
     assert "1 missing category, in 'grade'" in run("predict m new.csv").stderr
 
 
-def test_a_first_row_with_a_stray_word_is_an_error_and_no_row_of_units():
+def test_a_first_row_with_a_stray_word_is_data_and_no_row_of_units():
     table = BASE.assign(b=[f"{each} kg" for each in BASE["b"]])
     table.to_csv("t.csv", index=False)
     run("fit t.csv --label y --method gmml -o m")
     rows = table[["a", "b"]].to_csv(index=False, header=False)
     Path("new.csv").write_text("a,b\nabout 2,1 kg\n" + rows)
-    assert "Row 2 of new.csv has 'about 2'" in run("predict m new.csv", status=1).stderr
+    assert "The first is 'about 2', in row 2" in run("predict m new.csv").stderr
+    assert len(predicted("new.csv")) == 91
     Path("new.csv").write_text("a,b\n,kg\n" + rows)
     assert len(predicted("new.csv")) == 90
 

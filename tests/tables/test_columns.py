@@ -71,8 +71,8 @@ def test_labels_stay_text():
 
 def test_one_stray_word_names_its_row_and_column():
     frame = changed("height", {70: "tall"})
-    with pytest.raises(ValueError, match=r"Row 72 .* 'tall' in the numeric column 'height'"):
-        read(frame)
+    told = "In the numeric column 'height', 1 cell of text counts as missing. The first is 'tall', in row 72."
+    assert (read(frame).describe()["missing"]["height"], read(frame).notices) == (1, [told])
     assert read(frame, missing="tall").describe()["missing"]["height"] == 1
 
 

@@ -42,6 +42,10 @@ def read(column, name="c", sep=",", **options):
         "%A, %B %d, %Y",
         "%b-%Y",
         "%Y-%m",
+        "%a %b %d %H:%M:%S %Y",
+        "%a %b %d %H:%M:%S UTC %Y",
+        "[%d/%b/%Y:%H:%M:%S -05:30]",
+        "%m.%d.%Y",
         "%Y年%m月%d日",
     ],
 )
@@ -49,7 +53,7 @@ def read(column, name="c", sep=",", **options):
 def test_dates_are_read_as_python_reads_them(form, sep):
     texts = [moment.strftime(form) for moment in MOMENTS]
     parsed = (dt.datetime.strptime(text, form.replace("-05:30", "%z")) for text in texts)
-    expected = [(each if each.tzinfo else each.replace(tzinfo=dt.UTC)).timestamp() for each in parsed]
+    expected = [each.replace(tzinfo=dt.UTC).timestamp() for each in parsed]
     table = read(texts, sep=sep)
     assert (table.features.dates[0].tolist(), table.notices) == (expected, [])
 
@@ -68,8 +72,8 @@ def test_a_date_that_could_be_two_is_never_guessed():
     assert (table.schema.set_aside, "day or the month" in table.notices[0]) == ({"c": "date"}, True)
     with pytest.raises(ValueError, match="day or the month"):
         read(texts, date="c")
-    # A new file's own evidence counts before the training file's.
-    assert seconds_of(["02/01/1970", "13/01/1970"], "month first").tolist() == [86_400, 12 * 86_400]
+    # A date that has only one reading gets it, and changes no other date's.
+    assert seconds_of(["02/01/1970", "13/01/1970"], "month first").tolist() == [31 * 86_400, 12 * 86_400]
     assert np.isnan(seconds_of(["2023-02-30", "soon", None, "99/99/99"], "day first")).all()
 
 

@@ -151,7 +151,12 @@ def test_arff():
 
 @pytest.mark.parametrize(
     ("row", "message"),
-    [("1,?,none", "3 fields"), ("{9 1}", "indices from 0 to 3"), ("1,?,'none,null", "quote"), ("x,?,NA,null", "'x'")],
+    [
+        ("1,?,none", "3 fields"),
+        ("{9 1}", "indices from 0 to 3"),
+        ("1,?,'none,null", "quote"),
+        ("inf,?,NA,null", "'inf'"),
+    ],
 )
 def test_a_damaged_arff_row_is_named(row, message):
     with pytest.raises(ValueError, match=f"Row 21 .*{message}"):

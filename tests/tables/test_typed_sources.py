@@ -119,7 +119,7 @@ ODD_COLUMNS = {
     "uuid": (pa.array([uuid.UUID(int=7**i % 2**128).bytes for i in range(N)], pa.uuid()), "identifier"),
     "struct": (cycled([{"a": 1}, {"a": 2}]), "nested values"),
     "map": (cycled([[("a", 1)], []], pa.map_(pa.string(), pa.int8())), "nested values"),
-    "tags": (cycled([["a"], ["b", "c"]]), "nested values"),
+    "tags": (cycled([["a"], ["c", "b"]]), "text"),
     "ragged": (cycled([[1.0], [2.0, 3.0]]), "nested values"),
     "nothing": (pa.nulls(N), "empty"),
 }
@@ -138,7 +138,9 @@ def test_an_odd_column_is_read_or_set_aside_alone(name):
     for source in (arrow, "t.parquet", "t.arrows"):
         table = read_table(source, "kind")
         assert (table.classes, table.schema.numeric[0]) == (["fern", "moss", "reed"], "height")
-        if name in ("offset", "time"):
+        if name == "tags":
+            assert table.features.texts[0][:2].tolist() == ["a", "b; c"]
+        elif name in ("offset", "time", "period"):
             assert (list(table.schema.dates), np.isnan(table.features.dates[0]).any()) == (["odd"], False)
         elif isinstance(expected, str):
             assert table.schema.set_aside == {"odd": expected}

@@ -77,25 +77,45 @@ class MetricModel(SeriesAsRow, ReadsTables):
         return np.concatenate(self._for_batches(X, self._fitted, lambda batch: batch.novelty))
 
     def neighbors(
-        self, X: Any, k: int = 5, *, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
+        self,
+        X: Any,
+        k: int = 5,
+        *,
+        same: Any = None,
+        earlier: Any = None,
+        within: Any = None,
+        show: Any = None,
+        weights: Any = None,
     ) -> "pl.DataFrame":
         """Return the columns that `geomml neighbors` writes: neighbor_1, which is an id, distance_1, label_1 and so on.
 
         A case must share the row's values in the columns `same`, lie before it in `earlier`, and differ from it by no
-        more than the amounts in the dict `within`, which for dates are days. `show` adds the cases' own values.
+        more than the amounts in the dict `within`, which are days for a date and kilometres for a place. The dict
+        `weights` favours cases that are like the row in some columns. `show` adds the cases' own values.
         A model of a pandas frame also gives the cases' index labels, as index_1 and so on.
         """
         from geomml._cases.filters import CaseFinder
         from geomml._cases.outputs import Outputs, index_column
 
-        finder = CaseFinder(model := self._of_table(), check_count("k", k), same, earlier, within, show)
-        found, distances = map(np.concatenate, zip(*self._for_batches(X, model, finder.nearest, k), strict=True))
+        model, k = self._of_table(), check_count("k", k)
+        finder = CaseFinder(model, k, same=same, earlier=earlier, within=within, show=show, weights=weights)
+        found, distances = map(
+            np.concatenate, zip(*self._for_batches(X, model, finder.nearest, finder.n_candidates), strict=True)
+        )
         frame, index = Outputs(model).neighbors(found, distances, finder), model.rows.ids.index
         ranks = () if index is None else enumerate(found.T, 1)
         return frame.hstack([index_column(index, rows).alias(f"index_{rank}") for rank, rows in ranks])  # type: ignore[arg-type]
 
     def explain(
-        self, X: Any, k: int = 5, *, same: Any = None, earlier: Any = None, within: Any = None, show: Any = None
+        self,
+        X: Any,
+        k: int = 5,
+        *,
+        same: Any = None,
+        earlier: Any = None,
+        within: Any = None,
+        show: Any = None,
+        weights: Any = None,
     ) -> "Explanations":
         """Return a dict for each row: each column's part in its prediction, and its k nearest cases, adjusted to it.
 
@@ -103,8 +123,8 @@ class MetricModel(SeriesAsRow, ReadsTables):
         """
         from geomml._cases.explaining import Explainer
 
-        model = self._of_table()
-        explainer = Explainer(model, check_count("k", k), same=same, earlier=earlier, within=within, show=show)
+        model, k = self._of_table(), check_count("k", k)
+        explainer = Explainer(model, k, same=same, earlier=earlier, within=within, show=show, weights=weights)
         features, ids = (rows := new_rows(X, model, self)).with_ids()
         warn(*rows.notices(routine=False))
         return explainer.explain(features, range(1, len(ids) + 1), model.rows.ids.of_new_rows(ids).ids.tolist())
@@ -137,7 +157,7 @@ class MetricModel(SeriesAsRow, ReadsTables):
     def points(self) -> "pl.DataFrame":
         """Return each stored row's `id` and its point, as component_1 and so on, to fill a vector index with.
 
-        Searching these with the `transform` of a new row finds the cases that `neighbors` and `explain` show.
+        Searching these with the `transform` of a new row finds the cases that `kneighbors` gives.
         """
         from geomml._cases.outputs import stored_points
 

@@ -32,7 +32,7 @@ class BoostedGMML(SeriesAsRow, ReadsTables):
         What y holds. It is never guessed.
     n_components : int or None, default=None
         Outputs to keep. With None there are about two for each column, and more where there are several classes.
-    id, ignore, numeric, categorical, dates, text, time, group, missing
+    id, ignore, numeric, categorical, dates, text, places, time, group, missing
         As in `MetricClassifier`.
     random_state : int or None, default=0
 

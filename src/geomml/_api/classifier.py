@@ -44,7 +44,7 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
         The number of outputs that the metric keeps.
     metric_only : bool, default=False
         Keep no training rows. The model can then only `transform`.
-    id, ignore, numeric, categorical, dates, text, time, group : column names or None
+    id, ignore, numeric, categorical, dates, text, places, time, group : column names or None
         The columns whose role is not to be guessed, as with the command's flags. Rows that are later in `time` than
         the training rows, and rows with a new value of `group`, get weights and a calibration of their own.
     missing : values or None

@@ -75,7 +75,7 @@ def estimator_for(
     if task not in (CLASSES, REGRESSION):
         raise ValueError(f"{option('task')} must be {CLASSES!r} or {REGRESSION!r}, got {task!r}.")
     if weights is not None:
-        raise ValueError("Weights of columns are for a model with no label. With a label, the metric learns them.")
+        raise ValueError("With a label, the metric learns the weights. To choose cases, give them to `neighbors`.")
     return (MetricClassifier if task == CLASSES else MetricRegressor)(method, **parameters)
 
 

@@ -29,7 +29,7 @@ class MetricNeighbors(MetricModel):
         The cosine takes a table of numbers as it is. The others rank its columns.
     weights : dict or None, default=None
         How much some columns count. 2 is as if the column stood twice, and a column that is not named has 1.
-    metric_only, id, ignore, numeric, categorical, dates, text, time, group, missing
+    metric_only, id, ignore, numeric, categorical, dates, text, places, time, group, missing
         As in `MetricClassifier`.
 
     Examples
@@ -66,7 +66,7 @@ class MetricNeighbors(MetricModel):
             return None
         from geomml._tables.choosing import amounts_by_column, features_of
 
-        weights, name = np.ones(len(schema.as_given(schema.feature_names))), option("weights")
+        weights, name = np.ones(schema.given_positions.max() + 1), option("weights")
         for column, weight in amounts_by_column(schema, self.weights, name).items():
             weights[schema.given_positions[features_of(schema, column, name)]] = weight
         if not 1e-12 <= weights.max() <= 1e12:

@@ -108,7 +108,7 @@ class TableEncoder(SeriesAsRow, _Encodes):
         table = without_outlying_values(table)
         schema = table.schema
         check_categories({name: len(values) for name, values in schema.categorical.items()})
-        encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, schema), _STEPS)[0])
+        encoding = Encoding(schema, fit_encoder(TrainingRows(table.features, replace(schema, places={})), _STEPS)[0])
         warn(*set_aside_notice(schema, table.options), *table.notices)
         self.__dict__.update(input_attributes(X, schema))
         self._keep(encoding)

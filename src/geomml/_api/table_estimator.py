@@ -1,5 +1,6 @@
 """What every estimator that takes a raw table shares: its column options, and how it reads X and y."""
 
+from collections import defaultdict
 from dataclasses import field, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from geomml._core.arrays import Floats, is_sparse
 from geomml._core.runtime.memory import check_fits
 from geomml._core.runtime.notices import warn
 from geomml._core.stats.folds import group_codes
-from geomml._files.frames import index_of, is_pandas
+from geomml._files.frames import has_times, index_of, is_pandas
 from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, option
 from geomml._learners.base.checks import checked_classes, checked_values, checked_weights, flattened_column
 from geomml._learners.base.estimator import Estimator
@@ -28,7 +29,7 @@ from geomml._tables.row_ids import RowIds
 from geomml._tables.schemas import Schema
 from geomml._tables.sparse_columns import SparseColumns
 
-COLUMN_OPTIONS = ("id", "ignore", "numeric", "categorical", "dates", "text", "time", "group", "missing")
+COLUMN_OPTIONS = ("id", "ignore", "numeric", "categorical", "dates", "text", "places", "time", "group", "missing")
 
 
 class SeriesAsRow:
@@ -48,6 +49,7 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
     categorical: Any = None
     dates: Any = None
     text: Any = None
+    places: Any = None
     time: Any = None
     group: Any = None
     missing: Any = None
@@ -67,9 +69,11 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
         if model.sparse_columns is not None and len(shares) != self.n_features_in_:
             step: Any = model.columns.encoder and model.columns.encoder.steps[-1]
             return model.sparse_columns.by_column(shares, model.rows.values("feature_importances_").texts[0], step)
-        amounts = {} if model.sparse_columns else model.schema.by_given_name(shares)
-        names = model.schema.input_names[: self.n_features_in_]  # A date from the index follows X's own columns.
-        return np.array([amounts.get(name, 0.0) for name in names]) if amounts else shares
+        schema, amounts = model.schema, defaultdict[str, float](float)
+        for name, share in zip(schema.feature_names, () if model.sparse_columns else shares, strict=False):
+            amounts[schema.as_given([name])[0]] += share
+        names = schema.input_names[: self.n_features_in_]  # A date from the index follows X's own columns.
+        return np.array([amounts[name] for name in names]) if amounts else shares
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -92,7 +96,8 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
         """Read and check what `fit` was given. With `as_given`, the columns of a frame of numbers get no roles."""
         options = {name: value for name in COLUMN_OPTIONS if (value := getattr(self, name)) is not None}
         label, table, sparse_columns = y if isinstance(y, str) else None, None, None
-        if options or label or (is_table(X) and not (as_given and as_numbers(X) is not None)):
+        is_matrix = as_given and not has_times(X) and is_table(X) and as_numbers(X) is not None
+        if options or label or (is_table(X) and not is_matrix):
             from geomml._api import tables
             from geomml._tables.read import input_attributes
 

@@ -15,7 +15,7 @@ def describe(model: Model) -> dict[str, Any]:
         "label": schema.label,
         "task": schema.task,
         "classes": list(model.classes.names),
-        **{kind: list(getattr(schema, kind)) for kind in ("numeric", "categorical", "dates", "text")},
+        **{kind: list(getattr(schema, kind)) for kind in ("numeric", "categorical", "dates", "text", "places")},
         **_situations(model),
         "identifier": schema.identifier,
         "outputs": model.n_outputs,

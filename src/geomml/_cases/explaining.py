@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from geomml._cases.comparables import kilometres
 from geomml._cases.explanation_text import Explanations
 from geomml._cases.filters import NO_CASE, CaseFinder
 from geomml._cases.trends import Staged, log_odds, trend_of
+from geomml._cases.words import telling_words
+from geomml._columns.projections import on_globe
 from geomml._core.arrays import Floats, Ints
 from geomml._model.batch import Batch, batches
 from geomml._model.model import Model
@@ -39,7 +42,9 @@ class Explainer:
     def explain(self, features: Features, numbers: Sequence[int], ids: Sequence[Any]) -> Explanations:
         """Add an entry for each row. `numbers` are the rows' positions, counted from 1, and `ids` their identifiers."""
         entries = (
-            entry for batch in batches(self._model, [features], self._finder.k) for entry in self._entries(batch)
+            entry
+            for batch in batches(self._model, [features], self._finder.n_candidates)
+            for entry in self._entries(batch)
         )
         self.entries += [
             {"row": row, "id": name} | entry for row, name, entry in zip(numbers, ids, entries, strict=True)
@@ -62,9 +67,12 @@ class Explainer:
             entry["cases"] = [dict(zip(("id", "distance", "values"), each, strict=True)) for each in about]
             own, others = space.by_stage(row), None if cases is None else space.by_stage(cases)
             self._add_likeness(entry, own, others)
+            self._add_places(entry, row, cases)
             if model.has_label:
                 self._add_weights(entry, batch, i, found)
                 self._add_adjustments(entry, own, others, found, cases and cases.comparable() != row.comparable())
+                texts = enumerate(self._schema.text if self._stored is not None else ())
+                entry["words"] = {name: telling_words(model, row, j, self._code_of(entry)) for j, name in texts}
                 self._add_account(entry, own)
                 self._add_situation(entry, batch, i)
         return entries
@@ -107,11 +115,34 @@ class Explainer:
     def _add_adjustments(self, entry: Entry, row: Staged, cases: Staged | None, found: Ints, differs: Any) -> None:
         amounts: list[dict[str, float]] = [{} for _ in entry["cases"]]
         if self._trend is not None and cases is not None:
+            # A direction on the globe, or the time between two dates, also changes with a column that does not own it.
+            encoder: Any = self._model.space.encoder
+            differs |= (
+                self._model.space.by_column(1.0 * (row[0] != cases[0]) * ~encoder.is_learned, differs.shape[1]) > 0
+            )
             parts = self._trend.adjustments(row, cases, found, differs, self._code_of(entry))
             amounts = list(map(self._schema.by_given_name, parts))
         for case, by_column in zip(entry["cases"], amounts, strict=True):
             start = float(case["label"] == entry["prediction"]) if self._class_labels else case["label"]
-            case |= {"adjusted": start + sum(by_column.values()), "adjustments": by_column}
+            total = start + sum(by_column.values())
+            adjusted = min(max(total, 0.0), 1.0) if self._class_labels else total
+            # The adjustments that push a probability beyond 0 or 1 are shrunk, so that all of them still add up.
+            pushing = {name: amount for name, amount in by_column.items() if amount * (total - adjusted) > 0}
+            shrunk = {
+                name: amount * (1 - (total - adjusted) / sum(pushing.values())) for name, amount in pushing.items()
+            }
+            case |= {"adjusted": adjusted, "adjustments": by_column | shrunk}
+
+    def _add_places(self, entry: Entry, row: Features, cases: Features | None) -> None:
+        """Give each case its distance from the row in kilometres, and its bearing in degrees clockwise from north."""
+        for name, place in self._schema.place_positions.items() if cases is not None else ():
+            start, ends = on_globe(row, place)[0], on_globe(cases or row, place)
+            east = np.cross([0, 0, 1], start)
+            bearings = np.degrees(np.arctan2(ends @ east, ends @ np.cross(start, east))) % 360
+            for case, length, bearing in zip(
+                entry["cases"], kilometres(start, ends).tolist(), bearings.tolist(), strict=True
+            ):
+                case.setdefault("places", {}).update({name: {"km": length, "bearing": bearing}} if length >= 0 else {})
 
     def _add_account(self, entry: Entry, row: Staged) -> None:
         code, total, columns = self._code_of(entry), entry["prediction"], {}
@@ -133,7 +164,7 @@ class Explainer:
         entry["situation"], account = situation.name, entry["account"]
         if not (positions := fitted.new_columns(situation)):
             return
-        name = self._schema.feature_names[positions[0]]
+        name = self._schema.given_names[positions[0]]
         ends = [float(each.expected[query, self._code_of(entry)]) for each in (batch.ordinary_answers, batch.answers)]
         ends = [log_odds(np.clip(each, 1e-15, 1 - 1e-15)) for each in ends] if self._class_labels else ends
         change = ends[1] - ends[0]

@@ -1,6 +1,8 @@
 """Put an explanation into words and two small tables, for the terminal, an HTML report or a notebook."""
 
+import cmath
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -61,6 +63,11 @@ class Wording:
             )
         if newness := SITUATIONS.get(entry.get("situation", "")):
             told.append(f"This row {newness}, so its prediction was calibrated on validation rows of the same kind.")
+        for name, words in entry.get("words", {}).items():
+            if moved := [
+                f"“{word}” ({self._amount(size, '+')})" for word, size in words.items() if round(size, self._decimals)
+            ]:
+                told.append(f"The words in {name} that moved the prediction most: {', '.join(moved)}.")
         if not entry["cases"]:
             told.append("No training row passes the filters.")
         elif entry["cases"][0]["values"] is None:
@@ -93,6 +100,18 @@ class Wording:
             ("this row", self._amount(account["base"] + total), None),
         ]
 
+    @cached_property
+    def maps(self) -> dict[str, tuple[float, list[tuple[Any, float, float]]]]:
+        """For each place, a scale bar's length in kilometres, and each case's id and steps east and north in bars."""
+        found, maps = defaultdict(list), {}
+        for case in self.entry["cases"]:
+            for name, way in case.get("places", {}).items():
+                found[name].append((case["id"], cmath.rect(way["km"], math.radians(way["bearing"]))))
+        for name, steps in found.items():
+            bar = float(f"{max(0.01, *(abs(step) for _, step in steps)):.0e}")
+            maps[name] = bar, [(case, step.imag / bar, step.real / bar) for case, step in steps]
+        return maps
+
     def columns(self, most: int) -> list[str]:
         """List the columns to show: those that were asked for, and then those that matter most to this row."""
         entry, cases = self.entry, self.entry["cases"]
@@ -105,7 +124,7 @@ class Wording:
             leading = [*list(sizes)[: MOST_NAMED - 1], *sorted(sizes, key=sizes.__getitem__, reverse=True)]
         else:
             leading = [*list(entry["near"])[:MOST_NAMED], *entry["far"], *entry["near"], *entry["values"]]
-        return list(dict.fromkeys([*self.shown, *leading]))[: max(most, len(self.shown))]
+        return list(dict.fromkeys([*self.shown, *self.maps, *leading]))[: max(most, len(self.shown))]
 
     def grid(self, most: int = MOST_COMPARED) -> list[list[Cell]]:
         """Return the lines of a table with a column for the row and one for each case. The first is the heading."""
@@ -116,6 +135,10 @@ class Wording:
 
         def compared(name: str) -> list[Cell]:
             own, *others = (cell(each["values"].get(name, "")) for each in [entry, *cases])
+            if name in self.maps:
+                others = [
+                    f"{figure(way['km'], 2)} km" if (way := case["places"].get(name)) else "missing" for case in cases
+                ]
             return line(name, own, map(Cell, others, (self._adjustment(case, [name]) for case in cases)))
 
         lines = [line("case", "this row", (Cell(str(case["id"])) for case in cases))]
@@ -137,16 +160,26 @@ class Wording:
         """Return the two tables as lines of text, each after an empty line."""
         account = [[self.account_heading, ""], *([name, amount] for name, amount, _ in self.account)]
         lines = ["", *aligned([[shortened(name, 44), amount] for name, amount in account])] if self.account else []
-        grid, compared = self.grid(), list[str]()
-        for limit in range(24, 7, -1) if grid else ():
-            cells = [[str(each._replace(text=shortened(each.text, limit))) for each in row[1:]] for row in grid]
-            compared = [
-                "",
-                *aligned([[shortened(row[0].text, 20), *rest] for row, rest in zip(grid, cells, strict=True)]),
+        if not (grid := self.grid()):
+            return lines
+        # Values that are too long for the table are listed below it, where they have room to be read.
+        for limit in range(24, 9, -1):
+            long = [row for row in grid[1:] if max(len(each.text) for each in row[1:]) > limit]
+            cells = [
+                [each._replace(text=shortened(each.text, limit) * (row not in long)) for each in row[1:]]
+                for row in grid
             ]
-            if max(map(len, compared)) <= width:
+            table = aligned(
+                [[shortened(row[0].text, 24), *map(str, rest)] for row, rest in zip(grid, cells, strict=True)]
+            )
+            if max(map(len, table)) <= width:
                 break
-        return lines + compared
+        for name, *values in long:
+            listed = (
+                f"{case.text}: {value.text}" for case, value in zip(grid[0][1:], values, strict=True) if value.text
+            )
+            table += ["", printable(name.text), *(f"  {shortened(line, width - 2)}" for line in listed)]
+        return [*lines, "", *table]
 
     def _label(self, case: dict[str, Any]) -> str:
         return str(case["label"]) if "chance" in self.entry else self._amount(case["label"])

@@ -34,7 +34,7 @@ def read_and_announce(files: Sequence[str], options: ReadOptions, *, label_optio
 def announce_size(name: str, schema: "Schema", n_rows: int, n_classes: int, details: dict[str, str]) -> None:
     unusual = ", ".join(f"{key}: {value}" for key, value in details.items() if _USUAL.get(key) != value)
     categories = f" ({listed(list(schema.categorical), 4)})" if schema.categorical else ""
-    kinds = {"dates": list(schema.dates), "text": schema.text}
+    kinds = {"dates": list(schema.dates), "text": schema.text, "places": list(schema.places)}
     others = "".join(f"; {kind} in {listed(names, 4)}" for kind, names in kinds.items() if names)
     target = f"{n_classes:,} classes" if n_classes else "numbers to predict"
     label = f"{target} in {quoted(schema.label)}" if schema.label else "no label"

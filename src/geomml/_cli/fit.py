@@ -35,7 +35,7 @@ def fit(
     """
     weights, no_label, k, seed = (given.pop(name) for name in ("weights", "no_label", "k", "seed"))
     if weights and not no_label:
-        raise click.UsageError("--weight is for --no-label. With a label, the metric learns each column's weight.")
+        raise click.UsageError("Here --weight is for --no-label. With a label, give it to `neighbors` or `explain`.")
     if no_label and (stream or k != "auto" or given["n_components"] or given["scoring"]):
         raise click.UsageError("--no-label does not go with --stream, -k, --components or --scoring.")
     if stream and options.task == REGRESSION:

@@ -19,7 +19,13 @@ METHOD_NAMES = (
     "auto, euclidean, manhattan, chebyshev, cosine, gmml, gmml-cv, local-gmml, boosted-gmml, "
     "lmnn, itml, sdml, mmc, nca, lfda, mlkr"
 )
-_FLAG_NAMES = {"dates": "date", "n_components": "components", "weights": "weight", "metric": "method"}
+_FLAG_NAMES = {
+    "dates": "date",
+    "places": "place",
+    "n_components": "components",
+    "weights": "weight",
+    "metric": "method",
+}
 
 
 def spelled(name: str, value: str) -> str:
@@ -92,6 +98,7 @@ _ROLE_FLAGS = [
     click.option("--categorical", metavar="COLS", multiple=True, help="Read these columns as categories."),
     click.option("--date", metavar="COLS", multiple=True, help="Read these columns as dates or times of day."),
     click.option("--text", metavar="COLS", multiple=True, help="Read these columns as free text."),
+    click.option("--place", "places", metavar="LAT,LON", multiple=True, help="Read two columns, or one, as a place."),
     click.option("--ignore", metavar="COLS", multiple=True, help="Set these columns aside."),
     click.option("--keep-case", is_flag=True, help="Tell apart classes that differ only by letter case."),
 ]
@@ -112,11 +119,12 @@ def filter_flags(command: Command) -> Command:
     """They reach the command under the names that `CaseFinder` takes."""
     for name, value, text in [
         ("show", "COLS", "Show each case's values in these columns."),
-        ("within", "COL=5", "Only cases within this amount of the row's value; for dates, in days."),
+        ("within", "COL=5", "Only cases within this amount of the row's value; days for a date, km for a place."),
+        ("weights", "COL=3", "Prefer cases that are like the row in this column, this strongly."),
         ("earlier", "COL", "Only cases whose date or number is before the row's."),
         ("same", "COLS", "Only cases that share the row's values in these columns."),
     ]:
-        command = click.option(f"--{name}", metavar=value, multiple=True, help=text)(command)
+        command = click.option(spelled(name, ""), name, metavar=value, multiple=True, help=text)(command)
     return command
 
 

@@ -48,7 +48,7 @@ def inspect(path: str, as_json: bool, options: ReadOptions) -> None:
         _line(table.schema.task, label="task")
     _list("numeric", data["numeric"])
     _list("categorical", [f"{name} ({len(values):,} values)" for name, values in table.schema.categorical.items()])
-    for key in filter(data.get, ("dates", "text")):
+    for key in filter(data.get, ("dates", "text", "places")):
         _list(key, data[key])
     _list("set aside", [f"{name} ({reason})" for name, reason in data["set_aside_reasons"].items()])
     _list("missing", [f"{name} ({count:,})" for name, count in data["missing"].items()])
@@ -72,12 +72,8 @@ def _inspect_model(path: str, as_json: bool) -> None:
     for key in ("outputs", "label", *("task", "rule", "k", "scoring") * bool(about["rule"])):
         if about[key] and (key != "k" or about["rule"] == "vote"):
             _line(str(about[key]), label=key)
-    for key in (
-        *["classes"] * bool(len(model.classes)),
-        "numeric",
-        "categorical",
-        *filter(about.get, ("dates", "text")),
-    ):
+    kinds = "classes", "numeric", "categorical", "dates", "text", "places"
+    for key in (kind for kind in kinds if about[kind] or kind in ("numeric", "categorical")):
         _list(key, about[key])
     _time_and_group(about)
     leading: list[tuple[str, Any]] = sorted(about["importances"].items(), key=lambda item: -item[1])[:10]

@@ -10,6 +10,7 @@ from geomml._columns.calendar import fit_calendar
 from geomml._columns.categories import Categories, fit_categories
 from geomml._columns.missing import fit_missing_indicators
 from geomml._columns.numbers import Numbers, fit_numbers
+from geomml._columns.projections import fit_projections
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._columns.target_encoding import fit_effects, fit_random_codes
 from geomml._columns.text import fit_narrow_sketches, fit_sketches, fit_text_effects
@@ -19,16 +20,10 @@ from geomml._tables.features import Features
 
 Fitters = Sequence[Callable[[TrainingRows], Fitted]]
 # The order matters: ranked steps come first, then unranked ones, and those that learn from labels come last.
-STEPS: Fitters = fit_numbers, fit_categories, fit_missing_indicators, fit_calendar, fit_effects, fit_text_effects
-STEPS_WITHOUT_LABELS: Fitters = (
-    fit_numbers,
-    fit_categories,
-    fit_missing_indicators,
-    fit_calendar,
-    fit_random_codes,
-    fit_sketches,
-)
-AUDIT_STEPS: Fitters = fit_numbers, fit_categories, fit_calendar, fit_random_codes, fit_narrow_sketches
+_FIRST_STEPS = fit_numbers, fit_categories, fit_missing_indicators, fit_calendar, fit_projections
+STEPS: Fitters = *_FIRST_STEPS, fit_effects, fit_text_effects
+STEPS_WITHOUT_LABELS: Fitters = *_FIRST_STEPS, fit_random_codes, fit_sketches
+AUDIT_STEPS: Fitters = fit_numbers, fit_categories, fit_calendar, fit_projections, fit_random_codes, fit_narrow_sketches
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Numbers(ColumnStep):
 
 def fit_numbers(rows: TrainingRows) -> Fitted:
     step = RunningMoments(rows.schema.numeric).add(rows.features.numeric).step()
+    for place in rows.schema.place_positions.values():
+        step.unit[place] = 0  # `Projections` encodes these, on the globe.
     yield step, step.transform(rows.features)
 
 

@@ -84,7 +84,7 @@ class TextSketch(ColumnStep):
 
         @cache
         def sketch(text: str) -> Floats:
-            terms = sorted(terms_of(text))
+            terms = sorted(terms_of(text, self.vocabulary.most_characters))
             keys = np.array([zlib.crc32(term.encode(errors="replace")) for term in terms], np.int64)
             weights = rarity[[self.vocabulary.positions.get(term, -1) for term in terms]]
             sums = sums_by(keys // 2 % self.width, weights * (keys % 2 * 2 - 1), self.width)

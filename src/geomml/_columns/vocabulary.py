@@ -6,7 +6,7 @@ Character n-grams work in any language, so they cope with misspellings, product 
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import blake2b
 from itertools import chain, pairwise
@@ -17,16 +17,16 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
+from geomml._files.options import MOST_CHARACTERS
 
-MOST_CHARACTERS = 2000  # Only this much of each text is read.
 MOST_JUDGED_TEXTS = 20_000  # Terms are counted in a sample of this many distinct texts.
-MOST_CACHED_WORDS = 20_000
+MOST_CACHED_WORDS, LONGEST_CACHED_WORD = 20_000, 100
 PUNCTUATION = ".,;:!?\"'()[]{}。、“”‘’«»"
 WHOLE = "\t"  # This marks the term that stands for a whole text.
 
 
-def terms_of(text: str) -> set[str]:
-    words = _words(text)
+def terms_of(text: str, most_characters: int = MOST_CHARACTERS) -> set[str]:
+    words = _words(text[:most_characters])
     return {*chain.from_iterable(map(_terms_of_word, words)), *_phrases(words)}
 
 
@@ -35,7 +35,7 @@ def _phrases(words: list[str]) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    plain = unicodedata.normalize("NFKC", text[:MOST_CHARACTERS]).casefold()
+    plain = unicodedata.normalize("NFKC", text).casefold()
     return [word.strip(PUNCTUATION) or word for word in plain.split()]
 
 
@@ -43,8 +43,13 @@ def _whole(words: list[str]) -> str:
     return WHOLE + " ".join(words)[:100]
 
 
-@lru_cache(maxsize=1 << 14)
 def _terms_of_word(word: str) -> tuple[str, ...]:
+    # In a script without spaces a whole text is one word, which would be too large to cache.
+    return _cached_terms(word) if len(word) <= LONGEST_CACHED_WORD else _cached_terms.__wrapped__(word)
+
+
+@lru_cache(maxsize=1 << 14)
+def _cached_terms(word: str) -> tuple[str, ...]:
     padded = f" {word} "
     runs = [padded[start : start + size] for size in (2, 3, 4) for start in range(len(padded) - size + 1)]
     # In Chinese and Japanese one character can be a word.
@@ -55,6 +60,7 @@ def _terms_of_word(word: str) -> tuple[str, ...]:
 class Vocabulary:
     terms: list[str]
     rarity: Floats  # each term's inverse document frequency
+    most_characters: int = 2000  # how much of each text is read; the default is for older model files
 
     @classmethod
     def of(cls, texts: np.ndarray, weights: Floats, least: int, most: int) -> Self:
@@ -69,7 +75,9 @@ class Vocabulary:
                 wholes[_whole(_words(text))] += int(size)
         common = [(-count, term) for term, count in (counts | wholes).items() if count >= least]
         terms = sorted(term for _, term in sorted(common)[:most])
-        return cls(terms, 1 + np.log((1 + len(judged)) / (1 + np.array([counts[term] for term in terms]))))
+        return cls(
+            terms, 1 + np.log((1 + len(judged)) / (1 + np.array([counts[term] for term in terms]))), MOST_CHARACTERS
+        )
 
     def without(self, removed: np.ndarray, remaining: np.ndarray) -> tuple[Self, Ints]:
         """Drop the terms that only the removed texts had. Also return the old positions of the terms that stay."""
@@ -79,7 +87,7 @@ class Vocabulary:
                 break
             lost -= terms_of(text)
         kept = np.flatnonzero([term not in lost for term in self.terms])
-        return type(self)([self.terms[position] for position in kept], self.rarity[kept]), kept
+        return replace(self, terms=[self.terms[position] for position in kept], rarity=self.rarity[kept]), kept
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -89,7 +97,7 @@ class Vocabulary:
         """Return the weights, term positions and row starts of a CSR matrix, with a unit-norm row for each text."""
         positions, known, rows = self.positions, self._known_words, []
         for text in texts:
-            words = _words(text)
+            words = _words(text[: self.most_characters])
             row = set(map(positions.get, _phrases(words)))
             row.update(*[known.get(word) or self._of_word(word) for word in words])
             row.discard(None)
@@ -109,11 +117,13 @@ class Vocabulary:
 
     def _of_word(self, word: str) -> frozenset[int | None]:
         found = frozenset(map(self.positions.get, _terms_of_word(word)))
-        return self._known_words.setdefault(word, found) if len(self._known_words) < MOST_CACHED_WORDS else found
+        has_room = len(self._known_words) < MOST_CACHED_WORDS and len(word) <= LONGEST_CACHED_WORD
+        return self._known_words.setdefault(word, found) if has_room else found
 
     def export(self, owner: int, table: Floats | None = None) -> dict[str, np.ndarray]:
         """Export the terms as hashes, since word pairs and whole texts would reveal the content of training rows."""
         hashes = b"".join(blake2b(term.encode(errors="replace"), digest_size=8).digest() for term in self.terms)
         order = np.argsort(keys := np.frombuffer(hashes, "<u8"))
         arrays = {"terms": keys, "rarity": self.rarity} | ({} if table is None else {"table": table})
-        return {f"{name}_{owner}": array[order] for name, array in arrays.items()}
+        arrays = {name: array[order] for name, array in arrays.items()} | {"characters": np.array(self.most_characters)}
+        return {f"{name}_{owner}": array for name, array in arrays.items()}

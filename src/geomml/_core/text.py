@@ -43,8 +43,10 @@ def command_line(*words: str) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """Cut in the middle, since similar names tend to differ at one end."""
+    """Cut a phrase after a whole word, and a name in the middle, since similar names tend to differ at one end."""
     text = printable(text)
+    if len(text) > limit and text.count(" ") > 2 and (end := text.rfind(" ", limit // 2, limit)) > 0:
+        return text[:end] + "…"
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 - limit + 1 :]}"
 
 

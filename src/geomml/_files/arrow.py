@@ -5,10 +5,12 @@ lacks, or would stop at, are dealt with before it sees them.
 """
 
 import json
+import re
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyarrow import types
@@ -22,6 +24,7 @@ from geomml._files.values import CATEGORICAL, DATE, DURATION, NESTED, NUMERIC, R
 
 _EXTENSIONS = {"pandas.period": DATE, "pandas.interval": CATEGORICAL, "arrow.json": NESTED, "arrow.uuid": TEXT}
 _ERRORS = pa.ArrowException, pl.exceptions.PolarsError
+_NUMPY_UNITS = {"min": "m", "T": "m", "H": "h", "S": "s", "L": "ms", "U": "us", "N": "ns"}
 _BRACKETS = {"right": ("(", "]"), "left": ("[", ")"), "both": ("[", "]"), "neither": ("(", ")")}
 
 
@@ -41,12 +44,13 @@ class ArrowColumns:
 
 
 def _extension(field: Any) -> tuple[str, str]:
-    """Its name and, for an interval, its closed side. pyarrow knows pandas' types only once pandas is loaded."""
+    """Return its name, and an interval's closed side or a period's frequency. pyarrow may not know pandas' types."""
     if isinstance(field.type, pa.BaseExtensionType):
-        return field.type.extension_name, getattr(field.type, "closed", "")
+        return field.type.extension_name, getattr(field.type, "closed", getattr(field.type, "freq", ""))
     metadata = field.metadata or {}
     name = metadata.get(b"ARROW:extension:name", b"").decode()
-    return name, json.loads(metadata[b"ARROW:extension:metadata"])["closed"] if name == "pandas.interval" else ""
+    details = json.loads(metadata[b"ARROW:extension:metadata"]) if name in ("pandas.interval", "pandas.period") else {}
+    return name, details.get("closed") or details.get("freq", "")
 
 
 def _is_list(dtype: Any) -> bool:
@@ -63,7 +67,7 @@ def _kind(dtype: Any) -> str | None:
     if types.is_run_end_encoded(dtype):
         return _kind(dtype.value_type)
     if _is_list(dtype):
-        return VECTOR if _kind(dtype.value_type) in (NUMERIC, VECTOR, None) else NESTED
+        return VECTOR if _kind(dtype.value_type) in (NUMERIC, VECTOR, TEXT, CATEGORICAL, None) else NESTED
     if types.is_null(dtype):
         return None
     if types.is_nested(dtype) or types.is_interval(dtype):
@@ -77,11 +81,15 @@ def _column(array: Any, kind: str | None, extension: tuple[str, str]) -> Column:
     if isinstance(array, pa.ExtensionArray):
         array = array.storage
     dtype = array.type
+    if extension[0] == "pandas.period":
+        starts = _period_starts(array.fill_null(0).to_numpy(), extension[1])
+        return column_of_array(np.where(array.is_null(), np.datetime64("NaT", "s"), starts))
     if types.is_floating(dtype) or (types.is_integer(dtype) and not array.null_count):
         return column_of_array(array.to_numpy(zero_copy_only=False))
     if types.is_dictionary(dtype):
         values = _column(array.dictionary, _kind(dtype.value_type), _extension(pa.field("", dtype.value_type)))
-        return Column(text=values.as_text().gather(pl.Series(array.indices)))
+        order = values.as_text().to_list() if dtype.ordered else None
+        return Column(text=values.as_text().gather(pl.Series(array.indices)), order=order)
     if types.is_run_end_encoded(dtype):
         return _column(pa.array(array.to_pylist(), dtype.value_type), kind, extension)
     if extension[0] == "pandas.interval":
@@ -92,14 +100,27 @@ def _column(array: Any, kind: str | None, extension: tuple[str, str]) -> Column:
     if types.is_decimal(dtype):
         return column_of_digits(pl.Series(array.cast(pa.string())))
     if kind == VECTOR:
-        if "view" in str(dtype) or "extension" in str(dtype):
+        if re.search("view|extension|string|binary|dictionary", str(dtype)):
             return column_of(array.to_pylist())
         array = array.cast(_as_floats(dtype), safe=False)
     elif types.is_timestamp(dtype):
-        array = array.view(pa.timestamp(dtype.unit))
+        return column_of_series(pl.Series(array.view(pa.timestamp(dtype.unit))), dtype.tz)
     elif types.is_fixed_size_binary(dtype):
         array = array.cast(pa.binary())
     return column_of_series(pl.Series(array))
+
+
+def _period_starts(ordinals: np.ndarray, frequency: str) -> np.ndarray:
+    """Return when each of pandas' periods starts. A frequency such as Q-MAR names the month or day that ends one."""
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    place = ("MONTUEWEDTHUFRISATSUN" if unit == "W" else "JANFEBMARAPRMAYJUNJULAUGSEPOCTNOVDEC").find(end) // 3
+    if unit == "W":
+        return (7 * ordinals - 10 + (place + 1) % 7).astype("M8[D]")
+    if months := {"Q": 3, "Y": 12, "A": 12}.get(unit):
+        return (months * ordinals + place - 11).astype("M8[M]")
+    if unit == "B":
+        return (ordinals + (ordinals + 3) // 5 * 2).astype("M8[D]")
+    return ordinals.astype(f"M8[{_NUMPY_UNITS.get(unit, unit)}]")
 
 
 def _as_floats(dtype: Any) -> Any:

@@ -30,6 +30,7 @@ class Column:
     text: pl.Series | None = None
     vectors: Vectors | None = None  # beside blank numbers, until they are spread over columns
     from_text: bool = False  # the numbers were spelled with a point, which shows the file's decimal mark
+    order: list[str] | None = None  # the categories from lowest to highest, if the source declares an order
 
     @staticmethod
     def blank(n_rows: int, vectors: Vectors | None = None) -> "Column":
@@ -104,6 +105,7 @@ class RawTable:
     may_hold_vectors: bool = True  # False saves looking
     index: np.ndarray | None = None  # of a pandas frame
     not_features: dict[str, str] = field(default_factory=dict)  # by name, with the reason that the format gives
+    places: set[str] = field(default_factory=set)  # the columns in which a pair of numbers is a place
 
     @property
     def in_memory(self) -> bool:

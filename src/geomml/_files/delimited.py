@@ -4,6 +4,7 @@ Python's reader defines what a file means. polars reads a large chunk instead wh
 that the two cannot disagree: polars alone would pad a short row without a word.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,6 +26,8 @@ from geomml._files.values import looks_numeric
 
 LARGE_CHUNK = 1 << 20
 WIDE = 20_000  # columns, past which polars spends longer on them than on their cells
+
+_VECTOR_OR_PLACE = re.compile(r"[\[({]|\.\d+[,; ]+[-+]?\d+\.")
 
 
 def open_delimited(source: Source, encoding: str, options: ReadOptions, expected: Sequence[str]) -> RawTable:
@@ -59,7 +62,7 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions, expected
     table.separator = dialect.separator
     data = sample[layout.first_data_row :]
     has_empty_column = not all(map(any, zip(*data, strict=False)))
-    table.may_hold_vectors = has_empty_column or any(opening in "".join(row) for row in data for opening in "[({")
+    table.may_hold_vectors = has_empty_column or any(_VECTOR_OR_PLACE.search("|".join(row)) for row in data)
     layouts.describe(layout, numbers, table)
     return table
 

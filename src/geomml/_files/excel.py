@@ -13,6 +13,7 @@ import polars as pl
 from geomml._files import layout as layouts
 from geomml._files.cells import Batch, Column, RawTable, column_names
 from geomml._files.not_data import Heading, without_footer
+from geomml._files.number_text import matches
 from geomml._files.options import MOST_SHEET_CELLS, ReadOptions, TableError, counted, listed, option, quoted
 from geomml._files.sheet_outline import NEW_ERRORS, Outline, xls_outlines, xlsx_outlines
 from geomml._files.source import Source
@@ -122,6 +123,15 @@ def _cells(workbook: Any, sheet: str, outline: Outline, skipped: int, source: st
     is_number = read("boolean")[0].is_not_null() & ~text.is_in(["true", "false"]).fill_null(False)
     numbers = np.where(is_number.to_numpy(), read("float")[0].to_numpy(), np.nan)
     text = text.set(is_number | (text == "").fill_null(False), None)
+
+    # A time of day or a duration is read as a date within a year of the workbook's epoch. It is written as a clock.
+    is_date = matches(text, r"^\d{4}-\d\d-\d\d \d\d:").reshape(width, -1)
+    is_early = is_date & matches(text, "^(1899|190[04])").reshape(width, -1)
+    if len(clocks := np.flatnonzero(is_early & (is_date == is_early).all(axis=1, keepdims=True))):
+        lengths = read("duration")[0].gather(clocks)
+        rest = (lengths.dt.total_nanoseconds() % (3600 * 10**9)).cast(pl.Time).dt.to_string(":%M:%S%.f")
+        spelled = lengths.dt.total_hours().cast(pl.String).str.zfill(2) + rest
+        text = text.scatter(clocks, spelled.fill_null(text.gather(clocks)))
 
     places = np.arange(len(text), dtype=np.uint32).reshape(width, -1)
     filled = np.asarray((is_number | text.is_not_null()).to_numpy().reshape(width, -1).any(axis=0))

@@ -40,6 +40,12 @@ def column_names(X: Any) -> list[Any] | None:
     return list(X.schema.names) if is_arrow(X) else list(X.columns) if hasattr(type(X), "columns") else None
 
 
+def has_times(X: Any) -> bool:
+    """Whether a frame has dates, times or durations, which NumPy would turn into counts of an arbitrary unit."""
+    dtypes = X.schema.types if hasattr(getattr(X, "schema", None), "types") else getattr(X, "dtypes", ())
+    return any(str(dtype).lower().startswith(("date", "time", "duration")) for dtype in set(dtypes))
+
+
 def index_of(X: Any) -> np.ndarray | None:
     """Return a pandas frame's row labels. Labels that a model file cannot hold become text, which `.loc` also takes."""
     if not is_pandas(X):

@@ -165,8 +165,9 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
     if dtype.name == "category":
         codes = pl.Series(series.array.codes.astype(np.int64))
         names = column_of(dtype.categories.tolist()).as_text()
-        return Column(text=names.gather(codes.set(codes < 0, None))), CATEGORICAL
-    if hasattr(dtype, "pyarrow_dtype"):
+        order = names.to_list() if dtype.ordered else None
+        return Column(text=names.gather(codes.set(codes < 0, None)), order=order), CATEGORICAL
+    if hasattr(dtype, "pyarrow_dtype") or hasattr(dtype, "tz") or dtype.name.startswith("period"):
         import pyarrow
 
         from geomml._files.arrow import ArrowColumns
@@ -179,8 +180,7 @@ def _from_pandas(series: Any) -> tuple[Column, str | None]:
         text = pl.Series(series.array.__arrow_array__())
         return Column(text=text), TEXT if text.null_count() < len(text) else None
     if dtype.kind in "mM":
-        moments = (series.dt.tz_convert(None) if hasattr(dtype, "tz") else series).to_numpy()
-        return column_of_array(moments), DATE if dtype.kind == "M" else DURATION
+        return column_of_array(series.to_numpy()), DATE if dtype.kind == "M" else DURATION
     values = series.array.to_numpy(dtype=object).tolist()
     kind = CATEGORICAL if dtype.name.startswith("interval") else kind_of_all(set(map(type, values)))
     return column_of(values), kind

@@ -61,6 +61,9 @@ def find_layout(sample: list[Row], options: ReadOptions, expected: Sequence[str]
     # "% fat" and "# of rooms" are names, but NumPy writes "# " before its header.
     if header_row < top and not (len(header) == width and re.match(r"%|# ?of ", header[0])):
         header = _uncommented(header)
+    # A survey's export has a row of questions below the names, and then a row of JSON.
+    marked = [i + 1 for i, row in enumerate(sample[: start + 2]) if row[0].startswith('{"ImportId')]
+    start = max([start, *marked]) if options.skip_rows is None else start
     while options.skip_rows is None and start < len(sample) - 1 and columns.is_units(sample[start]):
         # One stray word beside a value that the model knows is a fault in a row of data, which must not be skipped.
         cells = [pair for pair in zip(header, sample[start], strict=False) if pair[1]]
@@ -137,7 +140,9 @@ class _Columns:
         if any(looks_like_date(row[i]) for i in self.dates if i < len(row)):
             return False
         # A name or a survey's second header may be one of its column's categories too.
-        is_sure = len(words) > 1 or (not row[0] and any(cell in _SURVEY_WORDS for cell in row))
+        strangers = (cell for i, cell in enumerate(row) if cell not in self.categories.get(i, [cell]))
+        is_sure = len(words) + sum("?" in cell[1:] for cell in strangers) > 1
+        is_sure = is_sure or (not row[0] and any(cell in _SURVEY_WORDS for cell in row))
         return not numbers and (
             is_sure or ((bool(words) or self.is_description(row)) and not self.has_known_category(row))
         )

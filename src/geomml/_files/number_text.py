@@ -11,6 +11,9 @@ _PATTERNS = {
     decimal: rf"^[+-]?(?:{_WHOLE.format(thousands)}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][+-]?\d+)?$"
     for decimal, thousands in (".,", ",.")
 }
+_BOUND = r"(?i)^(?:[<>=≤≥~≈]+|(?:less|more) than|over|under|above|below|up to) ?(.+)$|^(.+?) ?(?:\+|or more|or less)$"
+_RANGE = r"^(.*?[\d%]) ?(?:[-–—]|to) ?(\S*\d%?)$"
+MAY_BE_BOUNDED = f"{_BOUND}|{_RANGE}"
 
 
 def parse_numbers(cells: pl.Series) -> dict[str, np.ndarray]:
@@ -36,6 +39,13 @@ def parse_numbers(cells: pl.Series) -> dict[str, np.ndarray]:
         usable = text.str.contains(_PATTERNS[decimal]).to_numpy() & np.isfinite(numbers)
         parsed[decimal][has_digit.to_numpy()] = np.where(usable, numbers, np.nan)
     return parsed
+
+
+def parse_bounds(cells: pl.Series) -> dict[str, np.ndarray]:
+    """Like `parse_numbers`, for a bound such as >20, which gives its number, or a range, which gives its middle."""
+    ends = (cells.str.extract(_RANGE, end).fill_null(cells.str.replace(_BOUND, "${1}${2}")) for end in (1, 2))
+    low, high = map(parse_numbers, ends)
+    return {mark: np.where(low[mark] <= high[mark], low[mark] / 2 + high[mark] / 2, np.nan) for mark in low}
 
 
 def matches(cells: pl.Series, pattern: str) -> np.ndarray:

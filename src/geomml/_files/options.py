@@ -9,6 +9,7 @@ MOST_COLUMNS = 100_000
 FEW_CATEGORIES = 30  # up to this many in a column, each gets an indicator
 MOST_CATEGORIES = 1_000  # in one column, where each must have an indicator: in a stream, and in TableEncoder
 MOST_INDICATORS = 10_000  # in all columns together
+MOST_CHARACTERS = 100_000  # Only this much of each text is read.
 MOST_BYTES = 4 << 30  # unpacked, for a file that is held in memory
 MOST_RECORD_BYTES = 64 << 20
 MOST_SHEET_CELLS = 3_000_000  # in the rectangle around a sheet's cells, unless a tenth of it is filled
@@ -50,6 +51,7 @@ class ReadOptions:
     time: str | None = None
     date: tuple[str, ...] = ()
     text: tuple[str, ...] = ()
+    places: tuple[str, ...] = ()
     # This one is no flag. For a model's new rows, it says whether a text is a known value of a column.
     _is_value: Callable[[str, str], bool] | None = None
     _labels_follow: bool = False  # Nor is this one. It says that the labels will be given apart from the table.

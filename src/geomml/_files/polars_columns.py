@@ -1,5 +1,6 @@
 """Columns from polars' series."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,22 +35,23 @@ def kind_of_dtype(dtype: Any) -> str | None:
     if isinstance(dtype, pl.Categorical | pl.Enum):
         return CATEGORICAL
     if isinstance(dtype, pl.List | pl.Array):
-        return VECTOR if kind_of_dtype(dtype.inner) in (NUMERIC, VECTOR, None) else NESTED
+        return VECTOR if kind_of_dtype(dtype.inner) in (NUMERIC, VECTOR, TEXT, CATEGORICAL, None) else NESTED
     if dtype in (pl.Null, pl.Object):
         return None
     return TEXT if dtype in (pl.String, pl.Binary) else NESTED
 
 
-def column_of_series(series: pl.Series) -> Column:
+def column_of_series(series: pl.Series, zone: str | None = None) -> Column:
+    """Convert a series. `zone` is for times whose source kept their zone from polars, which knows fewer zones."""
     dtype = series.dtype
     kind = kind_of_dtype(dtype)
     if kind == NUMERIC:
         return _numbers(series)
-    if kind == VECTOR:
+    if kind == VECTOR and not re.search("String|Binary|Categorical|Enum", str(dtype)):
         return Column.blank(len(series), _vectors(series))
     if kind == NESTED:
         return Column.blank(len(series))
-    if kind is None or dtype == pl.Binary:
+    if kind in (None, VECTOR) or dtype == pl.Binary:
         return column_of(series.to_list())
     if kind == DURATION:
         return column_of_array(series.to_numpy())
@@ -60,9 +62,10 @@ def column_of_series(series: pl.Series) -> Column:
         per_second = {"ms": 10**3, "us": 10**6, "ns": 10**9}[dtype.time_unit]
         first, last = 86_400 * _DAYS_IN_RANGE[0], 86_400 * _DAYS_IN_RANGE[1] + 86_399
         low, high = max(first * per_second, 1 - 2**63), min(last * per_second, 2**63 - 1)
-        # The instants in UTC, which need no table of time zones.
-        series = series.to_physical().clip(low, high).cast(pl.Datetime(dtype.time_unit))
-    return Column(text=series.cast(pl.String))
+        series, zone = series.to_physical().clip(low, high).cast(pl.Datetime(dtype.time_unit)), zone or dtype.time_zone
+    text, order = series.cast(pl.String), dtype.categories.to_list() if isinstance(dtype, pl.Enum) else None
+    # A time with a zone is written as its instant in UTC and the zone's name, as in RFC 9557.
+    return Column(text=text + f"Z[{zone}]" if zone else text, order=order)
 
 
 def _numbers(series: pl.Series) -> Column:

@@ -31,9 +31,9 @@ def kind_of(value_type: Any) -> str | None:
         return NUMERIC
     if issubclass(value_type, str | bytes | uuid.UUID):
         return TEXT
-    if issubclass(value_type, Mapping | set | frozenset | numbers.Complex):
+    if issubclass(value_type, Mapping | numbers.Complex):
         return NESTED
-    if issubclass(value_type, list | tuple) or hasattr(value_type, "__array__"):
+    if issubclass(value_type, list | tuple | set | frozenset) or hasattr(value_type, "__array__"):
         return VECTOR
     return DATE if value_type.__name__ == "Period" else TEXT
 
@@ -58,6 +58,7 @@ def column_of_array(array: np.ndarray) -> Column:
     if kind == "m":
         return Column(array / np.timedelta64(1, "s"))
     if kind == "M":
+        array = array.astype("M8[s]") if np.datetime_data(array.dtype)[0] in "YMWh" else array
         return Column(text=pl.Series(array.astype(str).tolist(), dtype=pl.String).replace("NaT", None))
     return column_of(array.tolist())
 
@@ -69,6 +70,8 @@ def column_of(values: Sequence[Any]) -> Column:
         return Column(np.array(values))
     if NESTED in kinds:
         return Column.blank(len(values), Vectors(np.empty(0), np.full(len(values), NOT_A_VECTOR)))
+    if VECTOR in kinds and all(map(_is_tags, values)) and any(tags := list(map(_joined_tags, values))):
+        return Column(text=_strings(tags))
     if VECTOR in kinds:
         return Column.blank(len(values), _vectors(values))
     if types <= {str, type(None)}:
@@ -93,12 +96,29 @@ def column_of(values: Sequence[Any]) -> Column:
 def text_of(value: Any) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).lower()
+    if type(value).__name__ == "Period":
+        return str(value.start_time)
+    if isinstance(value, np.datetime64):
+        return column_of_array(np.array([value])).cell(0)
+    if zone := getattr(tzinfo := getattr(value, "tzinfo", None), "key", getattr(tzinfo, "zone", None)):
+        return f"{value}[{zone}]"
     if isinstance(value, bytes):
         try:
             return value.decode()
         except UnicodeError:
             return value[:LONGEST_BINARY].hex()
     return str(int(value)) if isinstance(value, Decimal) else str(value)
+
+
+def _is_tags(value: Any) -> bool:
+    if kind_of(value.__class__) != VECTOR or not getattr(value, "ndim", 1):
+        return is_missing_value(value)
+    return all(tag is None or isinstance(tag, str) for tag in value)
+
+
+def _joined_tags(value: Any) -> str | None:
+    """Join a list of tags into one text. They are sorted, since their order means nothing."""
+    return None if is_missing_value(value) else "; ".join(sorted(filter(None, value)))
 
 
 def _is_spelled(number: Any) -> bool:

@@ -21,7 +21,10 @@ _ANY_NUMBER = re.compile(
     NO_MONEY + r"|[-+−(]?\s?[$€£¥₹]?\s?-?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eE][-+]?\d+)?\s?[$€£¥₹%]?[-)]?"
 )
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_TIME = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m)?\s?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+ZONE = r"z|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?|utc|[a-z]{2,3}t"
+_TIME = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m)?\s?(?:{ZONE})?"
+CTIME = rf"((?:[a-z]{{3}} )?{_MONTH} +\d\d?) ({_TIME}) (\d{{4}})"  # Wed Mar  1 12:00:00 UTC 2023
+WEB_LOG_TIME = rf"(\d\d/{_MONTH}/\d{{4}}):({_TIME})"  # 01/Mar/2023:12:00:00 -0700
 _DAYS = [
     r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}",
     r"\d{1,2}[-/.]\d{1,2}[-/.](?:\d\d|\d{4})",
@@ -30,7 +33,7 @@ _DAYS = [
     rf"(?:[a-z]+,? )?\d{{1,2}}[-. ]+{_MONTH}[-., ]+\d{{2,4}}",
     rf"(?:[a-z]+,? )?{_MONTH}\.?[- ](?:\d{{1,2}},? )?\d{{2,4}}",
 ]
-DATE_PATTERN = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:[t, ]+{_TIME})?|{_TIME})$"
+DATE_PATTERN = rf"(?i)^(?:(?:{'|'.join(_DAYS)})(?:[t, ]+{_TIME}(?:\[\S+\])?)?|{_TIME}|{CTIME}|\[?{WEB_LOG_TIME}\]?)$"
 _DATE = re.compile(DATE_PATTERN)
 _ENTITY = "patient|subject|participant|person|user|customer|client|student|employee|store|shop|site|firm|device|product"
 _ENTITY_NAME = re.compile(rf"(?i)({_ENTITY})[\W_]*(id|no\.?|nr\.?|number|code)?")

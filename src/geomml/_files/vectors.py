@@ -1,5 +1,6 @@
 """A column of vectors, such as embeddings, becomes a column for each entry: e[0], e[1] and so on."""
 
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 
@@ -9,10 +10,14 @@ import polars as pl
 from geomml._files.cells import NO_VECTOR, NOT_A_VECTOR, Batch, Column, RawTable, Vectors, check_width, column_names
 from geomml._files.number_text import matches
 from geomml._files.options import TableError, counted, quoted
-from geomml._files.values import ENTRY, MISSING_NUMBER, NESTED, TEXT, VECTOR
+from geomml._files.values import ENTRY, FREE_TEXT, MISSING_NUMBER, NESTED, TEXT, VECTOR
 
 # As Python, JSON, NumPy, PyTorch and PostgreSQL write them. (1,5) without a space is an accountant's minus.
 _OPENING = r"^\s*(?:(?:array|tensor)\()?(?:[\[{]|\([^()]*,\s|\(np\.)"
+_DEGREES = r"([-+]?\d+(?:\.\d*)?)"
+_PLACE = rf"(?i)^\s*(?:srid=\d+;)?(?:point\s*)?[(\[]?\s*{_DEGREES}\s*[,; ]\s*{_DEGREES}\s*[)\]]?\s*$"
+_LIKELY_PLACE = r"(?i)^\s*(?:srid=\d+;)?point\s*\(|^\s*[-+]?\d\d?\.\d+\s*[,; ]\s*[-+]?\d{1,3}\.\d+\s*$"
+_PLACE_NAME = re.compile("(?i)location|coord|geo|place|gps|lat.*l(on|ng)")
 _NOISE = r"^(?:array|tensor)|np\.\w+|dtype=[\w.]+"
 _ENTRY = r"[^\s,;\[\](){}]+"
 
@@ -20,10 +25,19 @@ _ENTRY = r"[^\s,;\[\](){}]+"
 def find_vectors(table: RawTable, passed_over: Collection[int] = ()) -> dict[int, int]:
     """The length of each column that starts with vectors of one length. Other columns of lists are declared nested."""
     kinds = {i: table.declared.get(i) for i in range(len(table.names)) if i not in passed_over}
-    waiting = {i for i, kind in kinds.items() if kind in (None, TEXT, VECTOR)} if table.may_hold_vectors else set()
-    lengths = {}
-    for batch in table.batches(set()) if waiting else ():
-        for position in _opening_with_vectors(batch, waiting):
+    chosen = {i for i in kinds if table.names[i] in table.places}
+    waiting = {i for i in (kinds if table.may_hold_vectors else chosen) if kinds[i] in (None, TEXT, VECTOR)}
+    lengths, lists = {}, [i for i, kind in table.declared.items() if kind == VECTOR]
+    for batch in table.batches(set()) if waiting or lists else ():
+        # A column of lists that has come as text holds tags, which have been joined.
+        tags = {i: FREE_TEXT for i in lists if batch.columns[i].text is not None}
+        table.declared, waiting = table.declared | tags, waiting - tags.keys()
+        for position in {*_opening_with_vectors(batch, waiting), *(chosen & waiting)}:
+            if _holds_places(batch.columns[position], table.names[position], position in chosen):
+                lengths[position] = 2
+                table.places.add(table.names[position])
+                waiting.remove(position)
+                continue
             found = _vectors_of(batch.columns[position]).lengths
             found = found[found != NO_VECTOR]
             if not len(found) or _bins(batch.columns[position]):
@@ -44,8 +58,21 @@ def _opening_with_vectors(batch: Batch, positions: set[int]) -> list[int]:
     texts = {i: text for i in positions if (text := batch.columns[i].text) is not None}
     if not texts:
         return typed
-    opens = matches(pl.concat(texts.values()), _OPENING).reshape(len(texts), -1).any(axis=1)
+    opens = matches(pl.concat(texts.values()), f"{_OPENING}|{_LIKELY_PLACE}").reshape(len(texts), -1).any(axis=1)
     return typed + [i for i, is_open in zip(texts, np.asarray(opens), strict=True) if is_open]
+
+
+def _holds_places(column: Column, name: str, is_chosen: bool) -> bool:
+    """Whether most cells are places. A pair in brackets could be any vector, so that needs a telling name."""
+    text = column.as_text().filter(~column.as_text().str.to_lowercase().is_in(MISSING_NUMBER))
+    pattern = _PLACE if is_chosen or _PLACE_NAME.search(name) else _LIKELY_PLACE
+    return matches(text, pattern).sum() > 0.8 * len(text) and not _bins(column)
+
+
+def _place_entries(text: pl.Series) -> list[Column]:
+    """Return the latitudes and longitudes, with NaN for any other cell. A POINT has its longitude first."""
+    pair = np.array([text.str.extract(_PLACE, group).cast(pl.Float64).to_numpy() for group in (1, 2)])
+    return list(map(Column, np.where(matches(text, "(?i)point"), pair[::-1], pair)))
 
 
 def _bins(column: Column) -> bool:
@@ -75,7 +102,10 @@ def with_entries(table: RawTable, lengths: Mapping[int, int]) -> RawTable:
         for batch in table.batches({i for i, start in enumerate(starts) if start in as_text} | set(lengths)):
             columns: list[Column] = []
             for i, column in enumerate(batch.columns):
-                columns += _entries(batch, i, lengths[i], table.names[i]) if i in lengths else [column]
+                if i in lengths and table.names[i] in table.places and column.text is not None:
+                    columns += _place_entries(column.text)
+                else:
+                    columns += _entries(batch, i, lengths[i], table.names[i]) if i in lengths else [column]
             yield replace(batch, columns=columns)
 
     unnamed = {starts[i] for i in table.unnamed if i not in lengths}

@@ -51,6 +51,9 @@ def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
     learner = next((each.learner for each in chosen if each.learner is not None), None)
     schema, size = data.schema.with_last_time(data.features), next(iter(chosen)).choice.n_neighbors
     model = Model(settings.method, schema, training.columns, data.classes, predictor, scoring, size, n_rows)
+    # Any other method is a distance that the user chose, and a plain vote must show its voters.
+    if has_situations and settings.method in ("auto", "boosted-gmml"):
+        model = replace(model, prefers_alike=bool(schema.places or schema.dates or schema.categorical))
     return Fit(without_rows(model, learner) if settings.metric_only else model, learner, features)
 
 

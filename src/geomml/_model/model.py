@@ -55,6 +55,7 @@ class Model:
     training_rows: int = 0  # A model that was fitted on a stream stores only a sample of these rows.
     importances: Floats | None = None  # feature importances, kept only if stored rows cannot supply them
     sparse_columns: SparseColumns | None = None  # how a wide sparse matrix is read
+    prefers_alike: bool = False  # whether the cases that are shown also favour plain likeness
 
     @property
     def predictor(self) -> Predictor:

@@ -119,7 +119,7 @@ class Training:
             is_unscaled = not settings.trees  # Trees use float32, which is too coarse for some unscaled columns.
         else:
             is_unscaled = self.is_ranked and not settings.metric_only  # `pooled_ranks` needs standard scores.
-        is_numbers = schema.feature_names == schema.numeric and not schema.units
+        is_numbers = schema.feature_names == schema.numeric and not (schema.units or schema.places)
         return [fit_unscaled_numbers, *steps[1:]] if is_numbers and is_unscaled else steps
 
     def _encoded(self, steps: Fitters) -> tuple[Encoder, Floats]:

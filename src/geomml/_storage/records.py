@@ -29,6 +29,7 @@ RECORDS = {
     "categories": "_columns.categories:Categories",
     "gaps": "_columns.missing:MissingIndicators",
     "calendar": "_columns.calendar:Calendar",
+    "projections": "_columns.projections:Projections",
     "lookup": "_columns.target_encoding:Lookup",
     "effects": "_columns.target_encoding:Effects",
     "vocabulary": "_columns.vocabulary:Vocabulary",

@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from geomml._files.cells import Batch, Column
-from geomml._files.number_text import parse_numbers
+from geomml._files.number_text import parse_bounds, parse_numbers
 from geomml._files.options import TableError, quoted
 from geomml._files.values import MISSING_NUMBER
 from geomml._tables.features import UNSEEN, Features
 from geomml._tables.inference.blocks import blocks
-from geomml._tables.inference.dates import DAY_FIRST, MONTH_FIRST, seconds_of
+from geomml._tables.inference.dates import DAY_FIRST, MONTH_FIRST, form_shown, seconds_of
 from geomml._tables.inference.labels import merge_spellings
 from geomml._tables.inference.units import without_units
 from geomml._tables.schemas import Coder, Schema
@@ -51,8 +51,11 @@ def batch_numbers(
         else:
             waiting.append(position)
     for block in blocks(batch, waiting, schema.missing or ()):
-        for position, point, comma in zip(block.positions, block.point, block.comma, strict=True):
-            numeric[:, places[position]] = comma if decimals[position] == "," else point
+        for row, position in enumerate(block.positions):
+            own = (block.comma if decimals[position] == "," else block.point)[row]
+            if block.text is not None and len(strays := np.flatnonzero(block.present[row] & np.isnan(own))):
+                own[strays] = parse_bounds(block.text.gather(row * len(batch) + strays))[decimals[position]]
+            numeric[:, places[position]] = own
     return numeric
 
 
@@ -103,5 +106,6 @@ def _readings(text: pl.Series) -> list[np.ndarray]:
         return [whole.to_numpy()]
     if numbers := [each for each in parse_numbers(text).values() if not np.isnan(each).any()]:
         return numbers[:1]
-    readings = (seconds_of(text.to_list(), form) for form in (DAY_FIRST, MONTH_FIRST))
+    shown = form_shown(cells := text.to_list())
+    readings = (seconds_of(cells, form) for form in ([shown] if shown else [DAY_FIRST, MONTH_FIRST]))
     return [seconds for seconds in readings if not np.isnan(seconds).any()]

@@ -13,7 +13,7 @@ from geomml._tables.schemas import Schema
 
 def chosen_columns(schema: Schema, given: Any, flag: str) -> list[str]:
     """`given` is None, a name, a position from 1 as text, names with commas between, or several of these."""
-    names = [name for name in schema.as_given(schema.columns) if name]
+    names = [name for name in dict.fromkeys([*schema.as_given(schema.columns), *schema.places]) if name]
     entries = [] if given is None else [given] if isinstance(given, str | Integral) else list(given)
     if numbers := [each for each in entries if isinstance(each, Integral) and str(each) not in names]:
         raise TableError(
@@ -26,8 +26,9 @@ def chosen_columns(schema: Schema, given: Any, flag: str) -> list[str]:
 
 
 def features_of(schema: Schema, column: str, flag: str) -> list[int]:
-    """One position, or one for each entry of a vector."""
-    if positions := [j for j, name in enumerate(schema.feature_names) if schema.as_given([name]) == [column]]:
+    """Return one position, or one for each entry of a vector or coordinate of a place."""
+    names = zip(schema.feature_names, schema.given_names, strict=True)
+    if positions := [j for j, own in enumerate(names) if column in own]:
         return positions
     if column == schema.label:
         raise TableError(f"{flag} cannot take {quoted(column)}: it is the label.")

@@ -26,6 +26,7 @@ def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
     elif not table.has_header or not (schema.has_header or set(table.names) & set(schema.columns)):
         table = _named_by_order(table, schema)
     lengths = {name.casefold(): length for name, length in schema.vectors.items()}
+    table.places = {name for name in table.names if name.casefold() in map(str.casefold, schema.places)}
     table = with_entries(
         table, {i: lengths[key] for i, name in enumerate(table.names) if (key := name.casefold()) in lengths}
     )
@@ -44,7 +45,7 @@ def matched(table: RawTable, schema: Schema) -> tuple[RawTable, dict[str, int]]:
         table = table.with_gaps(absent)
         table.not_features = dict.fromkeys(absent, ABSENT)
     for name in schema.feature_names:
-        if table.declared.get(found[name]) in (NESTED, VECTOR):
+        if table.declared.get(found[name]) in ((NESTED,) if name in schema.text else (NESTED, VECTOR)):
             raise TableError(
                 f"Column {quoted(name)} of {table.name} holds nested values, but the model needs plain ones."
             )

@@ -28,7 +28,7 @@ from geomml._tables.features import MISSING, UNSEEN, Features
 from geomml._tables.given_labels import with_given_labels, with_label_file
 from geomml._tables.inference.labels import find_column, label_type
 from geomml._tables.inference.profile import Profile, add_batch
-from geomml._tables.inference.roles import decimal_marks, is_literal
+from geomml._tables.inference.roles import decimal_marks, is_literal, report_strays
 from geomml._tables.matching import ABSENT, expected_names, matched
 from geomml._tables.oddities import Oddities
 from geomml._tables.records import frame_records, plain_features
@@ -110,14 +110,19 @@ class NewRows:
             None,
             *target,
         }
-        seen, usual = 0, schema.decimal
+        seen, usual, strays = 0, schema.decimal, dict[int, Profile]()
         for batch in table.batches({position for position in as_text if position is not None}):
             batch = without_schema_units(schema, batch, positions)
             if self._keeps_new:
                 self.schema = schema = with_new_categories(schema, batch, positions)
             profiles = {position: Profile() for position in [*(positions[name] for name in schema.numeric), *target]}
             add_batch(profiles, batch, schema.missing or ())
-            decimals = decimal_marks(table, profiles, self.options.decimal, usual)
+            decimals = decimal_marks(
+                table, profiles, self.options.decimal, usual, [*map(positions.__getitem__, schema.wordy)]
+            )
+            for position, own in ((i, each) for i, each in profiles.items() if each.words):
+                total = strays.setdefault(position, Profile(first_word=own.first_word))
+                total.words, total.bounded = total.words + own.words, total.bounded + own.bounded
             usual = "," if "," in decimals.values() else "."
             features = self._with_changes(
                 batch_features(schema, batch, positions, decimals), _cells_of(batch, positions)
@@ -129,6 +134,8 @@ class NewRows:
             else:
                 yield features, ids, None if label is None else batch.columns[label].as_text()
             seen += len(batch)
+        for position, total in strays.items():
+            report_strays(table, position, total)
         self._seen.of_reader = table.notices
         if seen == 0:
             raise TableError(f"{table.name} has no data rows.")

@@ -14,26 +14,40 @@ from geomml._files.cells import Batch, RawTable
 from geomml._files.detect import open_files
 from geomml._files.frames import column_names, has_names, is_pandas, is_path
 from geomml._files.in_memory import as_matrix, open_in_memory, with_index_dates
-from geomml._files.options import CLASSES, REGRESSION, UNLABELLED, NoLabel, ReadOptions, TableError, option, quoted
+from geomml._files.options import (
+    CLASSES,
+    MOST_CHARACTERS,
+    REGRESSION,
+    UNLABELLED,
+    NoLabel,
+    ReadOptions,
+    TableError,
+    option,
+    quoted,
+)
 from geomml._files.values import DATE, IDENTIFIER, tidy
 from geomml._files.vectors import find_vectors, with_entries
 from geomml._tables.batches import batch_features, batch_numbers, category_codes, time_order, without_schema_units
 from geomml._tables.features import Features
 from geomml._tables.given_labels import with_given_labels, with_label_column, with_label_file
-from geomml._tables.inference.labels import named_columns
+from geomml._tables.inference.labels import find_column, named_columns
 from geomml._tables.inference.outlying import blank_outlying_values, bounds_by_name, missing_mark_notices
 from geomml._tables.inference.survey import Survey, Surveyor
 from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
 
-_NAMING_ONE, _NAMING_MANY = ("label", "group", "id", "time"), ("numeric", "categorical", "date", "text", "ignore")
+_NAMING_ONE, _NAMING_MANY = (
+    ("label", "group", "id", "time"),
+    ("numeric", "categorical", "date", "text", "ignore", "places"),
+)
+_SYNONYMS = {"dates": "date", "place": "places"}
 
 
 def read_table(path: Any, label: str | int | None = None, **options: Any) -> Table:
     """Read a file, a folder of files or a data frame as the command does, for `geomml.compare`.
 
     `label` is a column's name, or its position from 1. The keyword arguments are the command's reading
-    flags: labels, group, id, numeric, categorical, date, text, ignore, missing, sep, decimal, encoding,
+    flags: labels, group, id, numeric, categorical, date, text, place, ignore, missing, sep, decimal, encoding,
     header, skip_rows, sheet, keep_case, keep_footer, time and task. A table that cannot be used raises ValueError.
     """
     if not (is_path(path) or has_names(path)):
@@ -43,14 +57,16 @@ def read_table(path: Any, label: str | int | None = None, **options: Any) -> Tab
 
 def options_from(arguments: dict[str, Any]) -> ReadOptions:
     """From Python's arguments, where a position may be a number and one name needs no list."""
-    given = {name.replace("dates", "date"): value for name, value in arguments.items() if value is not None}
+    given = {_SYNONYMS.get(name, name): value for name, value in arguments.items() if value is not None}
     if unknown := given.keys() - {field.name for field in fields(ReadOptions)}:
         raise TypeError(f"There is no argument {min(unknown)!r}.")
     for field in fields(ReadOptions):
         value = given.get(field.name)
         if value is not None and field.default == ():
             is_many = hasattr(value, "__iter__") and not isinstance(value, str)
-            given[field.name] = tuple(map(str, value if is_many else [value]))
+            given[field.name] = tuple(
+                str(part) for each in (value if is_many else [value]) for part in np.ravel(each).tolist()
+            )
         elif value is not None and field.name in (*_NAMING_ONE, "labels", "sheet"):
             given[field.name] = str(value)
     return ReadOptions(**given)
@@ -166,6 +182,7 @@ def surveyor_for(table: RawTable, options: ReadOptions, kind: type[Surveyor] = S
     options = _by_name(options, table.names)
     named = {*(getattr(options, flag) for flag in _NAMING_ONE), *options.categorical, *options.text}
     named.update(named_columns(options.ignore, table.names))
+    table.places = {table.names[find_column(table.names, name, option("places"))] for name in options.places}
     table = with_entries(table, find_vectors(table, {i for i, name in enumerate(table.names) if name in named}))
     return kind(table, options)
 
@@ -225,6 +242,9 @@ def _read_rows(surveyor: Surveyor) -> tuple[Table, Callable[[int], str]]:
         aside={name: pl.concat(parts) for name, parts in zip(aside, texts, strict=True)},
         index=raw.index,
     ).subset(keep)
+    for name, texts in zip(schema.text, table.features.texts, strict=True):
+        if max(map(len, texts), default=0) > MOST_CHARACTERS:
+            raw.notice(f"Only the first {MOST_CHARACTERS:,} characters of each text in {quoted(name)} are used.")
     groups = _group_codes(table.aside[survey.group]) if survey.group else None
     times = time_order(table.aside[survey.time], survey.time) if survey.time else None
 

@@ -14,7 +14,7 @@ from geomml._core.runtime.caching import cached_property
 from geomml._files.options import CLASSES, FEW_CATEGORIES, UNLABELLED, option
 from geomml._files.values import MISSING_TEXT, TRUTHS, class_key, tidy
 from geomml._tables.features import FIRST_ADDED, MISSING, UNSEEN, Features
-from geomml._tables.inference.dates import seconds_of, written
+from geomml._tables.inference.dates import POSIX_LAST_YEAR, form_shown, seconds_of, written
 
 
 class Coder:
@@ -70,6 +70,11 @@ class Schema:
     constants: dict[str, str] = field(default_factory=dict)  # the one value of each column set aside as constant
     group: str | None = None  # the column that the user named as marking groups of related rows
     repeating_ids: list[str] = field(default_factory=list)  # the columns of ids that are used as categories
+    zones: dict[str, str] = field(default_factory=dict)  # the zone of each date column's clock; UTC if it is not listed
+    last_years: dict[str, int] = field(default_factory=dict)  # for each date column, the last that two digits can mean
+    places: dict[str, list[str]] = field(default_factory=dict)  # each place's latitude and longitude, among `numeric`
+    wordy: list[str] = field(default_factory=list)  # the numeric columns that had stray text in training
+    ordered: list[str] = field(default_factory=list)  # the categorical columns that list their categories in order
 
     @classmethod
     def of_numbers(cls, width: int, names: Sequence[str] | None = None) -> "Schema":
@@ -108,7 +113,7 @@ class Schema:
     def width(self) -> int:
         """About how many columns distances are measured on. Only the fitted steps know exactly."""
         n_indicators = sum(len(names) if len(names) <= FEW_CATEGORIES else 2 for names in self.categorical.values())
-        return len(self.numeric) + n_indicators + 8 * (len(self.dates) + len(self.text))
+        return len(self.numeric) + n_indicators + 8 * (len(self.dates) + len(self.text) + len(self.places))
 
     @cached_property
     def is_plain(self) -> bool:
@@ -157,14 +162,24 @@ class Schema:
         )
 
     @cached_property
+    def place_positions(self) -> dict[str, list[int]]:
+        return {name: list(map(self.numeric.index, pair)) for name, pair in self.places.items()}
+
+    @cached_property
+    def given_names(self) -> list[str]:
+        """For each feature, the name that a user knows it by: its place's, its vector's, or its own."""
+        places = {column: name for name, pair in self.places.items() for column in pair}
+        return [places.get(name) or self.as_given([name])[0] for name in self.feature_names]
+
+    @cached_property
     def given_positions(self) -> np.ndarray:
-        """For each feature, its place in `as_given(feature_names)`."""
-        places = {name: place for place, name in enumerate(self.as_given(self.feature_names))}
-        return np.array([places[self.as_given([name])[0]] for name in self.feature_names])
+        """For each feature, the position of its name among the distinct `given_names`."""
+        positions: dict[str, int] = {}
+        return np.array([positions.setdefault(name, len(positions)) for name in self.given_names])
 
     def by_given_name(self, amounts: np.ndarray) -> dict[str, float]:
-        """From an amount for each feature to one for each of the user's columns, the largest in size first."""
-        names, totals = self.as_given(self.feature_names), np.bincount(self.given_positions, amounts) + 0.0
+        """Add up an amount for each feature by `given_names`, and put the largest in size first."""
+        names, totals = list(dict.fromkeys(self.given_names)), np.bincount(self.given_positions, amounts) + 0.0
         return {names[j]: float(totals[j]) for j in np.argsort(-np.abs(totals), stable=True)}
 
     def values_of(self, features: Features, position: int) -> list[Any]:
@@ -250,5 +265,8 @@ class Schema:
     ) -> Features:
         tidied = {cell: self.text_cell(cell) for cell in set().union(*cells.values())}
         texts = {name: list(map(tidied.__getitem__, column)) for name, column in cells.items()}
-        dates = [seconds_of(texts[name], form) for name, form in self.dates.items()]
+        dates = []
+        for name, usual in self.dates.items():
+            zone, last_year = self.zones.get(name, "UTC"), self.last_years.get(name, POSIX_LAST_YEAR)
+            dates.append(seconds_of(texts[name], form_shown(texts[name], usual, name) or usual, zone, last_year))
         return Features(numeric, categorical, dates, [np.array(texts[name], object) for name in self.text])

@@ -69,6 +69,7 @@ class Table:
             "categorical": list(schema.categorical),
             "dates": list(schema.dates),
             "text": list(schema.text),
+            "places": list(schema.places),
             "set_aside": list(schema.set_aside),
             "set_aside_reasons": dict(schema.set_aside),
             "identifier": schema.identifier,

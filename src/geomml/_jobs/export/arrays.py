@@ -78,6 +78,7 @@ def map_arrays(model: Model) -> dict[str, np.ndarray]:
         "hashed": np.array(ids, str),
         "dates": np.array(list(schema.dates), str),
         "date_form": np.array(list(schema.dates.values()), str),
+        "date_zone": np.array([schema.zones.get(name, "UTC") for name in schema.dates], str),
         "text": np.array(schema.text, str),
         "gap_marks": np.array(sorted({*MISSING_TEXT, *(schema.missing or ())}), str),
         "optional": np.array(schema.optional, str),

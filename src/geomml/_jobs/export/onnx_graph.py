@@ -112,7 +112,14 @@ def _encoded(g: _Graph, e: Arrays, schema: Schema) -> tuple[str, int]:
         every = g("Concat", *missing, *(g("Not", never) for _ in schema.text), axis=1)
         parts.append(g("Cast", g("Gather", every, e["gap_column"], axis=1), to=TensorProto.DOUBLE))
     parts += [_calendar(g, e, g("Concat", *dates, axis=1))] if dates else []
-    width = len(schema.numeric) + sum(len(e.get(name, ())) for name in ("shares", "gap_column", "date_column"))
+    if "projection_weights" in e:
+        codes_or_nan = (
+            g("Where", g("Less", c, np.int64(0)), np.nan, g("Cast", c, to=TensorProto.DOUBLE)) for c in values
+        )
+        numbers = [g("Where", known, X, np.nan)] if schema.numeric else []
+        parts.append(_projections(g, e, g("Concat", *numbers, *codes_or_nan, *dates, axis=1)))
+    counted = "shares", "gap_column", "date_column", "projection_offset"
+    width = len(schema.numeric) + sum(len(e.get(name, ())) for name in counted)
     for j, columns in enumerate(
         [*([each] for each in values), *keyed, *[[""]] * len(schema.text)], len(schema.numeric)
     ):
@@ -156,6 +163,19 @@ def _calendar(g: _Graph, e: Arrays, dates: str) -> str:
     held = g("Where", g("Greater", t, e["date_high"]), e["date_high"], held)
     scaled = g("Mul", g("Sub", g("Where", period > 0, cycle, held), e["date_mean"]), e["date_unit"])
     return g("Where", g("IsNaN", t), 0.0, scaled)
+
+
+def _projections(g: _Graph, e: Arrays, columns: str) -> str:
+    inputs, weights = [], e["projection_weights"]
+    for place in e["projection_places"]:
+        # Each of x, y and z is a product of two sines, of angles that are shifted by a right angle for a cosine.
+        north, east = (g("Gather", columns, position[None], axis=1) for position in place)
+        angles = g("Add", north, [90.0, 90, 0]), g("Add", g("Mul", east, [1.0, 1, 0]), [90.0, 0, 90])
+        inputs.append(g("Mul", *(g("Sin", g("Mul", each, np.pi / 180)) for each in angles)))
+    x = g("Concat", *inputs, *(g("Gather", columns, j[None], axis=1) for j in e["projection_columns"]), axis=1)
+    y = g("Sub", g("MatMul", g("Where", g("IsNaN", x), 0.0, x), weights), e["projection_offset"])
+    is_missing = g("Greater", g("MatMul", g("Cast", g("IsNaN", x), to=TensorProto.DOUBLE), np.abs(weights)), 0.0)
+    return g("Where", is_missing, 0.0, g("Div", y, g("Add", g("Mul", g("Abs", y), e["projection_squash"]), 1.0)))
 
 
 def _tree_outputs(g: _Graph, e: Arrays, rows: str) -> str:

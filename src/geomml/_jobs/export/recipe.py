@@ -10,6 +10,7 @@ from functools import partial
 from hashlib import blake2b
 from itertools import pairwise
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -38,8 +39,8 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         name: [_cell(value, e["gap_marks"]) for value in _column(table, name)] for name in [*e["dates"], *e["text"]]
     }
     dates = [
-        np.array([_seconds(text, form) for text in cells[name]])
-        for name, form in zip(e["dates"], e["date_form"], strict=True)
+        np.array([_seconds(text, form, zone) for text in cells[name]])
+        for name, form, zone in zip(e["dates"], e["date_form"], e["date_zone"].tolist(), strict=True)
     ]
     missing += [*map(np.isnan, dates), *(np.array([not text for text in cells[name]]) for name in e["text"])]
     parts += [missing[j][:, None] for j in e.get("gap_column", ())]
@@ -48,6 +49,13 @@ def transform(exported: Any, table: Any) -> np.ndarray:
         turns = np.where(period > 86_400, t // 86_400 * 86_400, t) / np.maximum(period, 1)
         x = np.where(period > 0, np.sin(2 * np.pi * turns + e["date_phase"]), np.clip(t, e["date_low"], e["date_high"]))
         parts.append(np.nan_to_num((x - e["date_mean"]) * e["date_unit"]))
+    if "projection_weights" in e:
+        angles = np.radians(np.where(known, X, np.nan).T[e["projection_places"]]) if len(e["numeric"]) else ()
+        inputs = [x for a, b in angles for x in (np.cos(a) * np.cos(b), np.cos(a) * np.sin(b), np.sin(a))]
+        others = [*(np.where(codes >= 0, codes, np.nan) for codes in values), *dates]
+        x = np.column_stack([*inputs, *(others[j - len(e["numeric"])] for j in e["projection_columns"])])
+        y = np.nan_to_num(x) @ e["projection_weights"] - e["projection_offset"]
+        parts.append(~(np.isnan(x) @ (e["projection_weights"] != 0)) * y / (1 + e["projection_squash"] * np.abs(y)))
     for j, column in enumerate([*values, *dates], len(e["numeric"])):
         for name, unit in {f"{j}": 86_400 if j >= len(e["numeric"]) + len(values) else 1, f"{j}_exact": 1}.items():
             if f"keys_{name}" in e:
@@ -81,7 +89,7 @@ def _text_outputs(e: dict[str, np.ndarray], j: int, texts: list[str]) -> np.ndar
     positions = {key: position for position, key in enumerate(e[f"terms_{j}"].tolist())}
     rarity, rows = e[f"rarity_{j}"], []
     texts = texts if f"table_{j}" in e else [re.sub(r"(?<=\w)[-/_.](?=\w)", "", text) for text in texts]
-    for terms in map(_terms, texts):
+    for terms in (_terms(text[: e[f"characters_{j}"]]) for text in texts):
         if f"table_{j}" in e:
             found = [positions[key] for key in map(_hashed, terms) if key in positions]
             rows.append(rarity[found] @ e[f"table_{j}"][found] / (np.linalg.norm(rarity[found]) or 1))
@@ -100,7 +108,7 @@ def _hashed(term: str) -> int:
 
 
 def _terms(text: str) -> set[str]:
-    plain = unicodedata.normalize("NFKC", text[:2000]).casefold()
+    plain = unicodedata.normalize("NFKC", text).casefold()
     words = [word.strip(".,;:!?\"'()[]{}。、“”‘’«»") or word for word in plain.split()]
     padded = [f" {word} " for word in words]
     terms = {
@@ -111,8 +119,8 @@ def _terms(text: str) -> set[str]:
     return terms | {"\t" + " ".join(words)[:100]} if words else terms
 
 
-def _seconds(text: str, form: str) -> float:
-    """From ISO 8601, or the form that the training dates had. Other text raises ValueError: parse it first."""
+def _seconds(text: str, form: str, zone: str) -> float:
+    """Read the local time from ISO 8601 or the training dates' form. Other text raises ValueError: parse it first."""
     if not text:
         return np.nan
     if form in ("serial days", "seconds", "milliseconds") and re.fullmatch(r"[\d.]+", text):
@@ -124,11 +132,17 @@ def _seconds(text: str, form: str) -> float:
         text = f"{found[3]}-{month:0>2}-{day:0>2}{found[4]}"
     text = re.sub(r"(^| )(\d:)", r"\g<1>0\2", re.sub(r"^(\d{4}-\d\d)$", r"\1-01", re.sub(r"^(\d{8})\.0$", r"\1", text)))
     moment = datetime.fromisoformat("1970-01-01 " * (text[2:3] == ":") + text)
-    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+    if moment.tzinfo and zone and (zone[0].isalpha() or not moment.utcoffset()):
+        moment = moment.astimezone(
+            ZoneInfo(zone) if zone[0].isalpha() else datetime.fromisoformat(f"2000-01-01T00{zone}").tzinfo
+        )
+    return moment.replace(tzinfo=UTC).timestamp()
 
 
 def _cell(value: Any, missing_marks: np.ndarray) -> str:
-    text = "" if _is_missing(value) else _tidy(value)
+    if isinstance(value, list | tuple | set | np.ndarray) or hasattr(value, "to_list"):  # a list of tags
+        value = "; ".join(sorted(filter(None, value)))
+    text = "" if _is_missing(value) else _tidy(getattr(value, "start_time", value))
     return "" if text.lower() in missing_marks else text
 
 
@@ -174,10 +188,15 @@ def _numbers(column: Any) -> np.ndarray:
         if array.dtype.hasobject and any(hasattr(each, "total_seconds") for each in array):
             return np.array([np.nan if _is_missing(each) else each.total_seconds() for each in array])
         return array / np.timedelta64(1, "s") if array.dtype.kind == "m" else array.astype(float)
-    except (TypeError, ValueError):  # vectors as objects, or missing values that are not NaN
-        return np.array(
-            np.broadcast_arrays(*(np.nan if _is_missing(each) else np.asarray(each, float) for each in column))
-        )
+    except (TypeError, ValueError):  # vectors as objects, places as text, or missing values that are not NaN
+        return np.array(np.broadcast_arrays(*(np.nan if _is_missing(each) else _entries(each) for each in column)))
+
+
+def _entries(cell: Any) -> np.ndarray:
+    place = (
+        re.fullmatch(r"(?i)(.*point)? ?\(?([-+\d.]+\.\d+)[,; ]+([-+\d.]+)\)?", cell) if isinstance(cell, str) else None
+    )
+    return np.asarray(place.group(3, 2) if place and place[1] else place.group(2, 3) if place else cell, float)
 
 
 def _is_missing(value: Any) -> bool:

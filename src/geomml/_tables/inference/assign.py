@@ -16,7 +16,7 @@ from geomml._files.values import (
     has_entity_name,
     has_identifier_name,
 )
-from geomml._tables.inference.kinds import date_form, distinct_values, finer_role, repeats
+from geomml._tables.inference.kinds import date_reading, distinct_values, finer_role, repeats
 from geomml._tables.inference.profile import Profile, add_batch
 from geomml._tables.inference.roles import guess_role
 from geomml._tables.inference.units import one_unit, without_units
@@ -36,7 +36,7 @@ class Roles:
     used: dict[int, str] = field(default_factory=dict)
     aside: dict[int, str] = field(default_factory=dict)  # with the reason
     repeating_ids: list[int] = field(default_factory=list)
-    date_forms: dict[int, str] = field(default_factory=dict)
+    date_readings: dict[int, tuple[str, str, int]] = field(default_factory=dict)
     units: dict[int, str] = field(default_factory=dict)
 
     def take_off_units(
@@ -48,7 +48,7 @@ class Roles:
         bare = {i: Profile() for i in units}
         for batch in batches() if units else ():
             add_batch(bare, without_units(batch, units), marks)
-        self.units = {i: unit for i, unit in units.items() if not bare[i].words or i in self.chosen}
+        self.units = {i: units[i] for i, own in bare.items() if own.words <= 0.1 * own.present or i in self.chosen}
         for i, unit in self.units.items():
             if profiles[i].words and i not in self.chosen:
                 what = "durations, in seconds" if unit == DURATION else f"numbers in {quoted(unit)}"
@@ -73,10 +73,9 @@ class Roles:
             role = CATEGORICAL
         if role == CATEGORICAL and (is_id or is_named):
             self.repeating_ids.append(position)
-        is_used = role in FEATURE_ROLES.values()
-        if is_used and role == DATE:
-            form = date_form(table, position, profile, is_chosen=is_chosen)
-            is_used, self.date_forms[position] = form is not None, form or ""
+        if role == DATE and (reading := date_reading(table, position, profile, is_chosen=is_chosen)):
+            self.date_readings[position] = reading
+        is_used = position in self.date_readings if role == DATE else role in FEATURE_ROLES.values()
         (self.used if is_used else self.aside)[position] = role
 
     def of(self, role: str) -> dict[int, Profile]:

@@ -10,7 +10,7 @@ from geomml._files.cells import RawTable
 from geomml._files.options import MOST_CATEGORIES, TableError, listed, option, quoted
 from geomml._files.values import CATEGORICAL, CONSTANT, DATE, ENTRY, FREE_TEXT, IDENTIFIER, NUMERIC, has_identifier_name
 from geomml._tables.inference import roles
-from geomml._tables.inference.dates import DAY_FIRST, form_shown, number_form, seconds_of
+from geomml._tables.inference.dates import DAY_FIRST, form_shown, last_year_of, number_form, seconds_of, zone_shown
 from geomml._tables.inference.profile import Profile
 from geomml._tables.inference.units import units_of
 
@@ -34,11 +34,11 @@ def finer_role(table: RawTable, position: int, profile: Profile, role: str) -> s
     name = table.names[position]
     if role == CONSTANT and profile.present < profile.rows:
         return NUMERIC  # a tick box, whose missing values are all that it tells
-    if role == NUMERIC and not profile.words and table.declared.get(position) != ENTRY:
+    if role == NUMERIC and table.declared.get(position) != ENTRY:
         return _number_role(table, position, profile)
     if role not in (CATEGORICAL, FREE_TEXT, IDENTIFIER) or not profile.words or has_identifier_name(name):
         return role
-    if name in table.not_features or (role == CATEGORICAL and table.declared.get(position) == CATEGORICAL):
+    if name in table.not_features or role == table.declared.get(position):
         return role
     values = distinct_values(profile)
     if len(values) > 10 and 1 < len(units := units_of(values)) <= 4:
@@ -68,7 +68,7 @@ def repeats(profile: Profile) -> bool:
 def _number_role(table: RawTable, position: int, profile: Profile) -> str:
     name = table.names[position]
     # A frame of numbers alone keeps every column, so that its metric has the width that an array's would have.
-    if profile.low == profile.high and profile.present == profile.rows and not table.holds_only_numbers:
+    if profile.low == profile.high and profile.numbers == profile.rows and not table.holds_only_numbers:
         return CONSTANT
     if profile.whole and roles.has_date_name(name) and number_form(profile.low, profile.high):
         return DATE
@@ -79,7 +79,8 @@ def _number_role(table: RawTable, position: int, profile: Profile) -> str:
         )
     if profile.amounts and len(signs := {*re.findall("[$€£¥₹]", "".join(distinct_values(profile)))}) > 1:
         table.notice(f"{quoted(name)} mixes currencies ({listed(sorted(signs))}), which were all read as one.")
-    if profile.padded and len({*map(len, values := distinct_values(profile))}) == 1 and len(values[0]) > 2:
+    widths = {len(text) for text in distinct_values(profile) if text.strip().isdigit()} if profile.padded else set()
+    if len(widths) == 1 and min(widths) > 2:
         table.notice(
             f"{quoted(name)} has leading zeros, so it was read as codes. {option('numeric')} reads it as numbers."
         )
@@ -100,20 +101,22 @@ def _are_built_codes(values: Sequence[str]) -> bool:
     return sum(counts[part] for part in telling) >= 0.5 * len(values)
 
 
-def date_form(table: RawTable, position: int, profile: Profile, *, is_chosen: bool) -> str | None:
-    """The form of a column of dates, or None if too few can be read. That is an error where the user chose it."""
+def date_reading(table: RawTable, position: int, profile: Profile, *, is_chosen: bool) -> tuple[str, str, int] | None:
+    """Return a date column's form, zone and last year, or None if too few cells can be read and it was not chosen."""
     name, texts = quoted(table.names[position]), profile.head_values().to_list()
-    form = (form_shown(texts) if profile.words else number_form(profile.low, profile.high)) or ""
-    if not len(unread := np.flatnonzero(np.isnan(seconds_of(texts, form)))):
-        return form
-    example = quoted(texts[unread[0]])
-    if not np.isnan(seconds_of([texts[unread[0]]], DAY_FIRST)[0]):
+    form = form_shown(texts) if profile.words > profile.numbers else number_form(profile.low, profile.high)
+    seconds = seconds_of(texts, form)
+    reading = form, zone_shown(texts, form), last_year_of(seconds, name)
+    if not (unread := [texts[row] for row in np.flatnonzero(np.isnan(seconds))]):
+        return reading
+    example = quoted(unread[0])
+    if not np.isnan(seconds_of(unread[:1], DAY_FIRST)[0]):
         fault = f"{name} does not settle whether the day or the month comes first, as in {example}."
     elif len(unread) > 0.2 * len(texts):
         fault = f"{name} has cells that cannot be read as dates, such as {example}."
     else:
         table.notice(f"{name} has cells that are no dates, such as {example}. They count as missing.")
-        return form
+        return reading
     if is_chosen:
         raise TableError(f"{fault} Write its dates as 2024-01-31.")
     table.notice(f"{fault} To use the column, write its dates as 2024-01-31.")

@@ -168,16 +168,17 @@ def is_measurement(spellings: Mapping[str, int], marks: set[str]) -> bool:
         return len(sizes) > 10 or max(sizes.values()) == 1
     low, high = min(map(int, sizes)), max(map(int, sizes))
     are_codes = low in (0, 1) and high - low + 1 == len(sizes) and min(sizes.values()) > 1
-    is_count = low in (0, 1) and 6 + 2 * low <= len(sizes) and high < 2 * len(sizes)
+    is_count = high - low < 2 * len(sizes) - low * (low == 1) and len(sizes) >= (6 + 2 * low if low in (0, 1) else 9)
     is_count = is_count and _has_thin_tail([sizes.get(str(value), 0) for value in range(low, high + 1)])
     return (len(sizes) > 20 and not are_codes) or max(sizes.values()) == 1 or is_count
 
 
 def _has_thin_tail(sizes: list[int]) -> bool:
-    """Whether how often each number occurs rises to one peak, and then falls away gradually to almost nothing."""
+    """Whether how often each number occurs rises to one peak and falls gradually, to a thin tail or as a bell does."""
     peak, total = sizes.index(max(sizes)), sum(sizes)
     steps = [*pairwise(sizes[peak::-1]), *pairwise(sizes[peak:])]
     is_thin = sizes[-1] <= max(3, total / 100) and sum(0 < size < max(sizes) / 4 for size in sizes[peak:]) >= 3
+    is_thin = is_thin or (len(sizes) >= 9 and max(sizes[0], sizes[-1]) < max(sizes) / 4)
     return is_thin and all(inner / 12 - 3 <= outer <= inner + 3 * (inner + outer) ** 0.5 for inner, outer in steps)
 
 

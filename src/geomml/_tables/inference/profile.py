@@ -10,13 +10,14 @@ import numpy as np
 import polars as pl
 
 from geomml._files.cells import Batch, Column
-from geomml._files.number_text import matches
+from geomml._files.number_text import MAY_BE_BOUNDED, matches, parse_bounds
 from geomml._files.options import MOST_CATEGORIES
 from geomml._files.values import DATE_PATTERN, EXACT_WHOLE, MISSING_NUMBER
 from geomml._tables.inference.blocks import BLOCK_CELLS, Block, blocks
 
 MOST_SPELLINGS = 4 * MOST_CATEGORIES
 DISTINCT_SAMPLE = 100_000
+_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "Inf", "INF", "infinity", "Infinity")]
 
 
 class CellInFile(NamedTuple):
@@ -30,12 +31,14 @@ class Profile:
     rows: int = 0
     present: int = 0  # cells that are neither empty nor a mark for a missing number
     words: int = 0  # present cells that are no number in either convention
+    bounded: int = 0  # words that are a bound or a range, such as >20
     dates: int = 0
     long: int = 0  # whole numbers with more digits than a float holds
-    # For each decimal mark: how many cells only it can read, and the first cell that it cannot.
+    # For each decimal mark: how many cells only it can read, and the first that is infinite or needs the other mark.
     only_point: int = 0
     only_comma: int = 0
     first_stray: dict[str, CellInFile] = field(default_factory=dict)
+    first_word: CellInFile | None = None
     two_readings: CellInFile | None = None  # such as 1,234
     bare_integers: int = 0
     padded: int = 0  # whole numbers with a leading zero
@@ -99,15 +102,16 @@ def _counts(found: np.ndarray) -> np.ndarray:
 
 
 def _add_strays(profiles: list[Profile], block: Block, batch: Batch) -> None:
+    is_word = np.zeros(block.present.shape, bool)
+    if block.text is not None:
+        is_word = block.present & np.isnan(block.point) & np.isnan(block.comma)
+        is_word &= ~block.text.is_in(_INFINITIES).fill_null(True).to_numpy().reshape(is_word.shape)
+    for row in np.flatnonzero(is_word.any(axis=1)).tolist():
+        profiles[row].first_word = profiles[row].first_word or _first(is_word[row], batch, block.positions[row])
     for mark, values in ((".", block.point), (",", block.comma)):
-        strays = block.present & np.isnan(values)
-        rows = [row for row in np.flatnonzero(strays.any(axis=1)).tolist() if mark not in profiles[row].first_stray]
-        indices = strays[rows].argmax(axis=1)
-        places = np.array(rows, np.intp) * len(batch) + indices
-        texts = [None] * len(rows) if block.text is None else block.text.gather(places).to_list()
-        for row, index, number, text in zip(rows, indices.tolist(), batch.rows[indices].tolist(), texts, strict=True):
-            spelled = text or batch.columns[block.positions[row]].cell(index)
-            profiles[row].first_stray[mark] = CellInFile(batch.file, number, spelled)
+        strays = block.present & np.isnan(values) & ~is_word
+        for row in np.flatnonzero(strays.any(axis=1)).tolist():
+            profiles[row].first_stray.setdefault(mark, _first(strays[row], batch, block.positions[row]))
 
 
 def _first(found: np.ndarray, batch: Batch, position: int) -> CellInFile:
@@ -120,6 +124,9 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
     point, comma, shape = ~np.isnan(block.point), ~np.isnan(block.comma), block.present.shape
     words, dates = (block.present & ~point & ~comma).ravel(), np.zeros(len(text), bool)
     dates[words] = matches(text.filter(words), DATE_PATTERN)
+    bounded = words & ~dates & matches(text, MAY_BE_BOUNDED)
+    if bounded.any():
+        bounded[bounded] = ~np.isnan(np.fmin(*parse_bounds(text.filter(bounded)).values()))
     long = np.abs(block.point) >= EXACT_WHOLE
     if long.any():
         long &= matches(text, r"^-?[0-9]+$").reshape(shape)
@@ -127,6 +134,7 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
     is_spelled = text.is_not_null().to_numpy().reshape(shape)
     tallies = {
         "dates": dates,
+        "bounded": bounded,
         "long": long,
         "only_point": point & ~comma,
         "only_comma": comma & ~point,

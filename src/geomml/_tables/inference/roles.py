@@ -1,12 +1,13 @@
 """A first guess at whether a column is a number, a category or neither, and which decimal mark it uses."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import polars as pl
 
 from geomml._files.cells import RawTable
-from geomml._files.options import MOST_CATEGORIES, MOST_INDICATORS, TableError, listed, option, quoted
+from geomml._files.options import MOST_CATEGORIES, MOST_INDICATORS, TableError, counted, listed, option, quoted
 from geomml._files.values import (
     CATEGORICAL,
     CONSTANT,
@@ -52,8 +53,8 @@ def guess_role(table: RawTable, position: int, profile: Profile) -> str:
         missing = {""} if is_literal(table, position) else MISSING_TEXT
         values = {text.strip().lower() for text in profile.spellings or ()} - missing
         return CATEGORICAL if len(values) > 1 else "empty"
-    if declared == VECTOR:
-        return NESTED
+    if declared in (VECTOR, FREE_TEXT):
+        return NESTED if declared == VECTOR else FREE_TEXT
     if declared == CATEGORICAL:
         return _text_role(name, profile, declared=True)
     if declared in (DATE, DURATION) or profile.dates >= 0.8 * profile.present:
@@ -86,11 +87,13 @@ def _way_to_ignore(name: str) -> str:
 
 
 def _numbers_with_strays(table: RawTable, name: str, profile: Profile) -> bool:
-    """If so, the column stays numeric, and its first word is an error."""
+    """Whether a column that has both numbers and words is numeric."""
     few_values = profile.spellings is not None and len(profile.spellings) <= 20
     if few_values and profile.numbers and profile.words >= max(3, 0.05 * profile.present):
         table.notice(f"{quoted(name)} mixes numbers and words, and was read as categories.")
         return False
+    if profile.numbers > 20 and not few_values and profile.words - profile.bounded <= 0.1 * profile.present:
+        return True
     if profile.numbers < profile.words:
         return not few_values and profile.numbers > 20 and _distinct_words(profile) <= 3
     return profile.words <= 0.1 * profile.present or _distinct_words(profile) <= 20
@@ -145,11 +148,15 @@ def _text_role(name: str, profile: Profile, *, declared: bool = False) -> str:
 
 
 def decimal_marks(
-    table: RawTable, profiles: dict[int, Profile], given: str | None, usual: str | None = None
+    table: RawTable,
+    profiles: dict[int, Profile],
+    given: str | None,
+    usual: str | None = None,
+    wordy: Collection[int] = (),
 ) -> dict[int, str]:
     """The decimal mark of each numeric column: from its own cells, else the other columns', else `usual`.
 
-    Raises on a cell that is then no number.
+    Raises on a cell that is infinite or needs the other mark, and on a column of words alone that is not `wordy`.
     """
     own = {i: ".,"[p.only_comma > p.only_point] for i, p in profiles.items() if p.only_point or p.only_comma}
     shared = set(own.values())
@@ -160,8 +167,9 @@ def decimal_marks(
         if mark is None and profile.two_readings is not None:
             _check_point_is_likely(table, position, profile, profile.two_readings)
         marks[position] = mark = mark or "."
-        if stray := profile.first_stray.get(mark):
-            raise _stray_error(table, quoted(table.names[position]), stray, profile.words - 1)
+        has_only_words = not (profile.numbers or profile.bounded or position in wordy)
+        if stray := profile.first_stray.get(mark) or (has_only_words and profile.first_word):
+            raise _stray_error(table, quoted(table.names[position]), stray)
     return marks
 
 
@@ -171,17 +179,31 @@ def _belies(table: RawTable, cell: CellInFile | None, usual: str | None) -> bool
     return cell is not None and suggested not in (None, usual) and str(suggested) in cell.text
 
 
-def _stray_error(table: RawTable, name: str, stray: CellInFile, n_more: int) -> TableError:
-    others = f" and {n_more:,} more like it" if n_more > 0 else ""
+def report_strays(table: RawTable, position: int, profile: Profile) -> None:
+    """Give a notice that counts the cells of a numeric column that are no plain numbers."""
+    if (first := profile.first_word) is not None:
+        n_missing = profile.words - profile.bounded
+        fates = [
+            f"{counted(profile.bounded, 'bound or range gives its', 'bounds or ranges give their')} number"
+        ] * bool(profile.bounded)
+        fates += [f"{counted(n_missing, 'cell of text counts', 'cells of text count')} as missing"] * bool(n_missing)
+        # A value from memory stays out of the notice, since a service would log it.
+        example = f"row {first.row:,}" if table.in_memory else f"{quoted(first.text)}, in row {first.row:,}"
+        table.notice(
+            f"In the numeric column {quoted(table.names[position])}, {' and '.join(fates)}. The first is {example}."
+        )
+
+
+def _stray_error(table: RawTable, name: str, stray: CellInFile) -> TableError:
     if table.in_memory:
         # The value stays out of the message, since a service would log it.
         found = "an infinite value" if stray.text.lstrip("-") == "inf" else "a value that is no number"
         return TableError(
-            f"Row {stray.row:,} of {stray.file} has {found} in the numeric column {name}{others}. "
+            f"Row {stray.row:,} of {stray.file} has {found} in the numeric column {name}. "
             "Mend it, or make it None or NaN."
         )
     return TableError(
-        f"Row {stray.row:,} of {stray.file} has {quoted(stray.text)} in the numeric column {name}{others}. "
+        f"Row {stray.row:,} of {stray.file} has {quoted(stray.text)} in the numeric column {name}. "
         f"Mend it, treat it as missing with {option('missing', quoted(stray.text))}, or use "
         f"{option('categorical', name)} "
         f"or {option('ignore', name)}."

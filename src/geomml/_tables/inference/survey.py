@@ -23,17 +23,18 @@ from geomml._files.options import (
 from geomml._files.values import (
     CATEGORICAL,
     CONSTANT,
-    DATE,
     FREE_TEXT,
     IDENTIFIER,
     MISSING_TEXT,
     NESTED,
     NUMERIC,
     VECTOR,
+    class_key,
     has_identifier_name,
 )
 from geomml._tables.inference import labels, roles
 from geomml._tables.inference.assign import FEATURE_ROLES, Roles
+from geomml._tables.inference.places import find_places
 from geomml._tables.inference.profile import MOST_SPELLINGS, Profile, add_batch, add_spellings
 from geomml._tables.inference.units import one_unit
 from geomml._tables.schemas import Coder, Schema
@@ -201,6 +202,8 @@ class Surveyor:
                 raise TableError(f"Rows of {table.name} have several labels, such as 1,2, but regression takes one.")
             target = {label: _checked_target(profiles[label], names[label])}
         decimals = roles.decimal_marks(table, numeric | target, options.decimal)
+        for position, profile in (numeric | target).items():
+            roles.report_strays(table, position, profile)
         texts = {names[i]: profile for i, profile in found.of(CATEGORICAL).items()}
         categorical = self._categories(texts, numeric, writes_na)
         set_aside = {names[i]: "time" if i == self.time else role for i, role in sorted(found.aside.items())}
@@ -212,7 +215,9 @@ class Surveyor:
                 f"{option('text')}."
             )
         shown, sizes = [name for name, _ in classes.values()], [size for _, size in classes.values()]
-        if label is not None and (unlabelled := n_rows - (sum(sizes) or profiles[label].present)):
+        if label is not None and (
+            unlabelled := n_rows - (sum(sizes) or profiles[label].numbers + profiles[label].bounded)
+        ):
             table.notice(f"Left out {counted(unlabelled, 'row')} with no label.")
         decimal = "," if "," in decimals.values() else "."
         if table.details["format"] in ("text", "xlsx", "xls"):
@@ -234,7 +239,12 @@ class Surveyor:
             self.task or CLASSES,
             "str" if label is None else labels.label_type(shown, table.declared.get(label)) if classes else "float",
             spellings={name: sorted({*(texts[name].spellings or ())} - {*categorical[name]}) for name in texts},
-            dates={names[i]: found.date_forms[i] for i in found.of(DATE)},
+            dates={names[i]: form for i, (form, _, _) in found.date_readings.items()},
+            zones={names[i]: zone for i, (_, zone, _) in found.date_readings.items()},
+            last_years={names[i]: year for i, (_, _, year) in found.date_readings.items()},
+            places=find_places(table, {names[i]: profile for i, profile in numeric.items()}, options),
+            wordy=[names[i] for i, profile in numeric.items() if profile.words > profile.bounded],
+            ordered=[name for name, profile in texts.items() if profile.head[0].order],
             text=[names[i] for i in found.of(FREE_TEXT)],
             units={names[i]: unit for i, unit in found.units.items()},
             optional=[names[i] for i in found.optional],
@@ -265,6 +275,9 @@ class Surveyor:
                     )
             merged = labels.merge_spellings(profile.spellings or {}, marks | self.marks, self.options.keep_case)
             categories[name] = [merged[key].most_common(1)[0][0] for key in sorted(merged, key=labels.natural_order)]
+            if order := profile.head[0].order:  # It also lists the categories that no row has.
+                keyed = {class_key(text, self.options.keep_case): text for text in (*order, *categories[name]) if text}
+                categories[name] = list(keyed.values())
             labels.report_merges(merged, name, "category", table)
         roles.check_categories({name: len(each) for name, each in categories.items() if len(each) <= FEW_CATEGORIES})
         return categories
@@ -276,7 +289,7 @@ def regression_notice(name: str) -> str:
 
 
 def _checked_target(profile: Profile, name: str) -> Profile:
-    if profile.words > profile.numbers or not profile.low < profile.high:
+    if profile.words - profile.bounded > profile.numbers or not profile.low < profile.high:
         found = "words" if profile.words else "fewer than 2 different values"
         raise TableError(f"Regression needs numbers in the label column {quoted(name)}, but it has {found}.")
     return profile
