@@ -14,17 +14,20 @@ import geomml
 from benchmarks.measure import Figure, Unavailable
 
 OURS, ANCHOR, CATBOOST = "geomml", "RF (default)", "CAT (default)"
-# The reader refuses this column unless it is declared, because it mixes numbers with bounds such as ">20".
-ALSO_CATEGORICAL = {"HR_Analytics_Job_Change_of_Data_Scientists": ["experience"]}
+
+
+def fold_of(folder: Path, table: pd.Series, fold: int = 0) -> tuple[pd.DataFrame, pd.Series, np.ndarray]:
+    """A table's features and outcomes, and a mask of the rows that one fold tests."""
+    frame = pd.read_csv(folder / f"{table['name']}.csv.gz", low_memory=False)
+    frame = frame.astype(dict.fromkeys(filter(None, table["categorical"].split("|")), "category"))
+    is_test = frame.pop("fold").to_numpy() == fold
+    return frame.iloc[:, :-1], frame.iloc[:, -1], is_test
 
 
 def error_and_seconds(folder: Path, table: pd.Series, fold: int = 0) -> tuple[float, float]:
     """TabArena's error on one fold of a table, and the CPU seconds to fit and predict on one thread."""
-    frame = pd.read_csv(folder / f"{table['name']}.csv.gz", low_memory=False)
-    categorical = [*filter(None, table["categorical"].split("|")), *ALSO_CATEGORICAL.get(table["name"], ())]
-    frame = frame.astype(dict.fromkeys(categorical, "category"))
-    is_test = frame.pop("fold") == fold
-    X, y, truth = frame.iloc[:, :-1], frame.iloc[:, -1], frame.iloc[:, -1][is_test]
+    X, y, is_test = fold_of(folder, table, fold)
+    truth = y[is_test]
     model = geomml.MetricRegressor() if table["task"] == "regression" else geomml.MetricClassifier()
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         start = time.process_time()

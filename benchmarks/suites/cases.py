@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.stats import spearmanr
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, root_mean_squared_error
 from sklearn.preprocessing import StandardScaler
 
 import geomml
 from benchmarks.measure import Figure
 from benchmarks.predictor_protocol import folder_tables
 from benchmarks.r_tables import raw_path, raw_paths
+from benchmarks.suites.arena import fold_of
 from benchmarks.suites.raw_tables import score_of, split_of
 
 MOST_TESTED = 3000  # rows in which each column is shuffled
+MOST_EXPLAINED = 2000
 SQUARE_METRES = 0.0929  # in a square foot
 
 
@@ -53,6 +57,36 @@ def comparables(_: Path) -> Iterator[Figure]:
         yield Figure(what, 100 * np.mean(inside), "{:.1f}%")
         yield Figure(
             "The largest relative gap in an account", np.abs(gaps).max(), "{:.0e}", is_wrong=np.abs(gaps).max() > 1e-9
+        )
+
+
+def _shown_and_nearest(model: Any, new: pd.DataFrame) -> list[list[dict[str, Any]]]:
+    """The explanations with the cases that are shown by default, and with those nearest in the learned space."""
+    plain = copy(model)
+    plain._model = replace(model._model, prefers_alike=False)
+    return [_quietly(each.explain, new[:MOST_EXPLAINED]) for each in (model, plain)]
+
+
+def alike(_: Path) -> Iterator[Figure]:
+    model, _, new, _ = _fitted(raw_path("houses"))
+    for kind, entries in zip(("shown", "nearest"), _shown_and_nearest(model, new), strict=True):
+        for name in ("Neighborhood", "Bldg.Type"):
+            same = [case["values"][name] == entry["values"][name] for entry in entries for case in entry["cases"]]
+            yield Figure(f"houses: {kind} cases with the row's {name}", np.mean(same), "{:.1%}")
+
+
+def close_by(data: Path) -> Iterator[Figure]:
+    tables = pd.read_csv(data / "arena/TABLES.tsv", sep="\t", keep_default_na=False).set_index("name", drop=False)
+    for name in ("houses", "miami_housing"):
+        X, y, is_test = fold_of(data / "arena", tables.loc[name])
+        model, errors = _quietly(geomml.MetricRegressor().fit, X[~is_test], y[~is_test]), []
+        for kind, entries in zip(("shown", "nearest"), _shown_and_nearest(model, X[is_test]), strict=True):
+            lengths = [case["places"]["location"]["km"] for entry in entries for case in entry["cases"]]
+            means = [np.mean([case["adjusted"] for case in entry["cases"]]) for entry in entries]
+            errors.append(root_mean_squared_error(y[is_test][: len(means)], means))
+            yield Figure(f"{name}: median distance to the {kind} cases", np.median(lengths), "{:.1f} km")
+        yield Figure(
+            "The error of the shown cases' adjusted mean ÷ that of the nearest", errors[0] / errors[1], "{:.2f}x"
         )
 
 
@@ -114,4 +148,4 @@ def drift(_: Path) -> Iterator[Figure]:
     yield Figure("The rank of the houses' area, once it is in square metres", 1 + names.index("area"), "{:d}")
 
 
-BENCHMARKS = [comparables, importances, lookalikes, titles, drift]
+BENCHMARKS = [comparables, alike, close_by, importances, lookalikes, titles, drift]
