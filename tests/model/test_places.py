@@ -57,6 +57,24 @@ def test_pairs_of_columns_are_found(columns, options, places):
     assert read_table(frame, "y", **options).describe()["places"] == places
 
 
+@pytest.mark.parametrize(("names", "options"), [({}, {}), ({"lat": "breite"}, {"places": "breite,lon"})])
+def test_a_place_survives_decimal_commas_a_bad_coordinate_and_a_far_one(names, options):
+    frame = HOMES.round(3).assign(lat=np.r_[-999, 10.5, HOMES["lat"][2:].round(3)])
+    frame.rename(columns=names).to_csv("t.csv", index=False, sep=";", decimal=",")
+    table = read_table("t.csv", "price", **options)
+    assert table.describe()["places"] == ["location"]
+    assert_allclose(table.features.numeric[:, 0], frame["lat"].replace(-999, np.nan))
+
+
+def test_other_pairs_are_no_places():
+    for name, cell in [("ratings", "0.5,{0:.1f}"), ("coordinates", "[{1}, {0}]"), ("location", "-121.{2},{0}")]:
+        frame = HOMES[["area", "price"]].assign(
+            **{name: [*map(cell.format, HOMES["lat"], HOMES["lon"], HOMES["built"])]}
+        )
+        fitted = MetricRegressor("euclidean").fit(frame, "price")
+        assert (fitted.describe()["places"], np.isfinite(fitted.predict(frame[:2])).all()) == ([], True)
+
+
 def test_a_chosen_place_must_hold_degrees():
     for places in ("area,lon", "lat", "type,lon"):
         with pytest.raises(ValueError, match="latitude from -90 to 90"):

@@ -64,6 +64,16 @@ def test_bands_stay_categories_and_words_are_never_numeric():
         read_csv(["red", "green"] * 60, numeric="c")
 
 
+def test_codes_with_hyphens_are_no_ranges():
+    assert "c" not in read_csv([f"{100 + i}-{500 + i}" if i % 4 else f"{100 + i}" for i in range(N)]).schema.numeric
+    table = read_csv(["02134-9999", *range(20_000, 20_000 + 7 * (N - 1), 7)])
+    assert np.isnan(table.features.numeric[0, 1])
+
+
+def test_a_few_numbers_with_bounds_are_numeric_under_either_decimal_mark():
+    assert read_csv([*range(1, 11), ">20", "<0,5"] * 10).features.numeric[9:12, 1].tolist() == [10, 20, 0.5]
+
+
 def test_postcodes_with_a_stray_cell_are_still_codes():
     assert "c" in read_csv(["unknown", *(f"0{1000 + i % 40}" for i in range(N - 1))]).schema.categorical
 
@@ -97,7 +107,9 @@ def test_one_odd_date_never_changes_another():
     assert mistyped.features.dates[0].tolist() == seconds([pd.Timestamp("2023-01-13"), *LOCAL.normalize()[1:]])
 
 
-@pytest.mark.parametrize(("name", "first", "last"), [("dob", -95, -70), ("joined", -75, -5), ("expires", -2, 29)])
+@pytest.mark.parametrize(
+    ("name", "first", "last"), [("dob", -95, -70), ("joined", -75, -5), ("expires", -2, 29), ("due", 14, 29)]
+)
 def test_years_of_two_digits_get_their_century(name, first, last):
     years = dt.datetime.now(dt.UTC).year + np.linspace(first, last, N).astype(int)
     table = read_csv([f"04/27/{year % 100:02}" for year in years], name)

@@ -89,6 +89,7 @@ class MetricModel(SeriesAsRow, ReadsTables):
     ) -> "pl.DataFrame":
         """Return the columns that `geomml neighbors` writes: neighbor_1, which is an id, distance_1, label_1 and so on.
 
+        Among near cases, a default model prefers those that are plainly like the row, unlike `kneighbors`.
         A case must share the row's values in the columns `same`, lie before it in `earlier`, and differ from it by no
         more than the amounts in the dict `within`, which are days for a date and kilometres for a place. The dict
         `weights` favours cases that are like the row in some columns. `show` adds the cases' own values.

@@ -75,7 +75,7 @@ def estimator_for(
     if task not in (CLASSES, REGRESSION):
         raise ValueError(f"{option('task')} must be {CLASSES!r} or {REGRESSION!r}, got {task!r}.")
     if weights is not None:
-        raise ValueError("With a label, the metric learns the weights. To choose cases, give them to `neighbors`.")
+        raise ValueError("A fit takes weights only with no label. With one, give them to `neighbors` or `explain`.")
     return (MetricClassifier if task == CLASSES else MetricRegressor)(method, **parameters)
 
 

@@ -115,7 +115,7 @@ class Explainer:
     def _add_adjustments(self, entry: Entry, row: Staged, cases: Staged | None, found: Ints, differs: Any) -> None:
         amounts: list[dict[str, float]] = [{} for _ in entry["cases"]]
         if self._trend is not None and cases is not None:
-            # A direction on the globe, or the time between two dates, also changes with a column that does not own it.
+            # An encoded column that is made from two columns can change while the one that it is credited to does not.
             encoder: Any = self._model.space.encoder
             differs |= (
                 self._model.space.by_column(1.0 * (row[0] != cases[0]) * ~encoder.is_learned, differs.shape[1]) > 0

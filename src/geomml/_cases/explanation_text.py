@@ -102,7 +102,7 @@ class Wording:
 
     @cached_property
     def maps(self) -> dict[str, tuple[float, list[tuple[Any, float, float]]]]:
-        """For each place, a scale bar's length in kilometres, and each case's id and steps east and north in bars."""
+        """For each place, the scale bar's kilometres, and each case's id and position east and north on that scale."""
         found, maps = defaultdict(list), {}
         for case in self.entry["cases"]:
             for name, way in case.get("places", {}).items():

@@ -14,7 +14,7 @@ _WORD = re.compile(r"[\u3040-\u9fff]{1,2}|[^\W\u3040-\u9fff]+")  # Chinese and J
 
 
 def telling_words(model: Model, row: Features, column: int, code: int) -> dict[str, float]:
-    """Return what the weightiest words of one text column add to a row's value, or to the log odds of class `code`."""
+    """Return the words that most move a row's value, or the log odds of class `code`, with how much each adds."""
 
     def with_texts(texts: list[str]) -> Features:
         copies = row[np.zeros(len(texts), np.intp)]

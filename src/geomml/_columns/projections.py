@@ -1,4 +1,4 @@
-"""Encode what lies along a line but is no column of numbers: a place, a declared order, and the time between dates."""
+"""Encode places, the order of ordered categories, and the time between dates. Each is a linear map of a few inputs."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -12,7 +12,7 @@ _PATTERNS = {
     for decimal, thousands in (".,", ",.")
 }
 _BOUND = r"(?i)^(?:[<>=≤≥~≈]+|(?:less|more) than|over|under|above|below|up to) ?(.+)$|^(.+?) ?(?:\+|or more|or less)$"
-_RANGE = r"^(.*?[\d%]) ?(?:[-–—]|to) ?(\S*\d%?)$"
+_RANGE = r"^((?:[^0].*?|0[.,].*?)?[\d%]) ?(?:[-–—]|to) ?(\S*\d%?)$"
 MAY_BE_BOUNDED = f"{_BOUND}|{_RANGE}"
 
 
@@ -41,11 +41,11 @@ def parse_numbers(cells: pl.Series) -> dict[str, np.ndarray]:
     return parsed
 
 
-def parse_bounds(cells: pl.Series) -> dict[str, np.ndarray]:
-    """Like `parse_numbers`, for a bound such as >20, which gives its number, or a range, which gives its middle."""
+def parse_bounds(cells: pl.Series, mark: str = ".") -> np.ndarray:
+    """Return the number of a bound such as >20, or the middle of a range, under this decimal mark if that fits."""
     ends = (cells.str.extract(_RANGE, end).fill_null(cells.str.replace(_BOUND, "${1}${2}")) for end in (1, 2))
-    low, high = map(parse_numbers, ends)
-    return {mark: np.where(low[mark] <= high[mark], low[mark] / 2 + high[mark] / 2, np.nan) for mark in low}
+    low, high = (np.where(np.isnan(end[mark]), np.fmin(*end.values()), end[mark]) for end in map(parse_numbers, ends))
+    return np.where(low <= high, low / 2 + high / 2, np.nan)
 
 
 def matches(cells: pl.Series, pattern: str) -> np.ndarray:

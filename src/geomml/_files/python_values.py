@@ -112,13 +112,14 @@ def text_of(value: Any) -> str:
 
 def _is_tags(value: Any) -> bool:
     if kind_of(value.__class__) != VECTOR or not getattr(value, "ndim", 1):
-        return is_missing_value(value)
-    return all(tag is None or isinstance(tag, str) for tag in value)
+        return isinstance(value, str) or is_missing_value(value)
+    return all(isinstance(tag, str) or is_missing_value(tag) for tag in value)
 
 
-def _joined_tags(value: Any) -> str | None:
+def _joined_tags(value: Any) -> str:
     """Join a list of tags into one text. They are sorted, since their order means nothing."""
-    return None if is_missing_value(value) else "; ".join(sorted(filter(None, value)))
+    tags = () if is_missing_value(value) else [value] if isinstance(value, str) else value
+    return "; ".join(sorted(tag for tag in tags if isinstance(tag, str)))
 
 
 def _is_spelled(number: Any) -> bool:

@@ -21,7 +21,7 @@ _ANY_NUMBER = re.compile(
     NO_MONEY + r"|[-+−(]?\s?[$€£¥₹]?\s?-?[.,]?\d(?:[\d.,'’]|\s\d{3})*(?:[eE][-+]?\d+)?\s?[$€£¥₹%]?[-)]?"
 )
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-ZONE = r"z|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?|utc|[a-z]{2,3}t"
+ZONE = r"z|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?|utc|gmt|[cew]es?t|(?:a[cekw]|nz|sa|[a-z])[ds]t"
 _TIME = rf"\d{{1,2}}:\d\d(?::\d\d(?:[.,]\d+)?)?\s?(?:[ap]m)?\s?(?:{ZONE})?"
 CTIME = rf"((?:[a-z]{{3}} )?{_MONTH} +\d\d?) ({_TIME}) (\d{{4}})"  # Wed Mar  1 12:00:00 UTC 2023
 WEB_LOG_TIME = rf"(\d\d/{_MONTH}/\d{{4}}):({_TIME})"  # 01/Mar/2023:12:00:00 -0700

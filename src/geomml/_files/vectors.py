@@ -16,7 +16,7 @@ from geomml._files.values import ENTRY, FREE_TEXT, MISSING_NUMBER, NESTED, TEXT,
 _OPENING = r"^\s*(?:(?:array|tensor)\()?(?:[\[{]|\([^()]*,\s|\(np\.)"
 _DEGREES = r"([-+]?\d+(?:\.\d*)?)"
 _PLACE = rf"(?i)^\s*(?:srid=\d+;)?(?:point\s*)?[(\[]?\s*{_DEGREES}\s*[,; ]\s*{_DEGREES}\s*[)\]]?\s*$"
-_LIKELY_PLACE = r"(?i)^\s*(?:srid=\d+;)?point\s*\(|^\s*[-+]?\d\d?\.\d+\s*[,; ]\s*[-+]?\d{1,3}\.\d+\s*$"
+_LIKELY_PLACE = r"(?i)^\s*(?:srid=\d+;)?point\s*\(|^\s*[-+]?\d{1,3}\.\d+\s*[,; ]\s*[-+]?\d{1,3}\.\d+\s*$"
 _PLACE_NAME = re.compile("(?i)location|coord|geo|place|gps|lat.*l(on|ng)")
 _NOISE = r"^(?:array|tensor)|np\.\w+|dtype=[\w.]+"
 _ENTRY = r"[^\s,;\[\](){}]+"
@@ -63,10 +63,14 @@ def _opening_with_vectors(batch: Batch, positions: set[int]) -> list[int]:
 
 
 def _holds_places(column: Column, name: str, is_chosen: bool) -> bool:
-    """Whether most cells are places. A pair in brackets could be any vector, so that needs a telling name."""
+    """Whether most cells are places. Unless the column's name suggests so, they must be plainly written."""
     text = column.as_text().filter(~column.as_text().str.to_lowercase().is_in(MISSING_NUMBER))
-    pattern = _PLACE if is_chosen or _PLACE_NAME.search(name) else _LIKELY_PLACE
-    return matches(text, pattern).sum() > 0.8 * len(text) and not _bins(column)
+    is_place = matches(text, _PLACE) & ~matches(text, r"^\s*[-+]?\d+,\d+\s*$")  # That is a decimal comma.
+    if not is_chosen:
+        # Square brackets may hold any vector, or GeoJSON, which has the longitude first.
+        is_plain = matches(text, _LIKELY_PLACE) & matches(text, r"(?i)point|\.\d\d")
+        is_place &= ~matches(text, r"\[") if _PLACE_NAME.search(name) else is_plain
+    return is_place.sum() > 0.8 * len(text) and not _bins(column)
 
 
 def _place_entries(text: pl.Series) -> list[Column]:
@@ -102,8 +106,9 @@ def with_entries(table: RawTable, lengths: Mapping[int, int]) -> RawTable:
         for batch in table.batches({i for i, start in enumerate(starts) if start in as_text} | set(lengths)):
             columns: list[Column] = []
             for i, column in enumerate(batch.columns):
-                if i in lengths and table.names[i] in table.places and column.text is not None:
-                    columns += _place_entries(column.text)
+                text = column.text if lengths.get(i) == 2 else None
+                if text is not None and (table.names[i] in table.places or matches(text, _LIKELY_PLACE).any()):
+                    columns += _place_entries(text)
                 else:
                     columns += _entries(batch, i, lengths[i], table.names[i]) if i in lengths else [column]
             yield replace(batch, columns=columns)

@@ -94,7 +94,7 @@ class StreamSurveyor(Surveyor):
             f"Treated extreme values in {listed(list(bounds))} as missing, such as {example}, which is far from all "
             f"others in its column. --missing {example} says so outright, and --numeric {quoted(name)} keeps them."
         )
-        return replace(survey, schema=replace(schema, bounds=bounds))
+        return replace(survey, schema=replace(schema, bounds=schema.bounds | bounds))
 
     def _sampled(self, batches: Iterable[Batch], sample: list[Batch]) -> Iterator[Batch]:
         """Passes the batches on, and fills `sample`, which is thinned whenever it grows too large."""

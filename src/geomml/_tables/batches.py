@@ -54,7 +54,7 @@ def batch_numbers(
         for row, position in enumerate(block.positions):
             own = (block.comma if decimals[position] == "," else block.point)[row]
             if block.text is not None and len(strays := np.flatnonzero(block.present[row] & np.isnan(own))):
-                own[strays] = parse_bounds(block.text.gather(row * len(batch) + strays))[decimals[position]]
+                own[strays] = parse_bounds(block.text.gather(row * len(batch) + strays), decimals[position])
             numeric[:, places[position]] = own
     return numeric
 

@@ -144,7 +144,10 @@ def without_outlying_values(table: Table, describe_row: Callable[[int], str] = l
     bounds = bounds_by_name(numeric, table.codes, schema, table.options)
     if not bounds:
         return table
-    schema, numeric = replace(schema, bounds=bounds), numeric.copy(order="K") if table.in_memory else numeric
+    schema, numeric = (
+        replace(schema, bounds=schema.bounds | bounds),
+        numeric.copy(order="K") if table.in_memory else numeric,
+    )
     notices = [*table.notices, *blank_outlying_values(numeric, schema, describe_row)]
     return replace(table, schema=schema, features=replace(table.features, numeric=numeric), notices=notices)
 

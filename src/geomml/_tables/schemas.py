@@ -71,7 +71,7 @@ class Schema:
     group: str | None = None  # the column that the user named as marking groups of related rows
     repeating_ids: list[str] = field(default_factory=list)  # the columns of ids that are used as categories
     zones: dict[str, str] = field(default_factory=dict)  # the zone of each date column's clock; UTC if it is not listed
-    last_years: dict[str, int] = field(default_factory=dict)  # for each date column, the last that two digits can mean
+    last_years: dict[str, int] = field(default_factory=dict)  # the latest year that a two-digit year can be, by column
     places: dict[str, list[str]] = field(default_factory=dict)  # each place's latitude and longitude, among `numeric`
     wordy: list[str] = field(default_factory=list)  # the numeric columns that had stray text in training
     ordered: list[str] = field(default_factory=list)  # the categorical columns that list their categories in order

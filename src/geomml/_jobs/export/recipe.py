@@ -141,7 +141,7 @@ def _seconds(text: str, form: str, zone: str) -> float:
 
 def _cell(value: Any, missing_marks: np.ndarray) -> str:
     if isinstance(value, list | tuple | set | np.ndarray) or hasattr(value, "to_list"):  # a list of tags
-        value = "; ".join(sorted(filter(None, value)))
+        value = "; ".join(sorted(tag for tag in value if isinstance(tag, str)))
     text = "" if _is_missing(value) else _tidy(getattr(value, "start_time", value))
     return "" if text.lower() in missing_marks else text
 
@@ -193,9 +193,8 @@ def _numbers(column: Any) -> np.ndarray:
 
 
 def _entries(cell: Any) -> np.ndarray:
-    place = (
-        re.fullmatch(r"(?i)(.*point)? ?\(?([-+\d.]+\.\d+)[,; ]+([-+\d.]+)\)?", cell) if isinstance(cell, str) else None
-    )
+    pattern = r"(?i)(.*point)? ?[(\[]?([-+\d.]+\.\d+)[,; ]+([-+\d.]+)[)\]]?"
+    place = re.fullmatch(pattern, cell) if isinstance(cell, str) else None
     return np.asarray(place.group(3, 2) if place and place[1] else place.group(2, 3) if place else cell, float)
 
 

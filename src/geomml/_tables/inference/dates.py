@@ -74,7 +74,7 @@ def last_year_of(seconds: np.ndarray, column: str) -> int:
     now, last = datetime.now(UTC).year, 0
     years = seconds[~np.isnan(seconds)].astype("M8[s]").astype("M8[Y]").astype(int) + 1970
     for distance in np.unique((years - now) % 100).tolist():
-        last = distance if distance <= last + 10 else last
+        last = distance if distance <= last + 20 else last
     # Years that run on from today for over forty years must really be those of the last century.
     return now + (1 if _OF_BIRTH.search(column) or last > 40 else last + 10)
 

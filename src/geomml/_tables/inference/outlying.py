@@ -22,7 +22,7 @@ def bounds_by_name(
 ) -> dict[str, list[float]]:
     """Return the bounds of each column that has outlying values, unless the user declared it numeric."""
     kept = set(map(str.casefold, named_columns(options.numeric, schema.columns)))
-    kept |= {longitude.casefold() for _, longitude in schema.places.values()}  # -179 is no outlier beside 179.
+    kept |= set(map(str.casefold, schema.bounds))  # A place has bounds already, and may lie far from the others.
     found = {schema.numeric[column]: ends for column, ends in _find_bounds(numeric, codes).items()}
     return {name: ends for name, ends in found.items() if not kept & {name.casefold(), name.casefold().split("[")[0]}}
 

@@ -3,23 +3,25 @@
 import re
 
 from geomml._files.cells import RawTable
+from geomml._files.number_text import parse_numbers
 from geomml._files.options import ReadOptions, TableError, listed, option
 from geomml._tables.inference.labels import find_column
 from geomml._tables.inference.profile import Profile
 
+DEGREES = [-90.0, 90.0], [-180.0, 360.0]
 _LATITUDE = re.compile(r"(?i:latitude|(?<![a-z])lat)(?![a-z])|(?<=[a-z])Lat(?![a-z])")
 _LONGITUDE = re.compile(r"(?i:longitude|(?<![a-z])(long?|lng))(?![a-z])|(?<=[a-z])(Long?|Lng)(?![a-z])")
 
 
-def find_places(table: RawTable, numeric: dict[str, Profile], options: ReadOptions) -> dict[str, list[str]]:
-    """Return each place's name and its two columns. Columns that the user declared numeric are not guessed at."""
+def find_places(table: RawTable, numeric: dict[str, tuple[Profile, str]], options: ReadOptions) -> dict[str, list[str]]:
+    """Return each place's name and its two columns. `numeric` has each column's profile and decimal mark."""
     names, flag = [*table.names, *table.places], option("places")
     chosen = [names[find_column(names, each, flag)] for each in options.places]
     chosen = [part for name in chosen for part in ([name] if name in table.names else [f"{name}[0]", f"{name}[1]"])]
     pairs = [chosen[start : start + 2] for start in range(0, len(chosen), 2)]
     if wrong := next((pair for pair in pairs if not _are_degrees(pair, numeric)), None):
         raise TableError(
-            f"{flag} takes a latitude from -90 to 90 and then a longitude from -180 to 360, as two columns or in one. "
+            f"{flag} takes a latitude from -90 to 90 and then a longitude from -180 to 360, as numbers. "
             f"That does not hold for {listed(wrong)}."
         )
     latitudes, longitudes = (
@@ -38,8 +40,11 @@ def find_places(table: RawTable, numeric: dict[str, Profile], options: ReadOptio
     return places
 
 
-def _are_degrees(pair: list[str], numeric: dict[str, Profile]) -> bool:
+def _are_degrees(pair: list[str], numeric: dict[str, tuple[Profile, str]]) -> bool:
+    """Whether nine in ten values of two numeric columns are in range. The others will count as missing."""
     found = [numeric[name] for name in dict.fromkeys(pair) if name in numeric]
-    return (
-        len(found) == 2 and -90 <= found[0].low <= found[0].high <= 90 and -180 <= found[1].low <= found[1].high <= 360
-    )
+    columns = [parse_numbers(profile.head_values()[:2000])[mark] for profile, mark in found]
+    shares = [
+        ((low <= x) & (x <= high)).sum() / max(len(x), 1) for x, (low, high) in zip(columns, DEGREES, strict=False)
+    ]
+    return len(shares) == 2 and min(shares) >= 0.9

@@ -126,7 +126,7 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
     dates[words] = matches(text.filter(words), DATE_PATTERN)
     bounded = words & ~dates & matches(text, MAY_BE_BOUNDED)
     if bounded.any():
-        bounded[bounded] = ~np.isnan(np.fmin(*parse_bounds(text.filter(bounded)).values()))
+        bounded[bounded] = ~np.isnan(parse_bounds(text.filter(bounded)))
     long = np.abs(block.point) >= EXACT_WHOLE
     if long.any():
         long &= matches(text, r"^-?[0-9]+$").reshape(shape)

@@ -89,10 +89,16 @@ def _way_to_ignore(name: str) -> str:
 def _numbers_with_strays(table: RawTable, name: str, profile: Profile) -> bool:
     """Whether a column that has both numbers and words is numeric."""
     few_values = profile.spellings is not None and len(profile.spellings) <= 20
+    if profile.numbers > profile.words and len(profile.spellings or ()) > 7 and _distinct_words(profile) <= 2:
+        return True
     if few_values and profile.numbers and profile.words >= max(3, 0.05 * profile.present):
         table.notice(f"{quoted(name)} mixes numbers and words, and was read as categories.")
         return False
-    if profile.numbers > 20 and not few_values and profile.words - profile.bounded <= 0.1 * profile.present:
+    if (
+        profile.numbers > 2 * profile.words
+        and not few_values
+        and profile.words - profile.bounded <= 0.1 * profile.present
+    ):
         return True
     if profile.numbers < profile.words:
         return not few_values and profile.numbers > 20 and _distinct_words(profile) <= 3

@@ -34,7 +34,7 @@ from geomml._files.values import (
 )
 from geomml._tables.inference import labels, roles
 from geomml._tables.inference.assign import FEATURE_ROLES, Roles
-from geomml._tables.inference.places import find_places
+from geomml._tables.inference.places import DEGREES, find_places
 from geomml._tables.inference.profile import MOST_SPELLINGS, Profile, add_batch, add_spellings
 from geomml._tables.inference.units import one_unit
 from geomml._tables.schemas import Coder, Schema
@@ -223,6 +223,7 @@ class Surveyor:
         if table.details["format"] in ("text", "xlsx", "xls"):
             table.details["decimal mark"] = {",": "comma", ".": "point"}[decimal]
         constant = [position for position, reason in found.aside.items() if reason == CONSTANT]
+        places = find_places(table, {names[i]: (profile, decimals[i]) for i, profile in numeric.items()}, options)
         schema = Schema(
             names,
             "" if label is None else names[label],
@@ -242,8 +243,9 @@ class Surveyor:
             dates={names[i]: form for i, (form, _, _) in found.date_readings.items()},
             zones={names[i]: zone for i, (_, zone, _) in found.date_readings.items()},
             last_years={names[i]: year for i, (_, _, year) in found.date_readings.items()},
-            places=find_places(table, {names[i]: profile for i, profile in numeric.items()}, options),
-            wordy=[names[i] for i, profile in numeric.items() if profile.words > profile.bounded],
+            places=places,
+            bounds={name: ends for pair in places.values() for name, ends in zip(pair, DEGREES, strict=True)},
+            wordy=[names[i] for i, profile in numeric.items() if profile.words],
             ordered=[name for name, profile in texts.items() if profile.head[0].order],
             text=[names[i] for i in found.of(FREE_TEXT)],
             units={names[i]: unit for i, unit in found.units.items()},
