@@ -21,7 +21,7 @@ def parse_numbers(cells: pl.Series) -> dict[str, np.ndarray]:
     parsed = {mark: np.full(len(cells), np.nan) for mark in ".,"}
     # An accountant's $- is zero. Normalising would make 10² into 102, so a power or a fraction sign is no number.
     cells = cells.str.replace(NO_MONEY, "0")
-    has_digit = (cells.str.contains(r"\d") & ~cells.str.contains(r"\p{No}")).fill_null(False)
+    has_digit = (cells.str.contains(r"\d") & ~cells.str.contains(r"[\p{No}a-df-zA-DF-Z:/]|\d-\d")).fill_null(False)
     text, percent = cells.filter(has_digit), None
     if text.is_empty():
         return parsed

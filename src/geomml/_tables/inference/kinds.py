@@ -103,7 +103,10 @@ def _are_built_codes(values: Sequence[str]) -> bool:
 
 def date_reading(table: RawTable, position: int, profile: Profile, *, is_chosen: bool) -> tuple[str, str, int] | None:
     """Return a date column's form, zone and last year, or None if too few cells can be read and it was not chosen."""
-    name, texts = quoted(table.names[position]), profile.head_values().to_list()
+    name, head = quoted(table.names[position]), profile.head_values()
+    # Dates in ISO 8601 leave nothing open, so a sample of those is enough.
+    is_iso = head.str.extract(r"^(\d{4}-\d\d-\d\d)(?:$|[T ]\d\d:)").str.to_date("%F", strict=False).is_not_null()
+    texts = head.filter(~is_iso.to_numpy() | (np.arange(len(head)) % (1 + len(head) // 500) == 0)).to_list()
     form = form_shown(texts) if profile.words > profile.numbers else number_form(profile.low, profile.high)
     seconds = seconds_of(texts, form)
     reading = form, zone_shown(texts, form), last_year_of(seconds, name)
@@ -112,7 +115,7 @@ def date_reading(table: RawTable, position: int, profile: Profile, *, is_chosen:
     example = quoted(unread[0])
     if not np.isnan(seconds_of(unread[:1], DAY_FIRST)[0]):
         fault = f"{name} does not settle whether the day or the month comes first, as in {example}."
-    elif len(unread) > 0.2 * len(texts):
+    elif len(unread) > 0.2 * len(head):
         fault = f"{name} has cells that cannot be read as dates, such as {example}."
     else:
         table.notice(f"{name} has cells that are no dates, such as {example}. They count as missing.")

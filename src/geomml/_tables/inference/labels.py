@@ -177,8 +177,8 @@ def _has_thin_tail(sizes: list[int]) -> bool:
     """Whether how often each number occurs rises to one peak and falls gradually, to a thin tail or as a bell does."""
     peak, total = sizes.index(max(sizes)), sum(sizes)
     steps = [*pairwise(sizes[peak::-1]), *pairwise(sizes[peak:])]
-    is_thin = sizes[-1] <= max(3, total / 100) and sum(0 < size < max(sizes) / 4 for size in sizes[peak:]) >= 3
-    is_thin = is_thin or (len(sizes) >= 9 and max(sizes[0], sizes[-1]) < max(sizes) / 4)
+    is_thin = sizes[-1] <= max(3, total / 100) and sum(0 < size < sizes[peak] / 4 for size in sizes[peak:]) >= 3
+    is_thin = is_thin or (len(sizes) >= 9 and max(sizes[0], sizes[-1]) < sizes[peak] / 4)
     return is_thin and all(inner / 12 - 3 <= outer <= inner + 3 * (inner + outer) ** 0.5 for inner, outer in steps)
 
 
