@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from geomml._api.boosted_gmml import BoostedGMML as BoostedGMML
     from geomml._api.classifier import MetricClassifier as MetricClassifier
     from geomml._api.fit import fit as fit
+    from geomml._api.kernel_gmml import KernelGMML as KernelGMML
     from geomml._api.neighbors import MetricNeighbors as MetricNeighbors
     from geomml._api.regressor import MetricRegressor as MetricRegressor
     from geomml._api.table_encoder import TableEncoder as TableEncoder

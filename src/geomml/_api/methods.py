@@ -10,10 +10,9 @@ from geomml._core.parameters import check_choice, check_count, check_flag, check
 from geomml._files.options import CLASSES, REGRESSION, option
 from geomml._learners.estimators import gmml, gmml_cv, itml, lfda, lmnn, local_gmml, mlkr, mmc, nca, sdml
 from geomml._model.targets.base import Target
-from geomml._model.training_data import FitSettings
-from geomml._storage.records import tag_of
+from geomml._model.training_data import FitSettings, KernelSettings
 
-AUTO, LINEAR, BOOSTED = "auto", "local-gmml", "boosted-gmml"
+AUTO, LINEAR, BOOSTED, KERNEL = "auto", "local-gmml", "boosted-gmml", "kernel-gmml"
 RULES = ("auto", "vote", "kernel", "adjusted", "plain")
 
 
@@ -48,6 +47,7 @@ METHODS = {
     "lfda": Method("a learned distance that keeps each class's clusters apart", lfda.LFDA),
     "mlkr": Method("a distance learned for kernel regression", mlkr.MLKR, task=REGRESSION),
     "nca": Method("scikit-learn's Neighbourhood Components Analysis", nca.NCA),
+    KERNEL: Method("a distance learned by a Gaussian process, which also bends each column", local_gmml.LocalGMML),
     BOOSTED: Method("a distance learned from what boosted trees find in each column", local_gmml.LocalGMML),
 }
 
@@ -72,8 +72,11 @@ def fit_settings(
     **others: Any,
 ) -> FitSettings:
     """Check a predictor's parameters, and turn them into settings. `others` are passed on as they are."""
-    if tag_of(metric) == "BoostedGMML":
-        metric, n_components, random_state = BOOSTED, n_components or metric.n_components, metric.random_state
+    own = getattr(metric, "_method", None) if not isinstance(metric, type) else None
+    rounds = {"n_rounds": check_count("n_rounds", metric.n_rounds)} if own == KERNEL else {}
+    if own:  # BoostedGMML and KernelGMML stand for their methods.
+        n_components = metric.n_components if n_components is None else n_components
+        metric, random_state = own, metric.random_state
     is_named, rng = isinstance(metric, str), checked_generator(random_state)
     if not is_named and (isinstance(metric, type) or not (hasattr(metric, "fit") and hasattr(metric, "transform"))):
         raise ValueError(f"metric must be one of {', '.join(METHODS)}, or a learner such as GMML(), got {metric!r}.")
@@ -93,7 +96,9 @@ def fit_settings(
     # Each of these asks for something that only the linear member offers.
     is_linear = rule not in (AUTO, "adjusted") or settings.n_neighbors or n_components or metric_only or ranks is False
     trees = name == BOOSTED or (name == AUTO and (rule == "adjusted" or (False if is_linear else None)))
-    settings = replace(settings, trees=trees)
+    settings = replace(
+        settings, trees=trees, kernel=KernelSettings(n_components, seed, **rounds) if name == KERNEL else None
+    )
     _check_combination(settings, method, target, n_components)
     if not is_named:
         sizes = {"n_components": n_components} if n_components and hasattr(metric, "n_components") else {}

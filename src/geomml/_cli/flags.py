@@ -16,7 +16,7 @@ Command = Callable[..., None]
 
 OUTPUT_FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 METHOD_NAMES = (
-    "auto, euclidean, manhattan, chebyshev, cosine, gmml, gmml-cv, local-gmml, boosted-gmml, "
+    "auto, euclidean, manhattan, chebyshev, cosine, gmml, gmml-cv, local-gmml, kernel-gmml, boosted-gmml, "
     "lmnn, itml, sdml, mmc, nca, lfda, mlkr"
 )
 _FLAG_NAMES = {

@@ -52,7 +52,7 @@ def fit_model(data: TrainingData, settings: FitSettings) -> Fit:
     schema, size = data.schema.with_last_time(data.features), next(iter(chosen)).choice.n_neighbors
     model = Model(settings.method, schema, training.columns, data.classes, predictor, scoring, size, n_rows)
     # Any other method is a distance that the user chose, and a plain vote must show its voters.
-    if has_situations and settings.method in ("auto", "boosted-gmml"):
+    if has_situations and settings.method in ("auto", "boosted-gmml", "kernel-gmml"):
         model = replace(model, prefers_alike=bool(schema.places or schema.dates or schema.categorical))
     return Fit(without_rows(model, learner) if settings.metric_only else model, learner, features)
 

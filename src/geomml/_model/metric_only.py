@@ -1,7 +1,7 @@
 """Make a model that keeps its metric, but no training rows and nothing that could identify one."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -41,9 +41,9 @@ def without_rows(model: Model, learner: Any) -> Model:
     elif n_rows < LEAST_POOLED:
         warn(f"With only {n_rows} rows, they may be guessed from the means and scales. Share this model with care.")
     rows = replace(space, stages=[])(model.rows.values("a metric-only model"))
-    stages = [
-        pooled_ranks(each, rows, len(schema.numeric)) if isinstance(each, RankMap) else each for each in space.stages
-    ]
+    stages = [*space.stages]
+    if model.columns.stages:
+        stages[0] = pooled_ranks(cast(RankMap, stages[0]), rows, len(schema.numeric))
     shares, schema = space.importances(learner, len(schema.feature_names)), replace(schema, last_time=None)
     return replace(
         model, schema=schema, columns=replace(space, stages=stages), fitted_predictor=None, importances=shares

@@ -22,6 +22,13 @@ COMMON = 0.9  # Where one class has this share of the cases, the other classes a
 
 
 @dataclass(frozen=True)
+class KernelSettings:
+    n_components: int | None
+    seed: int
+    n_rounds: int = 15
+
+
+@dataclass(frozen=True)
 class FitSettings:
     method: str  # the name that the user gave, such as "auto"
     rng: np.random.Generator
@@ -31,6 +38,7 @@ class FitSettings:
     rule: str = "auto"  # "auto" lets the validation rows choose. "plain" is an unweighted vote, with no validation.
     n_neighbors: int | None = None  # None lets the validation rows choose the size of the vote
     trees: bool | None = False  # whether the boosted member is used; None lets the validation rows decide
+    kernel: KernelSettings | None = None  # given if the kernel member takes the linear member's place
     scoring: str | None = None
     class_weight: Any = None
     metric_only: bool = False  # whether to keep no rows, and nothing that could identify one

@@ -82,6 +82,9 @@ def _record_agrees(tag: str, it: Any) -> bool:
         case "kernel_rule":
             has_cells = len(it.means) == len(it.centres) == len(it.members)
             return has_cells and it.coefficients.shape == it.members.shape + it.means.shape[1:]
+        case "gaussian_process":
+            has_cells = it.members.shape == it.noises.shape and len(it.centres) == len(it.members)
+            return has_cells and it.coefficients.shape == it.members.shape + it.base.shape
         case "encoding":
             return _encodes(it.encoder, it.schema)
         case "model":

@@ -100,15 +100,16 @@ def map_arrays(model: Model) -> dict[str, np.ndarray]:
             arrays["components"] = matrix @ arrays["components"] if "components" in arrays else matrix
         elif isinstance(stage, Forest) and not (arrays["unit_length"] or "components" in arrays):
             arrays |= stage.export()
-        elif isinstance(stage, RankMap) and not (
-            arrays["unit_length"] or len(arrays["knots"]) or "tree_unit" in arrays
-        ):
-            arrays |= {"before_ranks": arrays.pop("components")} if "components" in arrays else {}
-            arrays |= {"knots": _padded(stage.knots), "ranks": _padded(stage.values)}
+        elif isinstance(stage, RankMap) and not (arrays["unit_length"] or "knots_2" in arrays or "tree_unit" in arrays):
+            second = "_2" * bool(len(arrays["knots"]))
+            arrays |= {f"before_ranks{second}": arrays.pop("components")} if "components" in arrays else {}
+            arrays |= {f"knots{second}": _padded(stage.knots), f"ranks{second}": _padded(stage.values)}
         elif isinstance(stage, UnitLength):
             arrays["unit_length"] = np.array(True)
         else:
-            raise ValueError("An export ranks its columns once, and scales to unit length last. These steps do not.")
+            raise ValueError(
+                "An export bends its columns at most twice, and scales to unit length last. These steps do not."
+            )
     return arrays | _spellings(model.schema)
 
 

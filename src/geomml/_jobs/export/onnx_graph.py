@@ -45,10 +45,11 @@ class _Graph:
 def onnx_bytes(e: Arrays, schema: Schema) -> bytes:
     g = _Graph([*schema.columns, *schema.vectors])
     rows, width = _encoded(g, e, schema)
-    if "before_ranks" in e:
-        rows, width = g("MatMul", rows, e["before_ranks"].T), len(e["before_ranks"])
-    if len(e["knots"]):
-        rows = _interpolated(g, rows, e["knots"], e["ranks"])
+    for second in ("", "_2"):
+        if (matrix := e.get(f"before_ranks{second}")) is not None:
+            rows, width = g("MatMul", rows, matrix.T), len(matrix)
+        if len(e.get(f"knots{second}", ())):
+            rows = _interpolated(g, rows, e[f"knots{second}"], e[f"ranks{second}"])
     if "tree_unit" in e:
         rows = _tree_outputs(g, e, rows)
     if "components" in e:

@@ -62,9 +62,11 @@ def transform(exported: Any, table: Any) -> np.ndarray:
                 rows = {key: row for row, key in enumerate(e[f"keys_{name}"].tolist())}
                 parts.append(e[f"table_{name}"][[rows.get(value, -1) for value in (column // unit).tolist()]])
     parts += [_text_outputs(e, j, cells[name]) for j, name in enumerate(e["text"], len(missing) - len(e["text"]))]
-    Z = np.hstack(parts) @ e["before_ranks"].T if "before_ranks" in e else np.hstack(parts)
-    for j, (knots, ranks) in enumerate(zip(e["knots"], e["ranks"], strict=True)):
-        Z[:, j] = np.interp(Z[:, j], knots, ranks)
+    Z = np.hstack(parts)
+    for second in ("", "_2")[: 1 + ("knots_2" in e)]:
+        Z = Z @ e[f"before_ranks{second}"].T if f"before_ranks{second}" in e else Z
+        for j, (knots, ranks) in enumerate(zip(e[f"knots{second}"], e[f"ranks{second}"], strict=True)):
+            Z[:, j] = np.interp(Z[:, j], knots, ranks)
     Z = _tree_outputs(e, Z) if "tree_unit" in e else Z
     Z = Z @ e["components"].T if "components" in e else Z
     return Z / np.maximum(np.linalg.norm(Z, axis=1, keepdims=True), 1e-300) if e["unit_length"] else Z

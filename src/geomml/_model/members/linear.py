@@ -38,7 +38,7 @@ class LinearCandidate(Candidate):
 
     @property
     def turn(self) -> int | None:
-        return None if self.settings.rule == "adjusted" else 1
+        return None if self.settings.rule == "adjusted" or self.settings.kernel else 1
 
     @property
     def least_weight(self) -> float:

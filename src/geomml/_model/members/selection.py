@@ -4,13 +4,14 @@ import numpy as np
 
 from geomml._model.members.base import Candidate
 from geomml._model.members.boosted import BoostedCandidate
+from geomml._model.members.kernel import KernelCandidate
 from geomml._model.members.linear import LinearCandidate
 from geomml._model.training import Training
 from geomml._model.validation.scores import ValidationScores
 from geomml._model.validation.weights import member_weights
 
 # A model lists its members in this order, and reports neighbours in the first member's space.
-CANDIDATES: tuple[type[Candidate], ...] = (BoostedCandidate, LinearCandidate)
+CANDIDATES: tuple[type[Candidate], ...] = (BoostedCandidate, KernelCandidate, LinearCandidate)
 
 
 def select_members(training: Training) -> tuple[dict[Candidate, float], ValidationScores | None]:

@@ -56,7 +56,7 @@ class KernelRule(Rule):
 
     def scores(self, queries: Queries) -> Floats:
         store, points, scores = queries.store, queries.points, np.empty((len(queries), self.means.shape[1]))
-        for number, chosen in _routed(self._router, points):
+        for number, chosen in routed(self._router, points):
             if (cell := self._unsolved_cells.get(number)) is None:
                 cell = KernelCell(store, self.members[number], self.unit, "F" if len(queries) == 1 else "C")
                 if (len(self._unsolved_cells) + 1) * self.members.shape[1] * points.shape[1] <= KEPT_NUMBERS:
@@ -68,14 +68,14 @@ class KernelRule(Rule):
         return scores
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        ((number, _),) = _routed(self._router, queries.points[[row]])
+        ((number, _),) = routed(self._router, queries.points[[row]])
         return self.members[number], self._cell(queries.store, number).influence(
             queries.points[row], self.shape, self.ridge
         )
 
     def quickest_order(self, queries: Queries) -> Ints:
         """Go cell by cell, since only the last cell's factorisation is cached."""
-        return np.concatenate([chosen for _, chosen in _routed(self._router, queries.points)])
+        return np.concatenate([chosen for _, chosen in routed(self._router, queries.points)])
 
     def error_ratio(self, fold: Store, store: Store) -> float:
         """Compare leave-one-out errors, for a rule of one cell. Both are optimistic, which cancels in the ratio."""
@@ -125,7 +125,7 @@ class KernelTrial:
     def __init__(self, store: Store, queries: Floats, cell_rows: int) -> None:
         self._store, self._queries, self._unit = store, queries, store.mean_distance
         centres, members = cells_of(store.live_points, cell_rows)
-        self._routes = [(members[number], chosen) for number, chosen in _routed(ExactSearch(centres), queries)]
+        self._routes = [(members[number], chosen) for number, chosen in routed(ExactSearch(centres), queries)]
         self._only = KernelCell(store, members[0], self._unit, is_trial=True) if len(members) == 1 else None
 
     def scores(self, settings: Sequence[Setting]) -> Floats:
@@ -140,7 +140,7 @@ class KernelTrial:
         return scores
 
 
-def _routed(router: ExactSearch, queries: Floats) -> list[tuple[int, Ints]]:
+def routed(router: ExactSearch, queries: Floats) -> list[tuple[int, Ints]]:
     """List each cell that is nearest to some of the queries, with those queries' numbers."""
     if len(router.rows) == 1:
         return [(0, np.arange(len(queries)))]

@@ -1,0 +1,132 @@
+"""A Gaussian process on a batch of rows, and the quantities from which `KernelGMML` updates it.
+
+With r the distance between two rows' points, the kernel is smooth · (1 + r) e⁻ʳ + rough · e⁻³ʳ + the product of their
+additive features. Two classes use the Laplace approximation, which treats them as values with a noise for each row.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from geomml._core.arrays import Floats, row_blocks, squared_norms
+
+LEAST_CURVATURE = 2e-3  # A row whose class is all but certain keeps this much influence.
+NEWTON_STEPS, LONGEST_STEP, SETTLED = 6, 2.0, 0.03  # These are for finding the likeliest log odds.
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The parts of a kernel matrix. `slopes` is −2 ∂k/∂(r²)."""
+
+    smooth: Floats
+    rough: Floats
+    total: Floats
+    slopes: Floats
+
+    @classmethod
+    def of(cls, points: Floats, additive: Floats, smooth: float, rough: float, nearest: float = 0.02) -> "Kernel":
+        """`nearest` is added to r where it divides, since the rough part has a cusp at zero."""
+        r = _distances(points, points)
+        np.fill_diagonal(r, 0)
+        decay = np.exp(-r)
+        rough_part, slopes = float(rough) * decay * decay * decay, float(smooth) * decay
+        smooth_part = (1 + r) * slopes
+        slopes += 3 * rough_part / (r + nearest)
+        return cls(smooth_part, rough_part, additive @ additive.T + smooth_part + rough_part, slopes)
+
+
+def kernel_between(first: tuple[Floats, Floats], second: tuple[Floats, Floats], smooth: float, rough: float) -> Floats:
+    """Return the kernel between two sets of rows, each given as its points and its additive features."""
+    kernel = first[1] @ second[1].T
+    for block in row_blocks(len(kernel), kernel.shape[1], 1 << 15):  # A block this small stays in the cache.
+        decay = np.exp(-(r := _distances(first[0][block], second[0])))
+        kernel[block] += decay * (smooth * (1 + r) + rough * decay * decay)
+    return kernel
+
+
+def _distances(first: Floats, second: Floats) -> Floats:
+    squares = (-2 * first) @ second.T
+    squares += squared_norms(second)
+    squares += squared_norms(first)[:, None]
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def _cholesky(kernel: Floats, noises: Floats) -> Floats:
+    """Return the lower factor of K + noise. Should rounding break the factorisation, more noise mends it."""
+    from scipy.linalg import get_lapack_funcs
+
+    # A small noise would be lost in float32.
+    dtype, extra = np.float64 if noises.min() < 2e-3 else kernel.dtype, 0.0
+    for _ in range(12):
+        shifted = kernel.astype(dtype)
+        shifted.flat[:: len(shifted) + 1] += noises + extra
+        factor, failed = get_lapack_funcs("potrf", (shifted,))(shifted.T, lower=True, overwrite_a=True)
+        if not failed:
+            return factor
+        dtype, extra = np.float64, 10 * extra + 1e-6 * kernel.diagonal().mean()
+    raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+
+
+def coefficients_of(kernel: Floats, noises: Floats, targets: Floats) -> Floats:
+    """Return (K + noise)⁻¹ · targets."""
+    from scipy.linalg import cho_solve
+
+    return cho_solve((_cholesky(kernel, noises), True), targets, check_finite=False)
+
+
+@dataclass(frozen=True)
+class Posterior:
+    inverse: Floats  # C = (K + noise)⁻¹
+    coefficients: Floats  # α = C · targets, with a column for each outcome
+    loss: float  # the negative log likelihood for one row and outcome, less a constant
+
+    @classmethod
+    def of(cls, kernel: Floats, noises: Floats, targets: Floats) -> "Posterior":
+        from scipy.linalg import get_lapack_funcs
+
+        factor = _cholesky(kernel, noises)
+        log_determinant = 2 * np.log(factor.diagonal()).sum()
+        half = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]
+        inverse = half + half.T
+        inverse.flat[:: len(inverse) + 1] /= 2
+        coefficients = inverse @ targets.astype(inverse.dtype)
+        loss = (np.vdot(coefficients, targets) / targets.shape[1] + log_determinant) / (2 * len(targets))
+        return cls(inverse.astype(kernel.dtype, copy=False), coefficients.astype(kernel.dtype), float(loss))
+
+    def pulls(self, kernel: Kernel, points: Floats) -> list[Floats]:
+        """Return the matrices P for which Pᵀ · points is D, and then S, as docs/method.md defines them."""
+        pulls = []
+        for pairs in (self.coefficients @ self.coefficients.T / self.coefficients.shape[1], self.inverse):
+            weights = pairs * kernel.slopes
+            np.fill_diagonal(weights, 0)
+            pulls.append(weights @ points - weights.sum(axis=1, keepdims=True) * points)
+        return pulls
+
+
+def laplace(
+    kernel: Floats, classes: Floats, weights: Floats, start: Floats, base: float
+) -> tuple[Floats, Floats, Floats]:
+    """Return the likeliest log odds of labels 0 and 1, and the noises and targets that stand in for the labels.
+
+    The log odds have the prior mean `base`, and Newton's method sets out from `start`.
+    """
+    from scipy.sparse.linalg import LinearOperator, cg
+    from scipy.special import expit
+
+    odds, solution = start, np.zeros(len(start), kernel.dtype)
+
+    def working_values() -> tuple[Floats, Floats]:
+        chances = expit(odds)
+        curvatures = np.maximum(chances * (1 - chances), LEAST_CURVATURE)
+        return 1 / (weights * curvatures), odds + (classes - chances) / curvatures
+
+    for _ in range(NEWTON_STEPS):
+        noises, targets = working_values()
+        roots = (noises**-0.5).astype(kernel.dtype)
+        system = LinearOperator(kernel.shape, lambda v, s=roots: v + s * (kernel @ (s * v)), dtype=kernel.dtype)
+        solution = cg(system, (roots * (targets - base)).astype(kernel.dtype), solution, rtol=3e-3, maxiter=60)[0]
+        step = base + kernel @ (roots * solution) - odds
+        odds = odds + step.clip(-LONGEST_STEP, LONGEST_STEP)
+        if np.abs(step).mean() < SETTLED:
+            break
+    return odds, *working_values()

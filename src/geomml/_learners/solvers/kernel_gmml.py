@@ -1,0 +1,154 @@
+"""KernelGMML's rounds: fit a Gaussian process, and move its metric by the geometric mean of D and S⁻¹.
+
+D is how much the fit varies in each direction, and S how much it would by chance. Every other quantity is likewise
+multiplied by the ratio of what the fit shows to what chance would, which is MacKay's update.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from geomml._core.arrays import Floats, Ints, squared_norms, sums_by
+from geomml._core.matrices.linalg import path_from_inverse, symmetric_factor, symmetrised
+from geomml._core.runtime.deadline import check_deadline
+from geomml._learners.solvers.gaussian_process import Kernel, Posterior, laplace
+
+BATCH_ROWS, NEIGHBOURHOODS = 1000, 4
+# The strengths of the priors that columns weigh alike, that they are straight, and that they are not mixed.
+ALIKE, STRAIGHT, UNMIXED = 0.5, 1.0, 5.0
+LEAST_NOISE = 3e-4
+
+
+@dataclass
+class Process:
+    """What is learned. A row is given as its *ramps*: each rises across one stretch of a column, which is its owner."""
+
+    owners: Ints
+    lengths: Floats  # of each ramp
+    slopes: Floats  # of each ramp. A bent column is the sum of its ramps times their slopes.
+    factor: Floats  # L, which maps the bent columns to a point
+    lines: Floats  # the variance of each column's straight additive part
+    bends: Floats  # the variance of its bent additive part
+    smooth: float
+    rough: float
+    noise: float
+    losses: list[float] = field(default_factory=list)
+
+    def by_column(self, ramps: Floats) -> Floats:
+        """Add up the last axis, which has an entry for each ramp, by column."""
+        return np.add.reduceat(ramps, np.flatnonzero(np.diff(self.owners, prepend=-1)), axis=-1)
+
+    def points(self, ramps: Floats) -> Floats:
+        return self.by_column(ramps * self.slopes.astype(ramps.dtype)) @ self.factor.T.astype(ramps.dtype)
+
+    @property
+    def additive_scales(self) -> tuple[Floats, Floats]:
+        """The standard deviations of the coefficients of each straight column, and of each ramp."""
+        return np.sqrt(self.lines), np.sqrt(self.bends[self.owners] / self.lengths)
+
+    def additive(self, ramps: Floats) -> Floats:
+        lines, bends = (each.astype(ramps.dtype) for each in self.additive_scales)
+        return np.hstack([self.by_column(ramps) * lines, ramps * bends])
+
+
+def learn_process(
+    ramps: Floats,
+    owners: Ints,
+    outcomes: Floats,
+    weights: Floats,
+    is_binary: bool,
+    n_rounds: int,
+    rng: np.random.Generator,
+) -> Process:
+    """`ramps` are centred, and `weights` have a mean of 1. `outcomes` are standardised, or else labels 0 and 1."""
+    n_rows, width = len(ramps), int(owners[-1]) + 1
+    variances = (2.0, 0.2, 0.0) if is_binary else (1.0, 0.1, 0.3)
+    factor, (lines, bends) = np.eye(width) * 0.7 / width**0.5, np.full((2, width), 0.1 / width)
+    process = Process(owners, np.ptp(ramps, axis=0) + 1e-3, np.ones(len(owners)), factor, lines, bends, *variances)
+    share = float(np.average(outcomes[:, 0], weights=weights)) if is_binary else 0.5
+    odds = np.full(n_rows, base := np.log(share / (1 - share)))
+    for done in range(n_rounds):
+        check_deadline()
+        size = BATCH_ROWS if 3 * done >= n_rounds else BATCH_ROWS // 2
+        is_local = n_rows > 3 * BATCH_ROWS and done % 2
+        batch = _neighbourhoods(process.points(ramps), size, rng) if is_local else rng.permutation(n_rows)[:size]
+        own = ramps[batch]
+        points, features = process.points(own), process.additive(own)
+        kernel = Kernel.of(points, features, process.smooth, process.rough)
+        np.add(kernel.total, 1, out=kernel.total)  # This is the variance of an intercept.
+        if is_binary:
+            odds[batch], noises, targets = laplace(kernel.total, outcomes[batch, 0], weights[batch], odds[batch], base)
+            posterior = Posterior.of(kernel.total, noises, targets[:, None] - base)
+        else:
+            posterior = Posterior.of(kernel.total, process.noise / weights[batch], outcomes[batch])
+        process.losses.append(posterior.loss)
+        # A batch that is a sample gives noisy steps, so they shrink over the rounds.
+        seen = len(batch) / n_rows
+        pace = 1 if seen == 1 else min(1, 1.6 * (1.1 - done / n_rounds))
+        _update_variances(process, kernel, posterior, features, weights[batch])
+        _update_metric(process, posterior.pulls(kernel, points), own, points, seen, pace)
+    return process
+
+
+def _neighbourhoods(points: Floats, size: int, rng: np.random.Generator) -> Ints:
+    """Return the rows nearest to a few random ones, which show the fine scale that a random batch lacks."""
+    gaps = squared_norms(points) - 2 * points[rng.integers(len(points), size=NEIGHBOURHOODS)] @ points.T
+    return np.unique(np.argpartition(gaps, size // NEIGHBOURHOODS, axis=1)[:, : size // NEIGHBOURHOODS])
+
+
+def _ratio(shown: Floats | float, by_chance: Floats | float, most: float = 2.5) -> Floats:
+    return np.clip(np.maximum(shown, 1e-12) / np.maximum(by_chance, 1e-12), 1 / most, most)
+
+
+def _update_variances(
+    process: Process, kernel: Kernel, posterior: Posterior, features: Floats, weights: Floats
+) -> None:
+    inverse, coefficients = posterior.inverse, posterior.coefficients
+
+    def ratio_of(part: Floats) -> float:
+        shown = np.vdot(part @ coefficients, coefficients) / coefficients.shape[1]
+        return float(_ratio(shown + 0.5, np.vdot(inverse, part) + 0.5))
+
+    process.smooth *= ratio_of(kernel.smooth)
+    process.rough *= ratio_of(kernel.rough) ** 1.5
+    excess = _ratio((coefficients**2).mean(axis=1) @ (1 / weights), inverse.diagonal() @ (1 / weights), 3)
+    process.noise = process.noise and max(process.noise * float(excess) ** 1.5, LEAST_NOISE)
+    width, both = (
+        len(process.lines),
+        [((features.T @ coefficients) ** 2).mean(axis=1), ((inverse @ features) * features).sum(axis=0)],
+    )
+    lines, bends = np.array(both)[:, :width], process.by_column(np.array(both)[:, width:])
+    for variances, (shown, by_chance) in ((process.lines, lines), (process.bends, bends)):
+        variances *= _ratio(shown + ALIKE * variances.mean() / variances, by_chance + ALIKE) ** 0.7
+
+
+def _update_metric(
+    process: Process, pulls: list[Floats], ramps: Floats, points: Floats, seen: float, pace: float
+) -> None:
+    """Update the slopes, the directions and the columns' weights. `seen` is the batch's share of all rows."""
+    owners, factor, width = process.owners, process.factor, len(process.factor)
+    sloped = ramps * process.slopes.astype(ramps.dtype)
+    shown, by_chance = (((sloped.T @ pull) * factor.T[owners]).sum(axis=1) for pull in pulls)
+    # What a column's ramps have in common goes to the column's weight, and the rest to their slopes.
+    excess = shown - by_chance
+    excess -= (sums_by(owners, excess) / sums_by(owners, process.lengths))[owners] * process.lengths
+    steps = (excess - STRAIGHT * seen * np.log(process.slopes)) / (np.abs(by_chance) + np.abs(shown) / 2 + STRAIGHT + 1)
+    process.slopes *= np.exp(np.clip(pace * steps / 2, -0.4, 0.4))
+    sizes = squared_norms(factor.T)
+    prior = ALIKE * np.sqrt(np.exp(np.log(sizes).mean()) / sizes)
+    gains = _ratio(np.maximum(sums_by(owners, shown), 0) + prior, np.maximum(sums_by(owners, by_chance), 0) + ALIKE, 2)
+
+    dissimilar, similar = (symmetrised(np.asarray(points.T @ pull, float)) for pull in pulls)
+    ridge = UNMIXED * (1 + width / 8)
+    # The diagonal has gone to the columns' weights. The prior draws each output back towards a single column.
+    mixing = dissimilar - similar - ridge * seen / 2 * (factor / sizes) @ factor.T
+    np.fill_diagonal(mixing, 0)
+    similar = _clipped(similar, 0) + ridge * np.eye(width)
+    step = symmetric_factor(path_from_inverse(similar, _clipped(similar + mixing, 1e-3 * ridge)).factor(0.5))
+    process.factor = (pace * step + (1 - pace) * np.eye(width)) @ factor * gains ** (pace / 2)
+
+
+def _clipped(matrix: Floats, least: float) -> Floats:
+    """Raise the eigenvalues to at least `least`. D and S are usually positive definite, but not always."""
+    values, vectors = np.linalg.eigh(matrix)
+    return symmetrised((vectors * np.maximum(values, least)) @ vectors.T)
