@@ -57,9 +57,6 @@ def _answers(regressor: Callable, classifier: Callable, X: pd.DataFrame, y: pd.S
 
 
 ours = partial(_answers, geomml.MetricRegressor, geomml.MetricClassifier)
-linear = partial(
-    _answers, partial(geomml.MetricRegressor, "local-gmml"), partial(geomml.MetricClassifier, "local-gmml")
-)
 
 
 def _for_boosting(X: pd.DataFrame, y: pd.Series, new: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -99,9 +96,11 @@ def rivals() -> dict[str, Predict]:
     return {"LightGBM": light, "CatBoost": cat}
 
 
-def linear_metric(_: Path) -> Iterator[Figure]:
-    scores = [score(linear, path) for path in raw_paths()]
-    yield Figure(f"Mean score on {len(scores)} raw tables with `local-gmml`", np.mean(scores))
+def without_trees(_: Path) -> Iterator[Figure]:
+    for name in ("local-gmml", "kernel-gmml"):
+        predict = partial(_answers, partial(geomml.MetricRegressor, name), partial(geomml.MetricClassifier, name))
+        scores = [score(predict, path) for path in raw_paths()]
+        yield Figure(f"Mean score on {len(scores)} raw tables with `{name}`", np.mean(scores))
 
 
 def _beside_rivals(seed: int) -> Iterator[Figure]:
@@ -162,4 +161,4 @@ def large_categories(_: Path) -> Iterator[Figure]:
     yield Figure("The whole process, for 10,000", peak, "{:,.0f} MB")
 
 
-BENCHMARKS = [first_split, second_split, third_split, linear_metric, banking, large_categories]
+BENCHMARKS = [first_split, second_split, third_split, without_trees, banking, large_categories]

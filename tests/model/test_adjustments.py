@@ -121,7 +121,7 @@ def test_a_unanimous_vote_has_a_finite_account():
 
 
 @pytest.mark.filterwarnings("ignore:(Set aside|Filled in)")
-@pytest.mark.parametrize("metric", ["local-gmml", "boosted-gmml"])
+@pytest.mark.parametrize("metric", ["local-gmml", "kernel-gmml", "boosted-gmml"])
 def test_every_kind_of_column_is_explained_by_its_own_name(metric):
     orders = order_table()
     X = orders.drop(columns="late").assign(vector=list(np.random.default_rng(0).normal(size=(len(orders), 3))))

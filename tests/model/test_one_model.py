@@ -20,7 +20,9 @@ from tests.support import order_table, plant_table, run, thresholds
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-@pytest.mark.parametrize("method", ["auto", "euclidean", "manhattan", "gmml", "local-gmml", "lfda", "boosted-gmml"])
+@pytest.mark.parametrize(
+    "method", ["auto", "euclidean", "manhattan", "gmml", "local-gmml", "lfda", "kernel-gmml", "boosted-gmml"]
+)
 @pytest.mark.parametrize(("kind", "label"), [(MetricClassifier, "kind"), (MetricRegressor, "height")])
 def test_every_way_to_fit_gives_the_same_answers(plants, method, kind, label):
     run(f"fit plants.csv --label {label} --method {method} -o m")

@@ -68,7 +68,7 @@ def secret_orders():
     return orders
 
 
-@pytest.mark.parametrize("method", ["local-gmml", "boosted-gmml", "no label", "estimator"])
+@pytest.mark.parametrize("method", ["local-gmml", "kernel-gmml", "boosted-gmml", "no label", "estimator"])
 def test_the_file_holds_nothing_that_only_they_had(method, folder):
     orders = secret_orders()
     X = orders.drop(columns="late")

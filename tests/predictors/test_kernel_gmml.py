@@ -85,6 +85,13 @@ def test_it_bends_the_columns_that_matter():
     assert kernel > linear + 0.03
 
 
+def test_wide_rows_get_weights_and_very_wide_ones_are_refused():
+    wide = np.random.default_rng(0).normal(size=(150, 2001))
+    assert KernelGMML("continuous").fit(wide[:, :250], wide[:, 7]).feature_importances_.argmax() == 7
+    with pytest.raises(ValueError, match="up to 2,000 encoded columns"):
+        KernelGMML("continuous").fit(wide, wide[:, 7])
+
+
 def test_a_weight_is_so_many_copies_in_any_order():
     weights = RNG.integers(4, size=100)
     copies = RNG.permutation(np.repeat(np.arange(100), weights))

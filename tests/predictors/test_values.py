@@ -10,7 +10,7 @@ import geomml
 from geomml import MetricRegressor
 from tests.support import run
 
-each_metric = pytest.mark.parametrize("metric", ["local-gmml", "boosted-gmml"])
+each_metric = pytest.mark.parametrize("metric", ["local-gmml", "kernel-gmml", "boosted-gmml"])
 X = np.random.default_rng(0).normal(size=(4000, 4))
 NOISE = np.random.default_rng(1).normal(size=4000)
 
@@ -73,7 +73,7 @@ def test_audit_names_the_wild_value_and_few_others(folder):
     assert (rows[0], len(rows) < 12) == (8, True)
 
 
-@pytest.mark.parametrize("method", ["local-gmml", "boosted-gmml"])
+@pytest.mark.parametrize("method", ["local-gmml", "kernel-gmml", "boosted-gmml"])
 @pytest.mark.parametrize("flags", ["", "--ignore sold"])
 def test_under_time_later_rows_follow_the_latest(method, flags, folder):
     days = np.arange(2400) // 2

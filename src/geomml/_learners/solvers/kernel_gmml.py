@@ -13,10 +13,11 @@ from geomml._core.matrices.linalg import path_from_inverse, symmetric_factor, sy
 from geomml._core.runtime.deadline import check_deadline
 from geomml._learners.solvers.gaussian_process import Kernel, Posterior, laplace
 
-BATCH_ROWS, NEIGHBOURHOODS = 1000, 4
+BATCH_ROWS, NEIGHBOURHOODS = 1000, 16
 # The strengths of the priors that columns weigh alike, that they are straight, and that they are not mixed.
-ALIKE, STRAIGHT, UNMIXED = 0.5, 1.0, 5.0
+ALIKE, STRAIGHT, UNMIXED = 0.5, 0.3, 5.0
 LEAST_NOISE = 3e-4
+MOST_MIXED_COLUMNS = 200  # A batch says too little about the directions among more columns, so they only get weights.
 
 
 @dataclass
@@ -126,7 +127,7 @@ def _update_metric(
     process: Process, pulls: list[Floats], ramps: Floats, points: Floats, seen: float, pace: float
 ) -> None:
     """Update the slopes, the directions and the columns' weights. `seen` is the batch's share of all rows."""
-    owners, factor, width = process.owners, process.factor, len(process.factor)
+    owners, factor = process.owners, process.factor
     sloped = ramps * process.slopes.astype(ramps.dtype)
     shown, by_chance = (((sloped.T @ pull) * factor.T[owners]).sum(axis=1) for pull in pulls)
     # What a column's ramps have in common goes to the column's weight, and the rest to their slopes.
@@ -137,15 +138,21 @@ def _update_metric(
     sizes = squared_norms(factor.T)
     prior = ALIKE * np.sqrt(np.exp(np.log(sizes).mean()) / sizes)
     gains = _ratio(np.maximum(sums_by(owners, shown), 0) + prior, np.maximum(sums_by(owners, by_chance), 0) + ALIKE, 2)
+    if len(factor) <= MOST_MIXED_COLUMNS:
+        factor = factor + pace * (_turning(factor / np.sqrt(sizes), pulls, points, seen) @ factor - factor)
+    process.factor = factor * gains ** (pace / 2)
 
+
+def _turning(directions: Floats, pulls: list[Floats], points: Floats, seen: float) -> Floats:
+    """Return the square root of S⁻¹ #½ D, for the part off the diagonal. `directions` is L with unit columns."""
+    width = len(directions)
     dissimilar, similar = (symmetrised(np.asarray(points.T @ pull, float)) for pull in pulls)
     ridge = UNMIXED * (1 + width / 8)
     # The diagonal has gone to the columns' weights. The prior draws each output back towards a single column.
-    mixing = dissimilar - similar - ridge * seen / 2 * (factor / sizes) @ factor.T
+    mixing = dissimilar - similar - ridge * seen / 2 * directions @ directions.T
     np.fill_diagonal(mixing, 0)
     similar = _clipped(similar, 0) + ridge * np.eye(width)
-    step = symmetric_factor(path_from_inverse(similar, _clipped(similar + mixing, 1e-3 * ridge)).factor(0.5))
-    process.factor = (pace * step + (1 - pace) * np.eye(width)) @ factor * gains ** (pace / 2)
+    return symmetric_factor(path_from_inverse(similar, _clipped(similar + mixing, 1e-3 * ridge)).factor(0.5))
 
 
 def _clipped(matrix: Floats, least: float) -> Floats:

@@ -18,7 +18,7 @@ from geomml._model.targets.base import Target
 from geomml._model.training_data import KernelSettings
 from geomml._trees.losses import linear_trend
 
-RAMPS, MOST_BENT_COLUMNS = 8, 200
+RAMPS, MOST_BENT_COLUMNS, MOST_COLUMNS = 8, 200, 2000
 MOST_ROWS, MOST_CELLS, MOST_OUTCOMES = 30_000, 1 << 24, 30
 MOST_TRENDS = 10  # With more classes than this, the additive part is left out of the space.
 TREND_WEIGHT = 0.05  # The trends have this share of the points' spread, so that they hardly change a distance.
@@ -34,6 +34,8 @@ class KernelMetric:
     @classmethod
     def of(cls, rows: Floats, target: Target, weights: Floats, settings: KernelSettings) -> Self:
         rng, width = np.random.default_rng(settings.seed), rows.shape[1]
+        if width > MOST_COLUMNS:
+            raise ValueError(f"KernelGMML takes up to {MOST_COLUMNS:,} encoded columns, not {width:,}. Use local-gmml.")
         sample = np.sort(rng.permutation(len(rows))[: min(MOST_ROWS, max(MOST_CELLS // (RAMPS * width), 3000))])
         rows, target, weights = rows[sample].astype(float), target[sample], weights[sample] / weights[sample].mean()
         columns = [_Ramps.of(column, RAMPS if width <= MOST_BENT_COLUMNS else 1) for column in rows.T]
