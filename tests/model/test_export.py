@@ -8,7 +8,7 @@ import pytest
 from sklearn.pipeline import make_pipeline
 
 import geomml
-from geomml._jobs.export import arrays
+from geomml._jobs.export import arrays, recipe
 from tests.model.models import fitted
 from tests.support import blobs, order_table, plant_table, run
 
@@ -96,9 +96,17 @@ def test_estimators_saved_from_python(runner, folder):
     assert np.isnan(runner(table)).any(axis=1).tolist() == [True] + [False] * (len(X) - 1)
 
 
+def test_two_models_in_a_row_are_exported(folder):
+    (X, y), steps = blobs(), (geomml.MetricClassifier(), geomml.MetricClassifier())
+    geomml.save(pipeline := make_pipeline(*steps).fit(X, y), "m")
+    run("export m -o out.npz")
+    columns = {f"column {j + 1}": column for j, column in enumerate(X.T)}
+    np.testing.assert_allclose(recipe.transform(np.load("out.npz"), columns), pipeline.transform(X), atol=1e-8)
+
+
 def test_what_cannot_be_exported(folder, monkeypatch):
-    geomml.save(make_pipeline(geomml.MetricClassifier(), geomml.MetricClassifier()).fit(*blobs()), "m")
-    assert "ranks its columns once" in run("export m -o out.npz", 1).stderr
+    geomml.save(make_pipeline(*(geomml.MetricClassifier() for _ in range(3))).fit(*blobs()), "m")
+    assert "at most twice" in run("export m -o out.npz", 1).stderr
     assert ".npz or .onnx" in run("export m -o out.csv", 1).stderr
     monkeypatch.setattr(arrays, "find_spec", lambda _: None)
     assert "pip install onnx" in run("export m -o out.onnx", 1).stderr
