@@ -47,7 +47,7 @@ class BoostedGMML(TableMetric):
     True
     """
 
-    _method = BOOSTED
+    _geomml_method = BOOSTED
 
     def _space_of(self, training: Training) -> tuple[Space, Ints | None]:
         metric = BoostedMetric.of(training)

@@ -46,7 +46,7 @@ class KernelGMML(TableMetric):
     """
 
     n_rounds: int = 15
-    _method = KERNEL
+    _geomml_method = KERNEL
 
     def _space_of(self, training: Training) -> tuple[Space, None]:
         assert training.settings.kernel is not None

@@ -72,7 +72,7 @@ def fit_settings(
     **others: Any,
 ) -> FitSettings:
     """Check a predictor's parameters, and turn them into settings. `others` are passed on as they are."""
-    own = getattr(metric, "_method", None) if not isinstance(metric, type) else None
+    own = getattr(metric, "_geomml_method", None) if not isinstance(metric, type) else None
     rounds = {"n_rounds": check_count("n_rounds", metric.n_rounds)} if own == KERNEL else {}
     if own:  # BoostedGMML and KernelGMML stand for their methods.
         n_components = metric.n_components if n_components is None else n_components

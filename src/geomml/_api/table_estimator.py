@@ -96,7 +96,7 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
         """Read and check what `fit` was given. With `as_given`, the columns of a frame of numbers get no roles."""
         options = {name: value for name in COLUMN_OPTIONS if (value := getattr(self, name)) is not None}
         label, table, sparse_columns = y if isinstance(y, str) else None, None, None
-        is_matrix = as_given and not has_times(X) and is_table(X) and as_numbers(X) is not None
+        is_matrix = as_given and is_table(X) and not has_times(X) and as_numbers(X) is not None
         if options or label or (is_table(X) and not is_matrix):
             from geomml._api import tables
             from geomml._tables.read import input_attributes

@@ -67,7 +67,8 @@ class Explainer:
             entry["cases"] = [dict(zip(("id", "distance", "values"), each, strict=True)) for each in about]
             own, others = space.by_stage(row), None if cases is None else space.by_stage(cases)
             self._add_likeness(entry, own, others)
-            self._add_places(entry, row, cases)
+            if cases is not None:
+                self._add_places(entry, row, cases)
             if model.has_label:
                 self._add_weights(entry, batch, i, found)
                 self._add_adjustments(entry, own, others, found, cases and cases.comparable() != row.comparable())
@@ -133,10 +134,10 @@ class Explainer:
             }
             case |= {"adjusted": adjusted, "adjustments": by_column | shrunk}
 
-    def _add_places(self, entry: Entry, row: Features, cases: Features | None) -> None:
+    def _add_places(self, entry: Entry, row: Features, cases: Features) -> None:
         """Give each case its distance from the row in kilometres, and its bearing in degrees clockwise from north."""
-        for name, place in self._schema.place_positions.items() if cases is not None else ():
-            start, ends = on_globe(row, place)[0], on_globe(cases or row, place)
+        for name, place in self._schema.place_positions.items():
+            start, ends = on_globe(row, place)[0], on_globe(cases, place)
             east = np.cross([0, 0, 1], start)
             bearings = np.degrees(np.arctan2(ends @ east, ends @ np.cross(start, east))) % 360
             for case, length, bearing in zip(

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from geomml._core.arrays import Floats, Ints, row_blocks, softmax, squared_norms
+from geomml._core.arrays import Floats, Ints, distances_between, row_blocks, softmax
 from geomml._core.matrices.linalg import path_from_inverse
 from geomml._neighbors.exact import ExactSearch
 
@@ -31,11 +31,11 @@ def likeness(rows: Floats, given: Floats) -> tuple[Floats, Floats]:
     mapped_own, mapped_others = own @ factor.T, others @ factor.T
     parts = (others * (mapped_others @ factor)).mean(axis=0) - (own * (mapped_own @ factor)).mean(axis=0)
     crowd, scores = mapped_others[:CROWD_ROWS], np.empty(len(rows))
-    width = WIDTH * _distances(crowd, mapped_own).mean() or 1
+    width = WIDTH * distances_between(crowd, mapped_own).mean() or 1
     for block in row_blocks(len(rows), len(crowd) + len(given) + rows.shape[1]):
         points = (rows[block] - centre) @ factor.T
-        to_crowd = _without_self(_distances(points, crowd), drawn[: len(crowd)] - block.start)
-        scores[block] = _log_mean(-_distances(points, mapped_own) / width) - _log_mean(-to_crowd / width)
+        to_crowd = _without_self(distances_between(points, crowd), drawn[: len(crowd)] - block.start)
+        scores[block] = _log_mean(-distances_between(points, mapped_own) / width) - _log_mean(-to_crowd / width)
     best = np.argsort(-scores, stable=True)[:GRAPH_ROWS]
     scores /= scores.std() or 1
     scores[best] += np.log1p(_visits(mapped_own, (rows[best] - centre) @ factor.T) / UNVISITED)
@@ -65,10 +65,6 @@ def _visits(starts: Floats, points: Floats) -> Floats:
     for _ in range(WALK_STEPS):
         visits = RESTART * restarts + (1 - RESTART) * (links @ visits) / degrees
     return visits[len(starts) :]
-
-
-def _distances(points: Floats, others: Floats) -> Floats:
-    return np.sqrt(np.maximum(squared_norms(points)[:, None] + squared_norms(others) - 2 * points @ others.T, 0))
 
 
 def _without_self(distances: Floats, places: Ints) -> Floats:

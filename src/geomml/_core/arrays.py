@@ -158,3 +158,16 @@ def softmax(logits: Floats) -> tuple[Floats, Floats]:
     chances = np.exp(logits - top)
     total = chances.sum(axis=-1, keepdims=True)
     return chances / total, (top + np.log(total))[..., 0]
+
+
+def distances_between(first: Floats, second: Floats) -> Floats:
+    """Return the Euclidean distance from each of the first rows to each of the second."""
+    squares = (-2 * first) @ second.T
+    squares += squared_norms(second)
+    squares += squared_norms(first)[:, None]
+    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
+
+
+def total_spread(points: Floats) -> float:
+    """Return the root mean square distance of the points from their mean."""
+    return float(np.sqrt(points.var(axis=0).sum()))

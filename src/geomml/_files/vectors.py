@@ -64,7 +64,8 @@ def _opening_with_vectors(batch: Batch, positions: set[int]) -> list[int]:
 
 def _holds_places(column: Column, name: str, is_chosen: bool) -> bool:
     """Whether most cells are places. Unless the column's name suggests so, they must be plainly written."""
-    text = column.as_text().filter(~column.as_text().str.to_lowercase().is_in(MISSING_NUMBER))
+    text = column.as_text()
+    text = text.filter(~text.str.to_lowercase().is_in(MISSING_NUMBER))
     is_place = matches(text, _PLACE) & ~matches(text, r"^\s*[-+]?\d+,\d+\s*$")  # That is a decimal comma.
     if not is_chosen:
         # Square brackets may hold any vector, or GeoJSON, which has the longitude first.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomml._core.arrays import Floats, row_blocks, squared_norms
+from geomml._core.arrays import Floats, distances_between, row_blocks
 
 LEAST_CURVATURE = 2e-3  # A row whose class is all but certain keeps this much influence.
 NEWTON_STEPS, LONGEST_STEP, SETTLED = 6, 2.0, 0.03  # These are for finding the likeliest log odds.
@@ -26,7 +26,7 @@ class Kernel:
     @classmethod
     def of(cls, points: Floats, additive: Floats, smooth: float, rough: float, nearest: float = 0.02) -> "Kernel":
         """`nearest` is added to r where it divides, since the rough part has a cusp at zero."""
-        r = _distances(points, points)
+        r = distances_between(points, points)
         np.fill_diagonal(r, 0)
         decay = np.exp(-r)
         rough_part, slopes = float(rough) * decay * decay * decay, float(smooth) * decay
@@ -39,16 +39,9 @@ def kernel_between(first: tuple[Floats, Floats], second: tuple[Floats, Floats], 
     """Return the kernel between two sets of rows, each given as its points and its additive features."""
     kernel = first[1] @ second[1].T
     for block in row_blocks(len(kernel), kernel.shape[1], 1 << 15):  # A block this small stays in the cache.
-        decay = np.exp(-(r := _distances(first[0][block], second[0])))
+        decay = np.exp(-(r := distances_between(first[0][block], second[0])))
         kernel[block] += decay * (smooth * (1 + r) + rough * decay * decay)
     return kernel
-
-
-def _distances(first: Floats, second: Floats) -> Floats:
-    squares = (-2 * first) @ second.T
-    squares += squared_norms(second)
-    squares += squared_norms(first)[:, None]
-    return np.sqrt(np.maximum(squares, 0, out=squares), out=squares)
 
 
 def _cholesky(kernel: Floats, noises: Floats) -> Floats:

@@ -114,12 +114,9 @@ def _update_variances(
     process.rough *= ratio_of(kernel.rough) ** 1.5
     excess = _ratio((coefficients**2).mean(axis=1) @ (1 / weights), inverse.diagonal() @ (1 / weights), 3)
     process.noise = process.noise and max(process.noise * float(excess) ** 1.5, LEAST_NOISE)
-    width, both = (
-        len(process.lines),
-        [((features.T @ coefficients) ** 2).mean(axis=1), ((inverse @ features) * features).sum(axis=0)],
-    )
-    lines, bends = np.array(both)[:, :width], process.by_column(np.array(both)[:, width:])
-    for variances, (shown, by_chance) in ((process.lines, lines), (process.bends, bends)):
+    shown, by_chance = ((features.T @ coefficients) ** 2).mean(axis=1), ((inverse @ features) * features).sum(axis=0)
+    lines, by_ramp = np.split(np.array([shown, by_chance]), [len(process.lines)], axis=1)
+    for variances, (shown, by_chance) in ((process.lines, lines), (process.bends, process.by_column(by_ramp))):
         variances *= _ratio(shown + ALIKE * variances.mean() / variances, by_chance + ALIKE) ** 0.7
 
 

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 from sklearn.base import clone
 
 from geomml._columns.step import rounded_to
-from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.arrays import Floats, Ints, sums_by, total_spread
 from geomml._core.matrices.linear_map import DenseMap
 from geomml._core.runtime.notices import silenced
 from geomml._core.stats.distinct import row_keys
@@ -60,8 +60,8 @@ class BoostedMetric:
             return cls(Space(None, [forest, DenseMap(matrix)], "euclidean", shares), tree_folds)
         # The ranks of weak columns stay in the space, so that rows which differ never coincide.
         is_weak = ~is_strong & (np.arange(len(scales)) >= len(scales) - width)
-        factor = (CLASS_TREND_WEIGHT if data.n_classes else VALUE_TREND_WEIGHT) / (_spread(trends) or 1)
-        learned /= _spread(outputs @ learned.T) or 1
+        factor = (CLASS_TREND_WEIGHT if data.n_classes else VALUE_TREND_WEIGHT) / (total_spread(trends) or 1)
+        learned /= total_spread(outputs @ learned.T) or 1
         matrix = block_diag(factor * np.eye(forest.n_trends), np.vstack([learned, np.diag(scales)[is_weak]]))
         space, is_pooled = (
             Space(None, [forest, DenseMap(matrix)], "euclidean", shares),
@@ -126,7 +126,3 @@ def _learned(training: Training, rows: Floats, target: Target, weights: Floats, 
     with silenced():
         fitted = fit_learner(clone(training.settings.learner).set_params(n_components=count), rows, target, weights)
     return np.eye(rows.shape[1])[:count] if fitted is None else np.asarray(fitted.components_, float)
-
-
-def _spread(points: Floats) -> float:
-    return float(np.sqrt(points.var(axis=0).sum()))

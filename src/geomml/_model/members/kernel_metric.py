@@ -9,7 +9,7 @@ import numpy as np
 from geomml._columns.cross_fitting import outcomes_of
 from geomml._columns.ranks import RankMap
 from geomml._columns.step import rounded_to
-from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.arrays import Floats, Ints, sums_by, total_spread
 from geomml._core.matrices.linear_map import DenseMap
 from geomml._learners.solvers.kernel_gmml import Process, learn_process
 from geomml._model.rules.gaussian_process import ProcessSettings
@@ -51,8 +51,8 @@ class KernelMetric:
         trends: Floats = np.empty((0, len(owners)))
         if n_classes <= MOST_TRENDS and settings.n_components is None:
             trends = _trend_slopes(process, ramps, labels if n_classes else outcomes[:, 0], n_classes, weights)
-        size = TREND_WEIGHT * (_spread(process.points(ramps)) or 1)
-        trends *= size / (_spread(ramps @ trends.T) or 1)
+        size = TREND_WEIGHT * (total_spread(process.points(ramps)) or 1)
+        trends *= size / (total_spread(ramps @ trends.T) or 1)
         found = ProcessSettings(process.smooth, process.rough, process.noise, len(trends), 1 / size)
         # Each column is copied, and bent in one way for each trend and in another for the metric.
         slopes = np.vstack([trends, process.slopes])
@@ -116,7 +116,3 @@ def _trend_slopes(process: Process, ramps: Floats, labels: Floats | Ints, n_clas
     coefficients = linear_trend(process.additive(ramps), labels, n_classes, weights, ridge)[1]
     (lines, bends), width = process.additive_scales, len(process.lines)
     return (coefficients[:, :width] * lines)[:, process.owners] + coefficients[:, width:] * bends
-
-
-def _spread(points: Floats) -> float:
-    return float(np.sqrt(points.var(axis=0).sum()))

@@ -40,6 +40,18 @@ def cells_of(rows: Floats, size: int) -> tuple[Floats, Ints]:
     return centres, members
 
 
+def routed(router: ExactSearch, queries: Floats) -> list[tuple[int, Ints]]:
+    """List each cell that is nearest to some of the queries, with those queries' numbers."""
+    if len(router.rows) == 1:
+        return [(0, np.arange(len(queries)))]
+    if len(queries) == 1:
+        return [(int(squared_norms(router.rows - queries).argmin()), np.arange(1))]
+    cells = router.nearest(queries, 1)[0][:, 0]
+    order = np.argsort(cells, kind="stable")
+    used, starts = np.unique(cells[order], return_index=True)
+    return list(zip(used.tolist(), np.split(order, starts[1:]), strict=True))
+
+
 def _k_means(rows: Floats, count: int) -> Floats:
     # scikit-learn's gives the same centres, but on OpenMP threads, which hang in a forked worker.
     sample = rows[np.random.default_rng(0).permutation(len(rows))[: ROWS_PER_CENTRE * count]].astype(np.float64)

@@ -1,6 +1,6 @@
 """The Gaussian process rule: the posterior mean under KernelGMML's kernel, solved in overlapping cells."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -10,16 +10,14 @@ from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._learners.solvers.gaussian_process import coefficients_of, kernel_between, laplace
 from geomml._model.rules.base import Rule
-from geomml._model.rules.cells import FAR, cells_of
-from geomml._model.rules.kernel import routed
+from geomml._model.rules.cells import FAR, cells_of, routed
 from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
 from geomml._trees.losses import expected
 
 ONE_CELL_ROWS, CELL_ROWS = 4000, 2000
-LEAST_CLASS_NOISE = (
-    0.05  # A process that was learned on two classes has no noise, but needs some once a third is added.
-)
+# A process that was learned on two classes has no noise, but needs some once a third is added.
+LEAST_CLASS_NOISE = 0.05
 
 
 @dataclass(frozen=True)
@@ -66,7 +64,7 @@ class GaussianProcessRule(Rule):
         return rule
 
     def refitted(self, store: Store) -> Self:
-        return replace(self.of(store, self.settings))
+        return self.of(store, self.settings)
 
     def scores(self, queries: Queries) -> Floats:
         scores = np.empty((len(queries), len(self.base)))
@@ -94,7 +92,8 @@ class GaussianProcessRule(Rule):
             dtype = np.float32 if is_coarse else np.float64
             return (points - centre).astype(dtype), additive.astype(dtype)
 
-        return kernel_between(parts(own if queries is None else queries), parts(own), settings.smooth, settings.rough)
+        members = parts(own)
+        return kernel_between(members if queries is None else parts(queries), members, settings.smooth, settings.rough)
 
     @cached_property
     def _router(self) -> ExactSearch:

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
+from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._model.rules.base import Rule
-from geomml._model.rules.cells import KernelCell, cells_of
+from geomml._model.rules.cells import KernelCell, cells_of, routed
 from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
 
@@ -138,15 +138,3 @@ class KernelTrial:
                     kernels[shape] = cell.kernel(self._queries[chosen], shape, in_float32=True)
                 scores[place, chosen] = kernels[shape] @ cell.coefficients(shape, ridge) + cell.mean
         return scores
-
-
-def routed(router: ExactSearch, queries: Floats) -> list[tuple[int, Ints]]:
-    """List each cell that is nearest to some of the queries, with those queries' numbers."""
-    if len(router.rows) == 1:
-        return [(0, np.arange(len(queries)))]
-    if len(queries) == 1:
-        return [(int(squared_norms(router.rows - queries).argmin()), np.arange(1))]
-    cells = router.nearest(queries, 1)[0][:, 0]
-    order = np.argsort(cells, kind="stable")
-    used, starts = np.unique(cells[order], return_index=True)
-    return list(zip(used.tolist(), np.split(order, starts[1:]), strict=True))

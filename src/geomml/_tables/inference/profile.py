@@ -111,7 +111,8 @@ def _add_strays(profiles: list[Profile], block: Block, batch: Batch) -> None:
     for mark, values in ((".", block.point), (",", block.comma)):
         strays = block.present & np.isnan(values) & ~is_word
         for row in np.flatnonzero(strays.any(axis=1)).tolist():
-            profiles[row].first_stray.setdefault(mark, _first(strays[row], batch, block.positions[row]))
+            if mark not in profiles[row].first_stray:
+                profiles[row].first_stray[mark] = _first(strays[row], batch, block.positions[row])
 
 
 def _first(found: np.ndarray, batch: Batch, position: int) -> CellInFile:
@@ -124,7 +125,8 @@ def _add_text(profiles: list[Profile], block: Block, text: pl.Series, batch: Bat
     point, comma, shape = ~np.isnan(block.point), ~np.isnan(block.comma), block.present.shape
     words, dates = (block.present & ~point & ~comma).ravel(), np.zeros(len(text), bool)
     dates[words] = matches(text.filter(words), DATE_PATTERN)
-    bounded = words & ~dates & matches(text, MAY_BE_BOUNDED)
+    bounded = words & ~dates
+    bounded[bounded] = matches(text.filter(bounded), MAY_BE_BOUNDED)
     if bounded.any():
         bounded[bounded] = ~np.isnan(parse_bounds(text.filter(bounded)))
     long = np.abs(block.point) >= EXACT_WHOLE
