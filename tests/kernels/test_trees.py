@@ -56,5 +56,5 @@ def test_trends_are_what_lightgbm_predicts(objective, n_trends, least_rows):
     settings |= {"verbose": -1, "num_threads": 1, "feature_pre_filter": False}
     booster = lightgbm.train(settings, lightgbm.Dataset(X[:600], y[:600]), 20)
     grown = _Booster(np.zeros(n_trends), np.zeros((n_trends, 5)), booster.model_to_string())
-    trends = _forest_of([grown], np.array([0, 1, 2, 3, 3])).apply(X)[:, :n_trends]
+    trends = _forest_of([grown], np.array([0, 1, 2, 3, 3]), 16).apply(X)[:, :n_trends]
     np.testing.assert_allclose(trends, booster.predict(X, raw_score=True, num_threads=1).reshape(900, -1), atol=1e-6)

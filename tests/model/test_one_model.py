@@ -92,11 +92,13 @@ def test_no_weights_on_a_fine_grid_beat_the_members_weights(seed):
     def error(weights):
         return rows.weights @ ((np.tensordot(weights, answers, 1) - rows.outcomes) ** 2).sum(axis=1)
 
-    weights = member_weights(rows.outcomes, rows.weights, answers, [0, 0, 0])
+    weights = member_weights(rows.outcomes, rows.weights, answers, [0, 0, 0], alike := np.full(3, 1 / 3), 0)
     grid = [(a, b, 1 - a - b) for a, b in product(np.linspace(0, 1, 41), repeat=2) if a + b <= 1]
     assert weights.min() >= 0 and weights.sum() == pytest.approx(1)
     assert error(weights) <= min(map(error, grid)) + 1e-12
-    assert all(each == 0 or each >= 0.4 for each in member_weights(rows.outcomes, rows.weights, answers, [0.4] * 3))
+    pruned = member_weights(rows.outcomes, rows.weights, answers, [0.4] * 3, alike, 0)
+    assert all(each == 0 or each >= 0.4 for each in pruned)
+    assert_allclose(member_weights(rows.outcomes, rows.weights, answers, [0] * 3, alike, 1e6), alike, atol=1e-4)
 
 
 def test_members_are_named_with_weights_that_add_up_to_one():

@@ -80,7 +80,7 @@ def test_copies_and_families_do_not_make_it_overconfident(how):
 def test_a_class_that_was_never_seen_is_novel_and_can_be_added():
     X, y = load_digits(return_X_y=True)
     (train, known), (test, truth) = (X[::2], y[::2]), (X[1::2], y[1::2])
-    model = MetricClassifier().fit(train[known < 9], known[known < 9])
+    model = MetricClassifier("local-gmml").fit(train[known < 9], known[known < 9])
     novelty, before, L = model.novelty(test), model.score(test[truth < 9], truth[truth < 9]), model.metric_.components_
     assert roc_auc_score(truth == 9, novelty) > 0.95
     assert novelty[truth < 9].mean() == pytest.approx(0.5, abs=0.08)

@@ -50,16 +50,8 @@ def test_auto_takes_trees_for_thresholds(target):
     assert (auto.rule_ in ("adjusted", "blend"), linear.rule_ in ("vote", "kernel")) == (True, True)
     assert auto.score(X[900:], y[900:]) > linear.score(X[900:], y[900:]) + 0.04
     assert isinstance(auto.metric_, LocalGMML) if "local-gmml" in auto.members_ else auto.metric_ == "boosted-gmml"
-    assert (auto.members_["boosted-gmml"] > 0.5, sum(auto.members_.values())) == (True, pytest.approx(1))
+    assert (next(iter(auto.members_)) == "boosted-gmml", sum(auto.members_.values())) == (True, pytest.approx(1))
     assert auto.feature_importances_[:4].sum() > 0.9
-
-
-@pytest.mark.parametrize("n_rows", [800, 2300])
-def test_auto_is_the_linear_model_on_a_smooth_table(n_rows):
-    rows = np.random.default_rng(0).normal(size=(n_rows + 100, 4))
-    y = np.sin(rows @ [1, 1, -1, 0.5])
-    found = (MetricRegressor(each).fit(rows[100:], y[100:]).predict(rows[:100]) for each in ("auto", "local-gmml"))
-    np.testing.assert_array_equal(*found)
 
 
 @pytest.mark.parametrize("settings", [{"rule": "kernel"}, {"n_neighbors": 7}, {"ranks": False}], ids=str)
@@ -136,12 +128,12 @@ def test_without_lightgbm_auto_says_so_and_a_saved_model_answers(folder):
 import sys; sys.modules["lightgbm"] = None
 import geomml, numpy as np
 X, y = np.load("rows.npz").values()
-print(geomml.load("m").predict(X[-1:])[0], geomml.MetricRegressor().fit(X, y).rule_)
+print(geomml.load("m").predict(X[-1:])[0], next(iter(geomml.MetricRegressor().fit(X, y).members_)))
 geomml.BoostedGMML("continuous").fit(X, y)"""
     result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    value, rule = result.stdout.split()
-    assert (float(value), rule) == (pytest.approx(fitted("values").predict(X[-1:])[0]), "kernel")
-    assert "The linear metric is used instead" in result.stderr
+    value, first = result.stdout.split()
+    assert (float(value), first) == (pytest.approx(fitted("values").predict(X[-1:])[0]), "local-gmml")
+    assert "The members without trees are used instead" in result.stderr
     assert "Install lightgbm" in result.stderr.splitlines()[-1]
 
 

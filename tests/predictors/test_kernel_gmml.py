@@ -1,6 +1,7 @@
 """The KernelGMML transformer, its update, and the predictors under its Gaussian process."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import onnxruntime
@@ -15,8 +16,11 @@ from sklearn.utils import estimator_checks
 import geomml
 from geomml import KernelGMML, MetricClassifier, MetricRegressor
 from geomml._jobs.export import recipe
-from geomml._learners.solvers.gaussian_process import Kernel, Posterior, kernel_between, laplace
+from geomml._kernels import twin
+from geomml._learners.solvers import gaussian_process as solver
+from geomml._learners.solvers.gaussian_process import Kernel, Posterior, laplace
 from geomml._model.rules import gaussian_process
+from geomml._model.store import Queries
 from tests.estimators.test_hard_inputs import AWKWARD
 from tests.support import run, thresholds
 
@@ -35,17 +39,19 @@ def log_likelihood(points):
     return multivariate_normal(cov=textbook_kernel(points) + np.diag(NOISES)).logpdf(TARGETS.T).mean()
 
 
-def test_d_less_s_is_the_gradient_of_the_likelihood():
-    kernel = Kernel.of(POINTS, ADDITIVE, 1.3, 0.4, nearest=1e-12)
+def test_d_less_s_is_the_gradient_of_the_likelihood(monkeypatch):
+    monkeypatch.setattr(solver, "kernels", twin.NumpyKernels())
+    monkeypatch.setattr(twin, "CUSP", 1e-12)
+    kernel = Kernel.of(POINTS.astype(np.float32), ADDITIVE.astype(np.float32), 1.3, 0.4)
     posterior = Posterior.of(kernel.total, NOISES, TARGETS)
-    assert_allclose(kernel_between((POINTS, ADDITIVE), (POINTS, ADDITIVE), 1.3, 0.4), textbook_kernel(POINTS), 1e-6)
-    assert_allclose(posterior.loss + np.log(2 * np.pi) / 2, -log_likelihood(POINTS) / 25)
+    assert_allclose(kernel.total, textbook_kernel(POINTS), atol=1e-5)
+    assert_allclose(posterior.loss + np.log(2 * np.pi) / 2, -log_likelihood(POINTS) / 25, 1e-5)
     dissimilar, similar = (POINTS.T @ pull for pull in posterior.pulls(kernel, POINTS))
     steps = 1e-6 * np.eye(9).reshape(9, 3, 3)
     slopes = [
         (log_likelihood(POINTS + POINTS @ step) - log_likelihood(POINTS - POINTS @ step)) / 2e-6 for step in steps
     ]
-    assert_allclose((dissimilar - similar).ravel(), slopes, atol=1e-5)
+    assert_allclose((dissimilar - similar).ravel(), slopes, atol=1e-4)
 
 
 def test_the_laplace_approximation_is_at_the_mode():
@@ -55,8 +61,8 @@ def test_the_laplace_approximation_is_at_the_mode():
         odds = kernel @ coefficients - 1
         return weights @ (np.logaddexp(0, odds) - classes * odds) + coefficients @ kernel @ coefficients / 2
 
-    odds = laplace(kernel, classes, weights, np.full(25, -1.0), -1.0)[0]
-    assert_allclose(odds, kernel @ minimize(loss, np.zeros(25), tol=1e-9).x - 1, atol=0.02)
+    odds = laplace(kernel.astype(np.float32), classes, weights, np.full(25, -1.0), -1.0)[0]
+    assert_allclose(odds, kernel @ minimize(loss, np.zeros(25), tol=1e-9).x - 1, atol=0.05)
 
 
 @estimator_checks.parametrize_with_checks([KernelGMML(n_rounds=3)])
@@ -144,10 +150,29 @@ def test_a_third_class_can_be_added_and_removed():
 
 def test_the_weights_of_all_cases_give_the_prediction():
     entry = fitted("values").explain(X[300:301], k=300)[0]
-    mean = VALUES[:300].mean()
-    assert_allclose(
-        mean + sum(case["weight"] * (case["label"] - mean) for case in entry["cases"]), entry["prediction"], 1e-3
-    )
+    assert_allclose(sum(case["weight"] * case["label"] for case in entry["cases"]), entry["prediction"], 1e-3)
+
+
+@pytest.mark.parametrize("target", ["values", "three"])
+def test_leave_one_out_errors_are_those_of_refits(target):
+    model = fitted(target, 120)._model
+    rule, store = model.members[0].rule, model.predictor.stores[0]
+    for point, error in zip(some := np.arange(0, 120, 17), rule.leave_one_out_errors(store, some), strict=True):
+        others = replace(
+            store, rows=replace(store.rows, weights=store.rows.weights * (store.rows.point_of_row != point))
+        )
+        # Leaving a row out keeps the prior mean and the other rows' weights.
+        vars(others.rows).update(mean_outcome=store.rows.mean_outcome, masses=np.delete(store.rows.masses, point))
+        answer = rule.refitted(others).scores(Queries(others, store.points[[point]]))[0]
+        assert_allclose(error, store.rows.outcomes[point] - answer, atol=2e-3)
+
+
+def test_a_column_that_acts_additively_still_counts_in_the_distance():
+    rows = np.random.default_rng(0).random((300, 2))
+    model = MetricRegressor("kernel-gmml").fit(rows, 10 * rows[:, 0] + (rows[:, 1] > 0.5))
+    assert np.abs(rows[model.kneighbors(None, 1)[1][:, 0], 0] - rows[:, 0]).mean() < 0.05
+    with pytest.warns(UserWarning, match="unlike all training rows"):
+        model.predict_interval([[2.5, 0.4]])
 
 
 def test_cells_agree_with_one_solve(monkeypatch):

@@ -86,7 +86,7 @@ def test_the_estimator_gives_what_the_command_gives(model, saved):
 
 @pytest.mark.parametrize("library", [pl.from_pandas, pa.table, lambda frame: frame.to_dict("records")])
 def test_every_library_gives_the_same(model, library):
-    other = MetricClassifier().fit(library(X), Y)
+    other = MetricClassifier("local-gmml").fit(library(X), Y)
     np.testing.assert_allclose(other.predict_proba(library(NEW)), model.predict_proba(NEW), atol=1e-6)
 
 
@@ -114,7 +114,7 @@ def test_files_pickles_and_add(model, folder):
 
 
 def test_the_stored_points_are_those_of_fit_transform(model):
-    points, distances = MetricClassifier().fit_transform(X, Y), model.kneighbors(None, 1)[0]
+    points, distances = MetricClassifier("local-gmml").fit_transform(X, Y), model.kneighbors(None, 1)[0]
     np.testing.assert_allclose(model.points().drop("id"), points, atol=1e-6)
     np.testing.assert_allclose(distances[:, 0], np.sort(cdist(points, points))[:, 1], atol=1e-6)
 

@@ -1,8 +1,10 @@
 """The KernelGMML transformer."""
 
+import numpy as np
+
 from geomml._api.methods import KERNEL
 from geomml._api.table_metric import TableMetric
-from geomml._model.members.kernel_metric import KernelMetric
+from geomml._model.members.kernel_metric import KernelLearner
 from geomml._model.space import Space
 from geomml._model.training import Training
 
@@ -18,7 +20,7 @@ class KernelGMML(TableMetric):
     target : {"classes", "continuous"}, default="classes"
         What y holds. It is never guessed.
     n_components : int or None, default=None
-        Outputs to keep. With None there is one for each encoded column, after a few small ones for the additive part.
+        Outputs to keep. With None there is one for each encoded column, after those for the additive part.
     n_rounds : int, default=15
         Each round fits the process to at most 1,000 rows, and updates the metric once.
     id, ignore, numeric, categorical, dates, text, places, time, group, missing
@@ -49,7 +51,7 @@ class KernelGMML(TableMetric):
     _geomml_method = KERNEL
 
     def _space_of(self, training: Training) -> tuple[Space, None]:
-        assert training.settings.kernel is not None
-        metric = KernelMetric.of(*training.learner_input()[:3], training.settings.kernel)
-        self.loss_curve_ = metric.losses
-        return metric.space, None
+        learner = KernelLearner(training)
+        process = learner.process()
+        self.loss_curve_ = np.array(process.losses)
+        return learner.metric(process).space, None

@@ -31,7 +31,9 @@ class Method:
 
 # In order of preference: `compare` recommends the first that the best does not clearly beat.
 METHODS = {
-    AUTO: Method("the linear and the boosted distance, weighted by how well each predicts", local_gmml.LocalGMML),
+    AUTO: Method(
+        "learned distances, trees and an additive model, weighted by how well each predicts", local_gmml.LocalGMML
+    ),
     "euclidean": Method("plain straight-line distance"),
     "manhattan": Method("the sum of the columns' differences"),
     "chebyshev": Method("the largest of the columns' differences"),
@@ -96,9 +98,7 @@ def fit_settings(
     # Each of these asks for something that only the linear member offers.
     is_linear = rule not in (AUTO, "adjusted") or settings.n_neighbors or n_components or metric_only or ranks is False
     trees = name == BOOSTED or (name == AUTO and (rule == "adjusted" or (False if is_linear else None)))
-    settings = replace(
-        settings, trees=trees, kernel=KernelSettings(n_components, seed, **rounds) if name == KERNEL else None
-    )
+    settings = replace(settings, trees=trees, kernel=KernelSettings(n_components, seed, **rounds))
     _check_combination(settings, method, target, n_components)
     if not is_named:
         sizes = {"n_components": n_components} if n_components and hasattr(metric, "n_components") else {}

@@ -58,7 +58,8 @@ class Explainer:
             for answer, score, is_unlike in zip(self._answers(batch), batch.novelty, batch.is_unlike, strict=True)
         ]
         all_found, distances = self._finder.nearest(batch)
-        for i in model.members[-1].rule.quickest_order(batch.member_queries[-1]).tolist():
+        slowest = [each for each in batch.member_scores if each.member.rule.uses_cases][-1]
+        for i in slowest.member.rule.quickest_order(slowest.queries).tolist():
             entry, row, found = entries[i], batch.features[i : i + 1], all_found[i][all_found[i] != NO_CASE]
             cases = self._stored[found] if self._stored is not None and len(found) else None
             values = [None] * len(found) if cases is None else self._values(cases)
@@ -70,6 +71,7 @@ class Explainer:
             if cases is not None:
                 self._add_places(entry, row, cases)
             if model.has_label:
+                self._add_members(entry, batch, i)
                 self._add_weights(entry, batch, i, found)
                 self._add_adjustments(entry, own, others, found, cases and cases.comparable() != row.comparable())
                 texts = enumerate(self._schema.text if self._stored is not None else ())
@@ -102,9 +104,22 @@ class Explainer:
             )
         ]
 
+    def _add_members(self, entry: Entry, batch: Batch, query: int) -> None:
+        """Give each member's weight, and its own value or its probability of the predicted class."""
+        # A lone member's scores may not be probabilities until the model has calibrated them.
+        is_alone, code = len(batch.member_scores) == 1, self._code_of(entry)
+        entry["members"] = {}
+        for member, _, weight, scores in batch.member_scores:
+            answer = (batch.ordinary_answers.expected if is_alone else scores)[query, code]
+            answer = answer.clip(0, 1) if self._class_labels else answer
+            entry["members"][member.name] = {"weight": weight, "answer": float(answer)}
+
     def _add_weights(self, entry: Entry, batch: Batch, query: int, found: Ints) -> None:
-        rows, pairs = self._model.rows, zip(self._model.members, batch.member_queries, strict=True)
-        parts = [each.weight * rows.shared_among_rows(*each.rule.influence(queries, query)) for each, queries in pairs]
+        rows = self._model.rows
+        parts = [
+            weight * rows.shared_among_rows(*member.rule.influence(queries, query))
+            for member, queries, weight, _ in batch.member_scores
+        ]
         weights, labels = batch.reweighted(query, np.sum(parts, axis=0)), rows.target.labels
         shares = np.abs(weights[found]) / (np.abs(weights).sum() or 1)
         for case, row, share in zip(entry["cases"], found.tolist(), shares.tolist(), strict=True):

@@ -61,6 +61,8 @@ class Wording:
                 f"{top['label']} is likelier, at {percent(top['chance'])}. The model's score favours rare classes, "
                 f"and only {percent(entry['usual_chance'])} of training rows are {entry['prediction']}."
             )
+        if self._is_blend:
+            told.append(f"Each member's own answer: {self._members}.")
         if newness := SITUATIONS.get(entry.get("situation", "")):
             told.append(f"This row {newness}, so its prediction was calibrated on validation rows of the same kind.")
         for name, words in entry.get("words", {}).items():
@@ -92,7 +94,7 @@ class Wording:
         if others := [amount for name, amount in columns.items() if name not in named]:
             steps.append((counted(len(others), "other column"), sum(others)))
         if round(account["cases"], self._decimals) or not steps:
-            steps.append(("nearby cases", account["cases"]))
+            steps.append(("nearby cases" + " and other members" * self._is_blend, account["cases"]))
         longest, total = max(abs(amount) for _, amount in steps) or 1, sum(amount for _, amount in steps)
         return [
             ("a typical row", self._amount(account["base"]), None),
@@ -180,6 +182,15 @@ class Wording:
             )
             table += ["", printable(name.text), *(f"  {shortened(line, width - 2)}" for line in listed)]
         return [*lines, "", *table]
+
+    @property
+    def _is_blend(self) -> bool:
+        return len(self.entry.get("members", ())) > 1
+
+    @property
+    def _members(self) -> str:
+        worded, members = percent if "chance" in self.entry else self._amount, self.entry["members"].items()
+        return "; ".join(f"{name} (weight {each['weight']:.2f}) {worded(each['answer'])}" for name, each in members)
 
     def _label(self, case: dict[str, Any]) -> str:
         return str(case["label"]) if "chance" in self.entry else self._amount(case["label"])

@@ -94,6 +94,16 @@ class CompiledKernels:
         _native.tree_credits(self._path, rows, *splits.leaves.shape, splits, n_outputs, sums)
         return sums
 
+    def add_covariances(
+        self, rows: Floats, columns: Floats, smooth: float, rough: float, total: Floats, parts: Floats | None = None
+    ) -> None:
+        _native.add_covariances(self._path, rows, columns, smooth, rough, total.shape[1], total, parts)
+
+    def covariance_sums(self, rows: Floats, columns: Floats, smooth: float, rough: float, weights: Floats) -> Floats:
+        sums = np.empty((len(rows), len(weights)))
+        _native.covariance_sums(self._path, rows, columns, smooth, rough, len(weights), weights, sums)
+        return sums
+
 
 def _rounded_up(count: int, step: int) -> int:
     return -(-count // step) * step

@@ -22,6 +22,7 @@ FLOAT_SCAN, BYTE_SCAN, BOXES = range(3)
 # These repeat `c/kernels.h`.
 BLOCK, FAN, HEAD = 64, 16, 16
 MOST_BOXED_WIDTH, MOST_BYTE_WIDTH = 256, 1 << 15
+CUSP = 0.02  # This is added to a distance that divides, since the rough covariance has a cusp at zero.
 
 
 class References(NamedTuple):
@@ -69,3 +70,10 @@ class ClassSums(NamedTuple):
     origins: Floats  # the first of the class's heaviest rows
     sums: Floats  # Σ w v
     scatters: Floats  # Σ w vvᵀ
+
+
+def as_columns(matrix: Floats, dtype: type = np.float32) -> Floats:
+    """Transpose points or their coefficients, and pad them with zeros to whole blocks, for the covariance kernels."""
+    columns: Floats = np.zeros((matrix.shape[1], -(-len(matrix) // BLOCK) * BLOCK), dtype)
+    columns[:, : len(matrix)] = matrix.T
+    return columns

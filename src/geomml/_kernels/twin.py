@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from geomml._kernels import twin_search
-from geomml._kernels.interface import EUCLIDEAN, ClassSums, Floats, Ints, Splits
+from geomml._kernels.interface import CUSP, EUCLIDEAN, ClassSums, Floats, Ints, Splits
 
 PIECE_CELLS = 1 << 17
 FAINTEST = -40  # lower exponents give 0, which keeps slow subnormal numbers out of later sums
@@ -140,6 +140,34 @@ class NumpyKernels:
                 sums[piece] += np.bincount(cells, credits, len(values) * n_outputs).reshape(-1, n_outputs)
                 leaves[row[moves], tree[moves]] = step + 1
         return sums.astype(np.int32)
+
+    def add_covariances(
+        self, rows: Floats, columns: Floats, smooth: float, rough: float, total: Floats, parts: Floats | None = None
+    ) -> None:
+        """Add smooth · (1 + r) e⁻ʳ + rough · e⁻³ʳ to `total`, where r is the distance from each row to each point.
+
+        `columns` are the points as `as_columns` gives them, and all arrays are float32. The three matrices of `parts`
+        get the smooth term, the rough term, and the sum's slope −2 ∂k/∂(r²).
+        """
+        from scipy.spatial.distance import cdist
+
+        points = np.ascontiguousarray(columns[:, : total.shape[1]].T, float)
+        for piece in _pieces(len(rows), len(points)):
+            r = np.minimum(cdist(rows[piece], points), -FAINTEST)
+            decays = np.exp(-r) * (r < -FAINTEST)
+            terms = smooth * decays * (1 + r), rough * decays * decays * decays
+            total[piece] += terms[0] + terms[1]
+            if parts is not None:
+                parts[:, piece] += [*terms, smooth * decays + 3 * terms[1] / (r + CUSP)]
+
+    def covariance_sums(self, rows: Floats, columns: Floats, smooth: float, rough: float, weights: Floats) -> Floats:
+        """Multiply those covariances by coefficients. `weights` are these as `as_columns` gives them, in float64."""
+        sums = np.empty((len(rows), len(weights)))
+        for piece in _pieces(len(rows), columns.shape[1]):
+            total = np.zeros((len(rows[piece]), columns.shape[1]), np.float32)
+            self.add_covariances(rows[piece], columns, smooth, rough, total)
+            sums[piece] = total @ weights.T
+        return sums
 
 
 def _pieces(count: int, width: int) -> list[slice]:

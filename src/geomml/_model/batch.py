@@ -1,12 +1,13 @@
 """A model's predictions, intervals and novelty for a batch of new rows. Each is computed on demand, and only once."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.caching import cached_property
+from geomml._model.member import Member
 from geomml._model.model import Model
 from geomml._model.rules.vote import SPARE
 from geomml._model.situations import Situation
@@ -16,6 +17,13 @@ from geomml._model.targets.small_classes import VOTES
 from geomml._tables.features import Features
 
 MOST_ROWS = 20_000
+
+
+class MemberScores(NamedTuple):
+    member: Member
+    queries: Queries
+    weight: float
+    scores: Floats
 
 
 class Batch:
@@ -38,9 +46,18 @@ class Batch:
         return [self.queries, *(Queries(store, member.space(self._matrix)) for member, store in pairs)]
 
     @cached_property
-    def scores(self) -> Floats:
+    def member_scores(self) -> list[MemberScores]:
+        """Only the members that use cases know of a class that was added, so then they alone answer."""
         pairs = zip(self.model.members, self.member_queries, strict=True)
-        return np.sum([member.weight * member.scores(queries) for member, queries in pairs], axis=0)
+        asked = [
+            (each, queries) for each, queries in pairs if each.rule.uses_cases or not queries.rows.target.newcomers
+        ]
+        total = sum(each.weight for each, _ in asked) if len(asked) < len(self.model.members) else 1
+        return [MemberScores(each, queries, each.weight / total, each.scores(queries)) for each, queries in asked]
+
+    @cached_property
+    def scores(self) -> Floats:
+        return np.sum([each.weight * each.scores for each in self.member_scores], axis=0)
 
     @cached_property
     def ordinary_answers(self) -> Answers:

@@ -80,8 +80,14 @@ def _predictor(
 
     choice = next(iter(chosen)).choice
     calibration = _unvalidated(stores[0], choice.n_neighbors, settings) if scores is None else scores.calibration
-    if isinstance(calibration, Intervals) and scores and len(chosen) == 1 and choice.knows_error_ratio:
-        calibration = calibration.narrowed(rules[0].error_ratio(scores.validation.folds[0].store, stores[0]))
+    if isinstance(calibration, Intervals) and scores is not None:
+        # Averaging the folds' trees gains little once they are averaged with other members.
+        known = [each.choice.knows_error_ratio and (each.tree_folds is None or len(chosen) == 1) for each in chosen]
+        ratios = [
+            rule.error_ratio(each.scores.validation.folds[0].store, store) if is_known else 1.0
+            for each, rule, store, is_known in zip(chosen, rules, stores, known, strict=True)
+        ]
+        calibration = calibration.narrowed(float(np.dot([*chosen.values()], ratios)))
     novelty = Novelty.of(stores[0], features, None if scores is None else scores.validation.spacing())
     # `replace` drops the matrices that fitting has cached on a rule.
     members = [

@@ -37,9 +37,7 @@ class Rows:
 
     def shared_among_rows(self, points: Ints, amounts: Floats) -> Floats:
         """Split an amount for each of some live points among that point's rows, in proportion to their weights."""
-        by_point = np.zeros(self.n_points)
-        by_point[self.live[points]] = amounts
-        return by_point[self.point_of_row] * self._share_of_point
+        return sums_by(self.live[points], amounts, self.n_points)[self.point_of_row] * self._share_of_point
 
     @cached_property
     def n_points(self) -> int:

@@ -10,7 +10,7 @@ from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.threads import share_out
 from geomml._model.members.backups import RECENT, TIMELESS, UNGROUPED, Backups
 from geomml._model.members.base import Candidate
-from geomml._model.members.boosted import can_grow_trees
+from geomml._model.members.selection import can_grow_trees
 from geomml._model.situations import UNKNOWN_HORIZON, Situation, Situations, damped
 from geomml._model.training import Training
 from geomml._model.validation.intervals import Intervals
@@ -27,6 +27,7 @@ UNTESTED_SEASON = 0.4  # If the folds are too short to test the season, its back
 STAND_IN_EXCESS = 0.05
 # `usual_lead` is this share of the root mean square gap between the ordinary members and the backups.
 USUAL_LEAD = 0.8
+PRIOR_STRENGTH = 0.03
 OPTIMISM = 1.05  # The validation rows also chose the weights, so new rows' errors are larger by about this factor.
 Weights = dict[str, float]
 
@@ -137,7 +138,7 @@ def _validated_weights(final: Backups, held: HeldOut, row_weights: Floats, is_la
     factors = dict.fromkeys([ORDINARY, TRENDING], 1 - STAND_IN_EXCESS * explained)
     answers = [outcomes + factors.get(name, 1) * (held.answers[name] - outcomes) for name in names]
     least, prior = [LEAST_BACKUP * (name in backups) for name in names], np.array([PRIOR[name] for name in names])
-    found = member_weights(outcomes, row_weights, answers, least, prior / prior.sum())
+    found = member_weights(outcomes, row_weights, answers, least, prior / prior.sum(), PRIOR_STRENGTH)
     weights = dict(zip(names, found.tolist(), strict=True))
     return _raised(weights, [ORDINARY, TRENDING], LEAST_ORDINARY) if is_later and not new_groups else weights
 

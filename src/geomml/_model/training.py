@@ -74,9 +74,9 @@ class Training:
         folds = None if tree_folds is None else by_point[self.cases.point_of_row]
         return replace(self.data.features, cross_fitted=self._cross_fitted, folds=folds)
 
-    def held_out(self, *enough: int) -> list[Floats]:
+    def held_out(self, for_weighing: bool = False) -> list[Floats]:
         """Return the validation folds, as `Folds.take` does. A plain vote has none."""
-        return [] if self.folds is None else self.folds.take(*enough)
+        return [] if self.folds is None else self.folds.take(for_weighing)
 
     def learner_input(self, kept: Floats | None = None) -> tuple[Floats, Target, Floats, Ints | None]:
         """Return the rows, target, weights and groups for a learner, given the share of each case that it may see."""

@@ -23,8 +23,8 @@ COMMON = 0.9  # Where one class has this share of the cases, the other classes a
 
 @dataclass(frozen=True)
 class KernelSettings:
-    n_components: int | None
-    seed: int
+    n_components: int | None = None
+    seed: int = 0
     n_rounds: int = 15
 
 
@@ -37,8 +37,8 @@ class FitSettings:
     ranks: bool | None = None  # None ranks the columns, unless the rows are embeddings or the rule is a plain vote
     rule: str = "auto"  # "auto" lets the validation rows choose. "plain" is an unweighted vote, with no validation.
     n_neighbors: int | None = None  # None lets the validation rows choose the size of the vote
-    trees: bool | None = False  # whether the boosted member is used; None lets the validation rows decide
-    kernel: KernelSettings | None = None  # given if the kernel member takes the linear member's place
+    trees: bool | None = False  # whether the boosted member is used; None lets the validation rows weigh all members
+    kernel: KernelSettings = field(default_factory=KernelSettings)
     scoring: str | None = None
     class_weight: Any = None
     metric_only: bool = False  # whether to keep no rows, and nothing that could identify one

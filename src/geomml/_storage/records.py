@@ -57,6 +57,7 @@ RECORDS = {
     "kernel_rule": "_model.rules.kernel:KernelRule",
     "gaussian_process": "_model.rules.gaussian_process:GaussianProcessRule",
     "process_settings": "_model.rules.gaussian_process:ProcessSettings",
+    "trend_rule": "_model.rules.trend:TrendRule",
     "adjusted_cases": "_model.rules.adjusted:AdjustedCases",
     "calibration": "_model.validation.calibration:Probabilities",
     "vote_shares": "_model.validation.calibration:VoteShares",

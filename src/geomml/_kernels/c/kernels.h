@@ -121,6 +121,16 @@ typedef struct {
     const float *thresholds;
 } Splits;
 
+/* Rows in float32, and the points that they are compared with: `padded` values for each column. */
+typedef struct {
+    Rows rows;
+    const float *columns;
+    Size padded;
+    float smooth, rough;
+} Covariances;
+
+#define CUSP 0.02f
+
 /* A kernel that returns false has run out of memory. */
 typedef struct {
     const char *name;
@@ -138,6 +148,8 @@ typedef struct {
                        double *log_odds);
     bool (*margin_loss)(Rows, const Margins *, double *loss, double *forces);
     bool (*tree_credits)(Rows, const Splits *, Size n_outputs, int32_t *credits);
+    void (*add_covariances)(const Covariances *, Size count, float *total, float *parts);
+    bool (*covariance_sums)(const Covariances *, const double *coefficients, Size n_outcomes, double *sums);
 } Path;
 
 extern const Path portable_path, avx2_path, avx512_path;

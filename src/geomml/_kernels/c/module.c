@@ -331,6 +331,46 @@ static PyObject *tree_credits(PyObject *module, PyObject *arguments) {
     return ended(&call);
 }
 
+static Covariances covariances_of(Call *call, PyObject *rows, PyObject *columns, float smooth, float rough) {
+    const Rows given = rows_of(call, rows), points = rows_of(call, columns);
+    require(call, !given.doubles && !points.doubles && points.count == given.width && points.width % BLOCK == 0,
+            "These rows cannot be compared with these points.");
+    return (Covariances){given, points.values, points.width, smooth, rough};
+}
+
+static PyObject *add_covariances(PyObject *module, PyObject *arguments) {
+    int place;
+    float smooth, rough;
+    Py_ssize_t count;
+    PyObject *rows, *columns, *result, *split;
+    if (!PyArg_ParseTuple(arguments, "iOOffnOO", &place, &rows, &columns, &smooth, &rough, &count, &result, &split))
+        return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const Covariances given = covariances_of(&call, rows, columns, smooth, rough);
+    require(&call, count >= 0 && count <= given.padded, "There are not that many points.");
+    float *total = output(&call, result, 'f', given.rows.count * count);
+    float *parts = split == Py_None ? NULL : output(&call, split, 'f', 3 * given.rows.count * count);
+    UNLOCKED(call, (path->add_covariances(&given, count, total, parts), true));
+    return ended(&call);
+}
+
+static PyObject *covariance_sums(PyObject *module, PyObject *arguments) {
+    int place;
+    float smooth, rough;
+    Py_ssize_t n_outcomes;
+    PyObject *rows, *columns, *weights, *result;
+    if (!PyArg_ParseTuple(arguments, "iOOffnOO", &place, &rows, &columns, &smooth, &rough, &n_outcomes, &weights, &result))
+        return NULL;
+    Call call = {0};
+    const Path *path = path_of(&call, place);
+    const Covariances given = covariances_of(&call, rows, columns, smooth, rough);
+    const double *coefficients = input(&call, weights, 'd', n_outcomes * given.padded);
+    double *sums = output(&call, result, 'd', given.rows.count * n_outcomes);
+    UNLOCKED(call, path->covariance_sums(&given, coefficients, n_outcomes, sums));
+    return ended(&call);
+}
+
 static PyObject *address(PyObject *module, PyObject *object) {
     Py_buffer view;
     if (PyObject_GetBuffer(object, &view, PyBUF_SIMPLE) < 0) return NULL;
@@ -352,6 +392,8 @@ static PyMethodDef functions[] = {
     {"soft_votes", soft_votes, METH_VARARGS, NULL},
     {"margin_loss", margin_loss, METH_VARARGS, NULL},
     {"tree_credits", tree_credits, METH_VARARGS, NULL},
+    {"add_covariances", add_covariances, METH_VARARGS, NULL},
+    {"covariance_sums", covariance_sums, METH_VARARGS, NULL},
     {"address", address, METH_O, NULL},
     {NULL, NULL, 0, NULL},
 };

@@ -35,5 +35,8 @@ FOLD(total_of_ints, Ints, int32_t, a + b)
 #include "trees.h"
 #include "votes.h"
 
+#include "covariances.h"
+
 const Path PATH = {PATH_NAME, LANES,   PATH_BYTES, project,    arrange,    pack,       nest,
-                   search,    lengths, class_sums, graph_sums, soft_votes, margin_loss, tree_credits};
+                   search,    lengths, class_sums, graph_sums, soft_votes, margin_loss, tree_credits,
+                   add_covariances, covariance_sums};

@@ -8,10 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from geomml._core.arrays import Floats, distances_between, row_blocks
+from geomml._core.arrays import Floats
+from geomml._kernels.active import kernels
+from geomml._kernels.interface import as_columns
 
+FLOAT32_NOISE = 2e-4
 LEAST_CURVATURE = 2e-3  # A row whose class is all but certain keeps this much influence.
-NEWTON_STEPS, LONGEST_STEP, SETTLED = 6, 2.0, 0.03  # These are for finding the likeliest log odds.
+NEWTON_STEPS, LONGEST_STEP, SETTLED, TOLERANCE = 6, 2.0, 0.1, 0.01  # These are for finding the likeliest log odds.
 
 
 @dataclass(frozen=True)
@@ -24,47 +27,38 @@ class Kernel:
     slopes: Floats
 
     @classmethod
-    def of(cls, points: Floats, additive: Floats, smooth: float, rough: float, nearest: float = 0.02) -> "Kernel":
-        """`nearest` is added to r where it divides, since the rough part has a cusp at zero."""
-        r = distances_between(points, points)
-        np.fill_diagonal(r, 0)
-        decay = np.exp(-r)
-        rough_part, slopes = float(rough) * decay * decay * decay, float(smooth) * decay
-        smooth_part = (1 + r) * slopes
-        slopes += 3 * rough_part / (r + nearest)
-        return cls(smooth_part, rough_part, additive @ additive.T + smooth_part + rough_part, slopes)
+    def of(cls, points: Floats, additive: Floats, smooth: float, rough: float) -> "Kernel":
+        total, parts = additive @ additive.T, np.zeros((3, len(points), len(points)), np.float32)
+        kernels.add_covariances(points, as_columns(points), smooth, rough, total, parts)
+        return cls(parts[0], parts[1], total, parts[2])
 
 
-def kernel_between(first: tuple[Floats, Floats], second: tuple[Floats, Floats], smooth: float, rough: float) -> Floats:
-    """Return the kernel between two sets of rows, each given as its points and its additive features."""
-    kernel = first[1] @ second[1].T
-    for block in row_blocks(len(kernel), kernel.shape[1], 1 << 15):  # A block this small stays in the cache.
-        decay = np.exp(-(r := distances_between(first[0][block], second[0])))
-        kernel[block] += decay * (smooth * (1 + r) + rough * decay * decay)
-    return kernel
+class Factor:
+    """The lower Cholesky factor of K + noise. Should rounding break the factorisation, more noise mends it."""
 
+    def __init__(self, kernel: Floats, noises: Floats) -> None:
+        from scipy.linalg import get_lapack_funcs
 
-def _cholesky(kernel: Floats, noises: Floats) -> Floats:
-    """Return the lower factor of K + noise. Should rounding break the factorisation, more noise mends it."""
-    from scipy.linalg import get_lapack_funcs
+        # A small noise would be lost in float32.
+        dtype, extra = (
+            np.float64 if np.quantile(noises, 0.1) < FLOAT32_NOISE * kernel.diagonal().mean() else kernel.dtype,
+            0.0,
+        )
+        for _ in range(12):
+            shifted = kernel.astype(dtype)
+            shifted.flat[:: len(shifted) + 1] += np.minimum(noises, 1e12) + extra
+            self.lower, failed = get_lapack_funcs("potrf", (shifted,))(shifted.T, lower=True, overwrite_a=True)
+            if not failed:
+                return
+            dtype, extra = np.float64, 10 * extra + 1e-6 * kernel.diagonal().mean()
+        raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
 
-    # A small noise would be lost in float32.
-    dtype, extra = np.float64 if noises.min() < 2e-3 else kernel.dtype, 0.0
-    for _ in range(12):
-        shifted = kernel.astype(dtype)
-        shifted.flat[:: len(shifted) + 1] += noises + extra
-        factor, failed = get_lapack_funcs("potrf", (shifted,))(shifted.T, lower=True, overwrite_a=True)
-        if not failed:
-            return factor
-        dtype, extra = np.float64, 10 * extra + 1e-6 * kernel.diagonal().mean()
-    raise np.linalg.LinAlgError("The kernel matrix is not positive definite.")
+    def solved(self, targets: Floats) -> Floats:
+        """Return (K + noise)⁻¹ · targets."""
+        from scipy.linalg import cho_solve
 
-
-def coefficients_of(kernel: Floats, noises: Floats, targets: Floats) -> Floats:
-    """Return (K + noise)⁻¹ · targets."""
-    from scipy.linalg import cho_solve
-
-    return cho_solve((_cholesky(kernel, noises), True), targets, check_finite=False)
+        size = np.float64(np.abs(targets).max() or 1)
+        return size * cho_solve((self.lower, True), (targets / size).astype(self.lower.dtype), check_finite=False)
 
 
 @dataclass(frozen=True)
@@ -77,7 +71,7 @@ class Posterior:
     def of(cls, kernel: Floats, noises: Floats, targets: Floats) -> "Posterior":
         from scipy.linalg import get_lapack_funcs
 
-        factor = _cholesky(kernel, noises)
+        factor = Factor(kernel, noises).lower
         log_determinant = 2 * np.log(factor.diagonal()).sum()
         half = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]
         inverse = half + half.T
@@ -103,6 +97,7 @@ def laplace(
 
     The log odds have the prior mean `base`, and Newton's method sets out from `start`.
     """
+    from scipy.linalg.blas import ssymv
     from scipy.sparse.linalg import LinearOperator, cg
     from scipy.special import expit
 
@@ -113,12 +108,15 @@ def laplace(
         curvatures = np.maximum(chances * (1 - chances), LEAST_CURVATURE)
         return 1 / (weights * curvatures), odds + (classes - chances) / curvatures
 
+    def times_kernel(vector: Floats) -> Floats:
+        return ssymv(1, kernel.T, vector)  # This reads only half of the matrix.
+
     for _ in range(NEWTON_STEPS):
         noises, targets = working_values()
         roots = (noises**-0.5).astype(kernel.dtype)
-        system = LinearOperator(kernel.shape, lambda v, s=roots: v + s * (kernel @ (s * v)), dtype=kernel.dtype)
-        solution = cg(system, (roots * (targets - base)).astype(kernel.dtype), solution, rtol=3e-3, maxiter=60)[0]
-        step = base + kernel @ (roots * solution) - odds
+        system = LinearOperator(kernel.shape, lambda v, s=roots: v + s * times_kernel(s * v), dtype=kernel.dtype)
+        solution = cg(system, (roots * (targets - base)).astype(kernel.dtype), solution, rtol=TOLERANCE, maxiter=60)[0]
+        step = base + times_kernel(roots * solution) - odds
         odds = odds + step.clip(-LONGEST_STEP, LONGEST_STEP)
         if np.abs(step).mean() < SETTLED:
             break

@@ -4,7 +4,9 @@ D is how much the fit varies in each direction, and S how much it would by chanc
 multiplied by the ratio of what the fit shows to what chance would, which is MacKay's update.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +15,12 @@ from geomml._core.matrices.linalg import path_from_inverse, symmetric_factor, sy
 from geomml._core.runtime.deadline import check_deadline
 from geomml._learners.solvers.gaussian_process import Kernel, Posterior, laplace
 
-BATCH_ROWS, NEIGHBOURHOODS = 1000, 16
+BATCH_ROWS, FIRST_SHARE = 1000, 0.7  # The batches grow from this share of their last size.
+NEIGHBOURHOODS = 16
 # The strengths of the priors that columns weigh alike, that they are straight, and that they are not mixed.
-ALIKE, STRAIGHT, UNMIXED = 0.5, 0.3, 5.0
+ALIKE, STRAIGHT, UNMIXED = 0.25, 0.3, 5.0
+WHITENING, WHITENING_RIDGE = 0.25, 0.05  # The first metric is the ridged covariance to the power −2 · WHITENING.
+FIRST_SPREAD = 0.7  # At the start, the points lie about this far from their centre.
 LEAST_NOISE = 3e-4
 MOST_MIXED_COLUMNS = 200  # A batch says too little about the directions among more columns, so they only get weights.
 
@@ -52,6 +57,14 @@ class Process:
         return np.hstack([self.by_column(ramps) * lines, ramps * bends])
 
 
+def mean_process(processes: Sequence[Process]) -> Process:
+    """Average processes that were learned on different rows of one table. The mean overfits less than any of them."""
+    names = ("lengths", "slopes", "lines", "bends", "smooth", "rough", "noise")
+    means: Any = {name: sum(getattr(each, name) for each in processes) / len(processes) for name in names}
+    factors = np.vstack([each.factor for each in processes]) / np.sqrt(len(processes))
+    return replace(processes[0], factor=symmetric_factor(np.linalg.qr(factors, "r")), **means)
+
+
 def learn_process(
     ramps: Floats,
     owners: Ints,
@@ -64,13 +77,15 @@ def learn_process(
     """`ramps` are centred, and `weights` have a mean of 1. `outcomes` are standardised, or else labels 0 and 1."""
     n_rows, width = len(ramps), int(owners[-1]) + 1
     variances = (2.0, 0.2, 0.0) if is_binary else (1.0, 0.1, 0.3)
-    factor, (lines, bends) = np.eye(width) * 0.7 / width**0.5, np.full((2, width), 0.1 / width)
+    factor, (lines, bends) = np.eye(width) * FIRST_SPREAD / width**0.5, np.full((2, width), 0.1 / width)
     process = Process(owners, np.ptp(ramps, axis=0) + 1e-3, np.ones(len(owners)), factor, lines, bends, *variances)
+    if width <= MOST_MIXED_COLUMNS:
+        process.factor = _partly_whitening(process.by_column(ramps[:: len(ramps) // 5000 or 1]).astype(float))
     share = float(np.average(outcomes[:, 0], weights=weights)) if is_binary else 0.5
     odds = np.full(n_rows, base := np.log(share / (1 - share)))
     for done in range(n_rounds):
         check_deadline()
-        size = BATCH_ROWS if 3 * done >= n_rounds else BATCH_ROWS // 2
+        size = round(BATCH_ROWS * FIRST_SHARE ** (1 - (done + 1) / n_rounds))
         is_local = n_rows > 3 * BATCH_ROWS and done % 2
         batch = _neighbourhoods(process.points(ramps), size, rng) if is_local else rng.permutation(n_rows)[:size]
         own = ramps[batch]
@@ -89,6 +104,13 @@ def learn_process(
         _update_variances(process, kernel, posterior, features, weights[batch])
         _update_metric(process, posterior.pulls(kernel, points), own, points, seen, pace)
     return process
+
+
+def _partly_whitening(rows: Floats) -> Floats:
+    """Return a first L. It enlarges the differences between correlated columns, which the rounds are slow to find."""
+    variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
+    scales = (variances + WHITENING_RIDGE) ** -WHITENING
+    return (axes * scales) @ axes.T * FIRST_SPREAD / np.sqrt(max(scales**2 @ variances, WHITENING_RIDGE))
 
 
 def _neighbourhoods(points: Floats, size: int, rng: np.random.Generator) -> Ints:
@@ -148,6 +170,8 @@ def _turning(directions: Floats, pulls: list[Floats], points: Floats, seen: floa
     # The diagonal has gone to the columns' weights. The prior draws each output back towards a single column.
     mixing = dissimilar - similar - ridge * seen / 2 * directions @ directions.T
     np.fill_diagonal(mixing, 0)
+    # With this floor, rounding cannot make either matrix singular.
+    ridge = max(ridge, 1e-4 * np.abs(mixing).max(), 1e-4 * np.abs(similar).max())
     similar = _clipped(similar, 0) + ridge * np.eye(width)
     return symmetric_factor(path_from_inverse(similar, _clipped(similar + mixing, 1e-3 * ridge)).factor(0.5))
 

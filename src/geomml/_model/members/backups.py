@@ -9,7 +9,7 @@ from geomml._model.members.boosted_metric import MOST_CLASSES, tree_data
 from geomml._model.members.history import HALF_LIFE, History
 from geomml._model.situations import Backup
 from geomml._model.training import Training
-from geomml._trees.growing import TreeData, grow_forest, linear_forest
+from geomml._trees.growing import Growth, TreeData, grow_forest, linear_forest
 
 RECENT, TIMELESS, UNGROUPED = "recent rows", "all dates alike", "groups ignored"
 STOPPING_SHARE = 0.15  # This share of the rows or groups is kept from the trees, to stop them early.
@@ -50,7 +50,8 @@ class Backups:
         is_stopping = (rng.random(units.max() + 1) < STOPPING_SHARE)[units[some]]
         can_split = (rows != np.median(rows[:500], axis=0)).sum(axis=0).max() >= LEAST_SPLIT_ROWS
         if self.has_trees and can_split and 0 < is_stopping.sum() < len(some):
-            forest = grow_forest(data, [is_stopping], FINAL_RATE_FACTOR if self.is_final else FOLD_RATE_FACTOR)
+            growth = Growth(rate_factor=FINAL_RATE_FACTOR if self.is_final else FOLD_RATE_FACTOR)
+            forest = grow_forest(data, [is_stopping], growth)
         else:
             forest = linear_forest(data)
         return Backup(name or "", columns, forest, base, unit, np.arange(data.n_classes))

@@ -1,6 +1,5 @@
 """The interface of a candidate, which is a member that a fit may try, weigh and keep."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +24,7 @@ class RuleChoice:
     knows_error_ratio: bool = False  # whether the rule's `error_ratio` is cheap enough to ask for
 
 
-class Candidate(ABC):
+class Candidate:
     """A possible member. It computes nothing until it is asked, so a candidate that is passed over costs little."""
 
     name: str
@@ -33,28 +32,27 @@ class Candidate(ABC):
     choice: RuleChoice  # the rule, with its out-of-fold scores
     learner: Any = None  # the fitted metric learner, if the user can apply it
     tree_folds: Ints | None = None  # for each live point, the fold whose trees did not see it
+    least_weight = 0.12  # With a smaller weight, the member would not be worth its cost in prediction.
+    can_show_cases = False  # whether neighbours and novelty may use its space, in a model of several members
 
-    def __init__(self, training: Training) -> None:
-        self.training, self.settings = training, training.settings
-
-    @property
-    @abstractmethod
-    def turn(self) -> int | None:
-        """The candidate with the lowest turn is fitted first. None means that the settings or the data rule it out."""
-
-    @abstractmethod
-    def is_promising(self, leader: "Candidate") -> bool:
-        """Check cheaply whether fitting this candidate is worth the time, given the one that was tried first."""
+    def __init__(self, training: Training, outs: list[Floats]) -> None:
+        """`outs` are the validation folds, which all candidates share. Each is the share of every case held out."""
+        self.training, self.settings, self.outs = training, training.settings, outs
 
     @property
-    @abstractmethod
-    def least_weight(self) -> float:
-        """With a smaller weight, this member would not be worth its cost in prediction."""
+    def scores(self) -> ValidationScores:
+        assert self.choice.scores is not None
+        return self.choice.scores
 
     @property
-    def is_required(self) -> bool:
-        """Whether the user asked for this member, which then keeps at least its `least_weight`."""
-        return False
+    def held_out_answers(self) -> Floats:
+        """The out-of-fold probabilities or values by which the member is weighed."""
+        return self.scores.expected
+
+    @property
+    def rough_answers(self) -> Floats:
+        """An estimate of `held_out_answers`. Where those are costly, it shows cheaply whether they are worth having."""
+        return self.held_out_answers
 
     @cached_property
     def points(self) -> Floats:

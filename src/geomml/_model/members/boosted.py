@@ -10,20 +10,15 @@ from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.notices import warn
 from geomml._model.members.backups import Backups
 from geomml._model.members.base import Candidate, RuleChoice
-from geomml._model.members.boosted_metric import LEAST_ROWS, MOST_CLASSES, BoostedMetric, tree_data
+from geomml._model.members.boosted_metric import LEAST_ROWS, MOST_CLASSES, BoostedMetric
 from geomml._model.members.rule_choice import choose_rule
 from geomml._model.rules.adjusted import AdjustedCases
+from geomml._model.rules.trend import TrendRule
 from geomml._model.space import Space
-from geomml._model.training import Training
 from geomml._model.validation.scores import Fold, Validation, ValidationScores
 from geomml._model.validation.splits import Split
-from geomml._trees.growing import NoLightGBM, grow_forest, load_lightgbm
 from geomml._trees.losses import expected, losses
 
-LEAST_POINTS, MOST_COLUMNS = 500, 500  # With fewer points or more columns, trees are grown only on request.
-PROBED_POINTS = 2000  # Up to this many points, one quickly trained booster must first show that trees would help.
-PROBE_RATE_FACTOR = 3
-TUNING_ROWS = 4000  # Adjusted cases are cheap to score, so they are tuned on this many validation rows.
 # The number of cases, keyed by the number of points above which it applies. In a large table, far cases add little.
 N_CASES = {100_000: 8, 20_000: 16, 0: 48}
 BANDWIDTHS = (0.15, 0.5, 1.5)  # These multiply the typical distance to the tenth nearest case.
@@ -34,40 +29,21 @@ CAUTION = 0.5  # A setting's gain is reduced by this many standard errors, since
 
 class BoostedCandidate(Candidate):
     name = "boosted-gmml"
-    least_weight = 0.25
+    can_show_cases = True
 
     @property
-    def is_required(self) -> bool:
-        return bool(self.settings.trees)
-
-    @property
-    def turn(self) -> int | None:
-        if self.settings.trees is not None:
-            return 0 if self.settings.trees else None
-        if not can_grow_trees(self.training):
-            return None
-        return 0 if len(self.training.rows) > PROBED_POINTS else 2
-
-    def is_promising(self, leader: Candidate) -> bool:
-        """Whether a quickly trained booster, blended with `leader` on one fold, gets clearly over half the weight."""
-        (data, base, unit), is_out = tree_data(self.training), self.training.held_out()[0] > 0
-        if is_out.all() or (scores := leader.choice.scores) is None:
-            return False
-        forest, count = grow_forest(data, [is_out], PROBE_RATE_FACTOR), np.count_nonzero(is_out)
-        probe = expected(base + unit * forest.apply(data.rows[is_out])[:, : forest.n_trends], data.n_classes)
-        steps, residuals = scores.expected[:count] - probe, scores.validation.outcomes[:count] - probe
-        size, weights = np.abs(steps).max() or 1, scores.validation.weights[:count]
-        products, squares = (weights * (steps / size * (each / size)).sum(axis=1) for each in (residuals, steps))
-        leaders_weight = products.sum() / (squares.sum() or np.nan)
-        return bool(leaders_weight + np.linalg.norm(products - leaders_weight * squares) / (squares.sum() or 1) < 0.5)
+    def held_out_answers(self) -> Floats:
+        """The trees' own answers. Adjusted ones would flatter the member, since its metric has seen every label."""
+        if (scale := self._metric.trend_scale) is None or not self.scores.are_expected:
+            return self.scores.expected
+        return np.concatenate([TrendRule(*scale).scores(fold) for fold in self.scores.validation.folds])
 
     @cached_property
     def choice(self) -> RuleChoice:  # type: ignore[override]
         training, scale, rule = self.training, self._metric.trend_scale, self.settings.rule
         is_adjusted = scale is not None and rule in ("auto", "adjusted")
-        outs = training.held_out(TUNING_ROWS) if is_adjusted else training.held_out()
         # The trees are cross-fitted already, so all folds can share one set of points.
-        validation = self.validation_of([Fold(training.cases, self.points, "euclidean", out) for out in outs])
+        validation = self.validation_of([Fold(training.cases, self.points, "euclidean", out) for out in self.outs])
         if is_adjusted and scale is not None and validation is not None:
             n_cases = next(count for least, count in N_CASES.items() if len(training.rows) > least)
             return _tuned(AdjustedCases(*scale, n_cases), validation)
@@ -100,22 +76,6 @@ class BoostedCandidate(Candidate):
     @cached_property
     def _metric(self) -> BoostedMetric:
         return BoostedMetric.of(self.training)
-
-
-def can_grow_trees(training: Training) -> bool:
-    """Whether the user asked for trees, or else allows them and they suit the table."""
-    if training.settings.trees is not None:
-        return training.settings.trees
-    # Many classes, wide rows and embeddings make trees slow, and gain little from them.
-    is_suited = training.cases.target.n_classes <= MOST_CLASSES and training.rows.shape[1] <= MOST_COLUMNS
-    if not is_suited or training.has_embeddings or len(training.rows) < LEAST_POINTS or not training.held_out():
-        return False
-    try:
-        load_lightgbm()
-    except NoLightGBM as failure:
-        warn(f"{failure} The linear metric is used instead, which may be less accurate.")
-        return False
-    return True
 
 
 def _tuned(rule: AdjustedCases, validation: Validation) -> RuleChoice:

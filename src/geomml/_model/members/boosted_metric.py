@@ -21,8 +21,7 @@ from geomml._trees.forest import Forest
 from geomml._trees.growing import TreeData, grow_forest
 
 # The number of folds, each with a boosted model, keyed by the number of distinct rows above which it applies.
-# More models gain most on a table of middling size, and cost most on a large one.
-N_MODELS = {100_000: 4, 12_000: 5, 2000: 8, 0: 5}
+N_MODELS = {100_000: 4, 0: 5}
 LEAST_ROWS = 50  # With fewer distinct rows, early stopping would be unreliable, so no trees are grown.
 MOST_CLASSES = 10  # Each class takes a tree in every round, so more classes are pooled into this many.
 MOST_OWNERS = 200  # In a wider table, adjacent columns are pooled into this many contributions.
@@ -42,7 +41,7 @@ class BoostedMetric:
     def of(cls, training: Training) -> Self:
         cases, count, width = training.cases, training.settings.learner.n_components, training.rows.shape[1]
         data, base, unit = tree_data(training)
-        folds, n_distinct = _folds(training, data)
+        folds, n_distinct = folds_of(training, data)
         if n_distinct < LEAST_ROWS or not np.ptp(data.labels) or not np.ptp(folds):
             matrix = _learned(training, *training.learner_input()[:3], count)
             amounts = (matrix**2).sum(axis=0) * training.rows.var(axis=0) + 1e-300
@@ -92,7 +91,7 @@ def tree_data(training: Training) -> tuple[TreeData, float, float]:
     )
 
 
-def _folds(training: Training, data: TreeData) -> tuple[Ints, int]:
+def folds_of(training: Training, data: TreeData) -> tuple[Ints, int]:
     """Return each case's fold, and the number of distinct rows. Equal rows share a fold, and so do a group's rows."""
     _, first, row_of_case = np.unique(row_keys(data.rows, np.float32), return_index=True, return_inverse=True)
     first, order, groups = np.sort(first), np.argsort(np.argsort(first)), training.cases.groups

@@ -19,17 +19,16 @@ from geomml._model.members.rule_choice import choose_rule, rough_answers
 from geomml._model.space import Space, UnitLength
 from geomml._model.targets.base import Target
 from geomml._model.validation.scores import Fold, Validation
-from geomml._model.validation.weights import member_weights
 
 MANY_POINTS = 6000  # With more points the kernel rule is costly, and must first show promise on a sample.
-LEAST_WEIGHT, LEAST_COSTLY_WEIGHT, LEAST_ROUGH_WEIGHT = 0.2, 0.5, 0.3
-# There it must cut the first candidate's error by ROUGH_GAIN of it, or by ROUGH_GAIN_OF_GUESS of a constant's error.
-ROUGH_GAIN, ROUGH_GAIN_OF_GUESS = 0.1, 0.001
+LEAST_COSTLY_WEIGHT = 0.25
 SUM_SPREAD, SUM_RIDGE = 3.0, 100.0  # These are the standard deviation and the ridge in `_with_summed_effects`.
 MOST_SUMMED_CLASSES, MOST_SUMMED_COLUMNS = 8, 1000
 
 
 class LinearCandidate(Candidate):
+    can_show_cases = True
+
     @property
     def name(self) -> str:  # type: ignore[override]
         return (
@@ -37,27 +36,14 @@ class LinearCandidate(Candidate):
         )
 
     @property
-    def turn(self) -> int | None:
-        return None if self.settings.rule == "adjusted" or self.settings.kernel else 1
+    def least_weight(self) -> float:  # type: ignore[override]
+        return LEAST_COSTLY_WEIGHT if len(self.training.rows) > MANY_POINTS else Candidate.least_weight
 
     @property
-    def least_weight(self) -> float:
-        return LEAST_COSTLY_WEIGHT if len(self.training.rows) > MANY_POINTS else LEAST_WEIGHT
-
-    def is_promising(self, leader: Candidate) -> bool:
-        # If the boosted member fell back on a vote or a kernel, it is too similar to this one for a blend to help.
-        if leader.choice.scores is None or not leader.choice.scores.are_expected:
-            return False
-        if len(self.training.rows) <= MANY_POINTS or (validation := self._validation) is None:
-            return True
-        rough, outcomes = rough_answers(validation), validation.outcomes
-        leading, unit = leader.choice.scores.expected[: len(rough)], np.ptp(outcomes) or 1
-        weight = member_weights(outcomes, validation.weights, [leading, rough], [0, LEAST_ROUGH_WEIGHT])[1]
-        guessed, alone, together = (
-            validation.weights @ (((answers - outcomes) / unit) ** 2).sum(axis=1)
-            for answers in (validation.mean_outcome, leading, leading + weight * (rough - leading))
-        )
-        return bool(weight and alone - together >= min(ROUGH_GAIN * alone, ROUGH_GAIN_OF_GUESS * guessed))
+    def rough_answers(self) -> Floats:
+        if len(self.training.rows) <= MANY_POINTS or self._validation is None:
+            return self.held_out_answers
+        return rough_answers(self._validation)
 
     @cached_property
     def choice(self) -> RuleChoice:  # type: ignore[override]
@@ -85,7 +71,7 @@ class LinearCandidate(Candidate):
             learner = GMML(tuned.t_, regularization=tuned.regularization_, **shared)
         elif learner is not None:
             learner = clone(learner).set_params(**self.settings.fold_settings)
-        for out in training.held_out():
+        for out in self.outs:
             try:
                 with silenced():
                     space = self._fit(learner, 1 - out)[1]

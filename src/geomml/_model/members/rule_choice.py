@@ -21,6 +21,7 @@ FIRST_KERNELS = {
     (ROUGH, 0.6): ((ROUGH, 3.0), (SMOOTH, 0.1)),
 }
 TRIAL_ROWS = 2000  # With more rows, the settings are ranked on a sample, and only the best is solved on all.
+RANKING_ROWS = 500  # This many validation rows are enough to rank the settings.
 MOST_COEFFICIENTS = 1 << 25  # With more rows times classes, the kernel rule is tried only if it is asked for.
 
 
@@ -60,22 +61,27 @@ def _best_vote(validation: Validation, sizes: Sequence[int]) -> tuple[int, Float
 
 
 def _best_kernel(validation: Validation) -> tuple[Setting, ValidationScores]:
-    folds, tried = validation.folds, dict[Setting, ValidationScores]()
+    """Rank the settings on the first folds, and score the best one on all."""
+    enough = int(np.searchsorted(np.cumsum([len(fold) for fold in validation.folds]), RANKING_ROWS)) + 1
+    ranking = validation if validation.cases.is_rare_event.any() else validation.first(enough)
+    folds, tried = ranking.folds, dict[Setting, ValidationScores]()
     is_large = len(folds[0].rows.live) > TRIAL_ROWS
     trials = [KernelTrial(_sampled(fold.store) if is_large else fold.store, fold.points, TRIAL_ROWS) for fold in folds]
 
     def best_after(settings: list[Setting]) -> Setting:
         scores = np.concatenate([trial.scores(settings) for trial in trials], axis=1)
-        tried.update(zip(settings, (ValidationScores(validation, each) for each in scores), strict=True))
+        tried.update(zip(settings, (ValidationScores(ranking, each) for each in scores), strict=True))
         return min(tried, key=lambda setting: float(tried[setting].losses.sum()))
 
     following = FIRST_KERNELS[best_after(list(FIRST_KERNELS))]
     best = best_after([each for each in following if each[0] == ROUGH or folds[0].store.distance == "euclidean"])
     # Calibration needs scores from a rule fitted on all rows. With a large ridge, the sample's scores are close enough.
-    if is_large and best[1] < HEAVY_RIDGE:
-        trials = [KernelTrial(fold.store, fold.points, SMALL_CELL_ROWS) for fold in folds]
-        best_after([best])
-    return best, tried[best]
+    is_sampled = is_large and best[1] >= HEAVY_RIDGE
+    known = [tried[best].scores] if is_sampled or not is_large else []
+    stores = [(_sampled(fold.store) if is_sampled else fold.store, fold.points) for fold in validation.folds]
+    size = SMALL_CELL_ROWS if is_large else TRIAL_ROWS
+    others = [KernelTrial(*each, size).scores([best])[0] for each in stores[len(folds) * len(known) :]]
+    return best, ValidationScores(validation, np.concatenate(known + others))
 
 
 def _sampled(store: Store) -> Store:

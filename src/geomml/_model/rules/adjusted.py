@@ -4,17 +4,15 @@ It works like a valuer who takes the prices of similar houses and adjusts each f
 advance, so an added row affects predictions at once.
 """
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
-from geomml._model.rules.base import Rule
+from geomml._model.rules.trend import TrendRule
 from geomml._model.rules.vote import vote_scores
 from geomml._model.store import Queries, Store
-from geomml._model.targets.base import Target
-from geomml._trees.losses import expected, n_trends_for, residuals_and_curvatures
+from geomml._trees.losses import residuals_and_curvatures
 
 # A new row gets the mean of all folds' trees, whose error is about this share of one fold's.
 MEAN_MODELS_ERROR = 0.95
@@ -22,30 +20,25 @@ NEWCOMERS_VOTE = 5
 
 
 @dataclass(frozen=True)
-class AdjustedCases(Rule):
-    """A point's first coordinates hold its trends, which are the trees' raw predictions.
+class AdjustedCases(TrendRule):
+    """Moves the trees' trends by the residuals of the nearest cases.
 
     With w = exp(−distance / bandwidth) over the nearest cases, each trend moves by
     step_size · Σ w residual / (ridge + Σ w curvature). That is a damped Newton step on those cases' loss.
     """
 
-    base: float
-    unit: float  # trend = base + unit · coordinate
     n_cases: int
     bandwidth: float = 1.0
     ridge: float = 1.0
     step_size: float = 0.0
-    lost: tuple[int, ...] = ()  # the trees' codes of the classes whose rows have all been removed
 
     name = "adjusted"
+    uses_cases = True
 
     def scores(self, queries: Queries) -> Floats:
         target, (residuals, curvatures) = queries.rows.target, self.weighted_sums(queries, self.bandwidth)
         trends = self.trends(queries.points, target) + self.step_size * residuals / (curvatures + self.ridge)
-        scores = expected(trends, self._n_known(target))
-        if self.lost:
-            scores = np.delete(scores, self.lost, axis=1) + 1e-300
-            scores /= scores.sum(axis=1, keepdims=True)
+        scores = self._expected(trends, target)
         if not (newcomers := list(target.newcomers)):
             return scores
         # The trees know nothing of an added class. It gets its share of a vote, and the others split the rest.
@@ -53,9 +46,6 @@ class AdjustedCases(Rule):
         known = np.delete(np.arange(votes.shape[1]), newcomers)
         votes[:, known] = scores * (1 - 0.99 * votes[:, newcomers].sum(axis=1, keepdims=True))
         return votes
-
-    def trends(self, points: Floats, target: Target) -> Floats:
-        return self.base + self.unit * points[:, : n_trends_for(self._n_known(target))].astype(np.float64)
 
     def weighted_sums(self, queries: Queries, bandwidth: float) -> Floats:
         """Return Σ w residual and Σ w curvature over each query's cases, in shape (2, queries, trends)."""
@@ -78,14 +68,5 @@ class AdjustedCases(Rule):
         weights = queries.rows.masses[found] * np.exp((distances[0] - distances) / self.bandwidth)
         return found, weights / weights.sum()
 
-    def without_classes(self, codes: Ints, target: Target) -> Self:
-        is_lost = np.isin(np.delete(np.arange(target.n_classes), target.newcomers), codes)
-        lost = np.delete(np.arange(self._n_known(target)), self.lost)[is_lost]
-        return replace(self, lost=tuple(sorted([*self.lost, *lost.tolist()])))
-
     def error_ratio(self, fold: Store, store: Store) -> float:
         return MEAN_MODELS_ERROR
-
-    def _n_known(self, target: Target) -> int:
-        """Count the classes that the trees were trained on."""
-        return target.n_classes - len(target.newcomers) + len(self.lost)

@@ -13,6 +13,7 @@ from geomml._model.targets.base import Target
 class Rule(ABC):
     name: ClassVar[str]
     merges_equal_rows: ClassVar[bool] = True
+    uses_cases: ClassVar[bool] = True  # whether the stored rows, and so any that are added, shape its answers
 
     @abstractmethod
     def scores(self, queries: Queries) -> Floats:

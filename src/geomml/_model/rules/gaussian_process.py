@@ -1,5 +1,6 @@
 """The Gaussian process rule: the posterior mean under KernelGMML's kernel, solved in overlapping cells."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -8,16 +9,22 @@ import numpy as np
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
-from geomml._learners.solvers.gaussian_process import coefficients_of, kernel_between, laplace
+from geomml._core.runtime.threads import share_out
+from geomml._kernels.active import kernels
+from geomml._kernels.interface import as_columns
+from geomml._learners.solvers.gaussian_process import Factor, laplace
 from geomml._model.rules.base import Rule
-from geomml._model.rules.cells import FAR, cells_of, routed
+from geomml._model.rules.cells import cells_of, routed
 from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
 from geomml._trees.losses import expected
 
-ONE_CELL_ROWS, CELL_ROWS = 4000, 2000
+# A table of up to ONE_CELL_ROWS points is solved whole. Smaller cells are enough to weigh the member by.
+ONE_CELL_ROWS, CELL_ROWS, TRIAL_CELL_ROWS = 3800, 1600, 700
 # A process that was learned on two classes has no noise, but needs some once a third is added.
 LEAST_CLASS_NOISE = 0.05
+KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
+COMPARED_POINTS = 300
 
 
 @dataclass(frozen=True)
@@ -25,8 +32,27 @@ class ProcessSettings:
     smooth: float
     rough: float
     noise: float  # 0 if the process was learned on the log odds of two classes
-    n_trends: int  # A point's first coordinates are its additive trends, which also enter the kernel linearly.
+    n_trends: int  # A point's first coordinates are its additive trends, which enter the kernel only linearly.
     trend_unit: float
+
+    def kernel(self, rows: Floats, points: Floats) -> Floats:
+        """Return the kernel matrix in float32."""
+        kernel = self.additive(rows).astype(np.float32) @ self.additive(points).astype(np.float32).T
+        kernels.add_covariances(self.metric(rows), as_columns(self.metric(points)), *self.variances, kernel)
+        return kernel
+
+    def metric(self, points: Floats) -> Floats:
+        """Return the coordinates that the kernel measures distances in."""
+        return np.ascontiguousarray(points[:, self.n_trends :], np.float32)
+
+    def additive(self, points: Floats) -> Floats:
+        features = np.ones((len(points), self.n_trends + 1))
+        features[:, 1:] = points[:, : self.n_trends] * self.trend_unit
+        return features
+
+    @property
+    def variances(self) -> tuple[float, float]:
+        return self.smooth, self.rough
 
 
 @dataclass(frozen=True)
@@ -43,58 +69,99 @@ class GaussianProcessRule(Rule):
     name = "gaussian process"
 
     @classmethod
-    def of(cls, store: Store, settings: ProcessSettings, asked: Floats | None = None) -> Self:
-        """Solve every cell, or only those that the points `asked` fall in."""
+    def of(cls, store: Store, settings: ProcessSettings, *, is_trial: bool = False) -> Self:
         rows, points = store.rows, store.live_points
-        centres, members = cells_of(points, ONE_CELL_ROWS if len(points) <= ONE_CELL_ROWS else CELL_ROWS)
+        size = ONE_CELL_ROWS if len(points) <= ONE_CELL_ROWS else TRIAL_CELL_ROWS if is_trial else CELL_ROWS
+        centres, members = cells_of(settings.metric(points), size)
         base = rows.mean_outcome
         if is_binary := rows.target.n_classes == 2:
             base = np.diff(np.log(np.maximum(base, 1e-6)))
         rule = cls(settings, base, centres, members, np.ones(members.shape), np.zeros((*members.shape, len(base))))
-        for number in range(len(members)) if asked is None else dict(routed(rule._router, asked)):
-            check_deadline()
-            kernel, own = rule._kernel(store, number), members[number]
-            masses, outcomes = rows.masses[own].clip(1e-9), rows.outcomes_at(own)
-            if is_binary:
-                _, noises, odds = laplace(kernel, outcomes[:, 1], masses, np.full(len(own), base), float(base[0]))
-                outcomes = odds[:, None]
-            else:
-                noises = (settings.noise or LEAST_CLASS_NOISE) / masses
-            rule.noises[number], rule.coefficients[number] = noises, coefficients_of(kernel, noises, outcomes - base)
+
+        def solve(numbers: Sequence[int]) -> None:
+            for number in numbers:
+                check_deadline()
+                own = members[number]
+                kernel = settings.kernel(points[own], points[own])
+                masses, outcomes = rows.masses[own].clip(1e-9), rows.outcomes_at(own)
+                if is_binary:
+                    _, noises, odds = laplace(kernel, outcomes[:, 1], masses, np.full(len(own), base), float(base[0]))
+                    outcomes = odds[:, None]
+                else:
+                    noises = (settings.noise or LEAST_CLASS_NOISE) / masses
+                rule.noises[number], rule.coefficients[number] = noises, Factor(kernel, noises).solved(outcomes - base)
+
+        share_out(solve, range(len(members)))
         return rule
 
     def refitted(self, store: Store) -> Self:
         return self.of(store, self.settings)
 
     def scores(self, queries: Queries) -> Floats:
-        scores = np.empty((len(queries), len(self.base)))
-        for number, chosen in routed(self._router, queries.points):
-            for block in row_blocks(len(chosen), self.members.shape[1], 1 << 19):
+        points, scores = queries.points, np.empty((len(queries), len(self.base)))
+        rows, additive = self.settings.metric(points), self.settings.additive(points)
+
+        def fill(pieces: Sequence[tuple[int, Ints]]) -> None:
+            for number, chosen in pieces:
                 check_deadline()
-                kernel = self._kernel(queries.store, number, queries.points[chosen[block]])
-                scores[chosen[block]] = self.base + kernel @ self.coefficients[number]
+                columns, coefficients, slopes = self._cell(queries.store, number)
+                sums = kernels.covariance_sums(rows[chosen], columns, *self.settings.variances, coefficients)
+                scores[chosen] = sums + additive[chosen] @ slopes + self.base
+
+        cells = routed(self._router, rows)
+        share_out(fill, [(number, some[block]) for number, some in cells for block in row_blocks(len(some), 1, 1024)])
         return expected(scores, 2) if queries.rows.target.n_classes == 2 else scores
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        ((number, _),) = routed(self._router, point := queries.points[[row]])
-        kernel, own = self._kernel(queries.store, number), self._kernel(queries.store, number, point)
-        return self.members[number], coefficients_of(kernel, self.noises[number], own.T)[:, 0]
+        ((number, _),) = routed(self._router, self.settings.metric(point := queries.points[[row]]))
+        kernel = self.settings.kernel(queries.store.live_points[own := self.members[number]], point)
+        weights, masses = self._factor(queries.store, number).solved(kernel)[:, 0], queries.rows.masses
+        # What the cell's weights lack of 1 is the weight of `base`, which is the mean of all the cases.
+        return np.append(own, np.arange(len(masses))), np.append(weights, (1 - weights.sum()) * masses / masses.sum())
 
-    def _kernel(self, store: Store, number: int, queries: Floats | None = None) -> Floats:
-        """Return the kernel between a cell's members, or between the queries and those members."""
-        own, settings = store.live_points[self.members[number]], self.settings
-        centre = own.mean(axis=0, dtype=float)
-        # float32 is twice as fast, but too coarse for a small noise or far points. Answers always use float64.
-        is_coarse = queries is None and not 0 < settings.noise < 0.01 and np.abs(own - centre).max() < FAR
+    def quickest_order(self, queries: Queries) -> Ints:
+        """Go cell by cell, since only the last cell's factorisation is cached."""
+        return np.concatenate([chosen for _, chosen in routed(self._router, self.settings.metric(queries.points))])
 
-        def parts(points: Floats) -> tuple[Floats, Floats]:
-            additive = np.column_stack([points[:, : settings.n_trends] * settings.trend_unit, np.ones(len(points))])
-            dtype = np.float32 if is_coarse else np.float64
-            return (points - centre).astype(dtype), additive.astype(dtype)
+    def error_ratio(self, fold: Store, store: Store) -> float:
+        """Compare leave-one-out errors, for a rule of one cell. Both are optimistic, which cancels in the ratio."""
+        fold, points = Store(fold.rows, store.points, "euclidean"), fold.rows.live[-COMPARED_POINTS:]
+        before = self.of(fold, self.settings).leave_one_out_errors(fold, np.searchsorted(fold.rows.live, points))
+        return float(np.abs(self.leave_one_out_errors(store, points)).sum() / (np.abs(before).sum() or np.inf)) or 1.0
 
-        members = parts(own)
-        return kernel_between(members if queries is None else parts(queries), members, settings.smooth, settings.rough)
+    def leave_one_out_errors(self, store: Store, points: Ints) -> Floats:
+        """Return each of these points' outcomes less the answer of a rule without it. The rule must have one cell."""
+        is_own = 1.0 * (self.members[0][:, None] == points)
+        return self.coefficients[0, points] / (self._factor(store, 0).solved(is_own) * is_own).sum(axis=0)[:, None]
+
+    def _cell(self, store: Store, number: int) -> tuple[Floats, Floats, Floats]:
+        """Return a cell's points and coefficients as the compiled kernel takes them, and its additive part's slopes."""
+        if (cell := self._scoring_cells.get(number)) is None:
+            points, own = store.live_points[self.members[number]], self.coefficients[number]
+            cell = (
+                as_columns(self.settings.metric(points)),
+                as_columns(own, float),
+                self.settings.additive(points).T @ own,
+            )
+            if (len(self._scoring_cells) + 1) * points.size <= KEPT_NUMBERS:
+                self._scoring_cells[number] = cell
+        return cell
+
+    def _factor(self, store: Store, number: int) -> Factor:
+        if (factor := self._last_factor.get(number)) is None:
+            self._last_factor.clear()
+            points = store.live_points[self.members[number]]
+            factor = self._last_factor[number] = Factor(self.settings.kernel(points, points), self.noises[number])
+        return factor
 
     @cached_property
     def _router(self) -> ExactSearch:
         return ExactSearch(self.centres)
+
+    @cached_property
+    def _scoring_cells(self) -> dict[int, tuple[Floats, Floats, Floats]]:
+        return {}
+
+    @cached_property
+    def _last_factor(self) -> dict[int, Factor]:
+        return {}

@@ -17,7 +17,7 @@ FLOOR = 0.03  # This is added to a score before its logarithm is taken, since a 
 # Each tuple holds the floor, and the coefficients' prior mean and precision. The first is for class shares from a vote
 # or a kernel. The second is for scores that are probabilities already, and so need only a slight correction.
 _FOR_SHARES = FLOOR, np.array([2.0, 0.5, 0.0]), np.array([0.02, 0.3, 0.5])
-_FOR_PROBABILITIES = 1e-5, np.array([1e-3, 1.0, 0.0]), np.array([20.0, 100.0, 100.0])
+_FOR_PROBABILITIES = 1e-5, np.array([1e-3, 1.0, 0.0]), np.array([20.0, 20.0, 20.0])
 _LOWER_BOUNDS = np.array([1e-3, 0, -100])  # With these, a higher score always gives a higher probability.
 
 
@@ -46,6 +46,7 @@ class Probabilities(Calibration):
 
     coefficients: Floats = field(default_factory=lambda: _FOR_SHARES[1])
     floor: float = FLOOR
+    caps_rare: bool = True  # Members that give probabilities have modelled a rare class, and need no vote to cap it.
 
     @classmethod
     def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats, are_probabilities: bool = False) -> Self:
@@ -77,13 +78,13 @@ class Probabilities(Calibration):
             while (trial := loss_and_probabilities(at - step))[0] > loss:
                 step /= 2
             at, (loss, probabilities) = at - step, trial
-        return cls(at, floor)
+        return cls(at, floor, not are_probabilities)
 
     def answers(self, scores: Floats, queries: Queries, scoring: str) -> Answers:
         small = queries.rows.small_classes
         probabilities = self.of_scores(scores, queries.rows.mean_outcome, small.lifts)
         if len(small.codes):
-            probabilities = small.bounded_by_votes(probabilities, vote_scores(queries, VOTES))
+            probabilities = small.bounded_by_votes(probabilities, vote_scores(queries, VOTES), self.caps_rare)
         return decided(probabilities, small.shares, scoring)
 
     def of_scores(self, scores: Floats, shares: Floats, lifts: Floats | float = 1) -> Floats:

@@ -1,5 +1,7 @@
 """Take as many shuffled validation folds as a member needs."""
 
+from itertools import islice
+
 import numpy as np
 
 from geomml._core.arrays import Floats, sums_by
@@ -11,6 +13,8 @@ from geomml._tables.features import Features
 LEAST_ROWS = 30  # With fewer validation rows, a calibration means little.
 ENOUGH_ROWS = 330  # By default, folds are taken until this many rows have been held out.
 ENOUGH_RARE_ROWS, MOST_FOLDS = 80, 6  # Where events are rare, more folds are taken until this many are held out.
+# Weighing members takes more validation rows. Each fold costs a metric, so they come in a few large folds.
+WEIGHING_ROWS, LARGE_FOLD_ROWS, MOST_LARGE_FOLDS = 1500, 6000, 3
 
 
 class Folds:
@@ -32,16 +36,21 @@ class Folds:
         self.fold_of_row = np.append(self._folds.fold_of_case, -1)[cases.case_of_row]
         self.keeps_copies_together = cases.groups is None and self._folds.keeps_copies_together
 
-    def take(self, enough: int = ENOUGH_ROWS) -> list[Floats]:
-        """Return folds until `enough` cases are held out. Each fold is the share of every case that it holds out."""
-        codes, is_rare = self._cases.target.outcomes[0], self._cases.is_rare_event
+    def take(self, for_weighing: bool = False) -> list[Floats]:
+        """Return folds until enough cases are held out. Each fold is the share of every case that it holds out."""
+        codes, is_rare, folds = self._cases.target.outcomes[0], self._cases.is_rare_event, iter(self._folds)
+        n_folds, enough = self._folds.n_folds, WEIGHING_ROWS if for_weighing else ENOUGH_ROWS
+        n_joined = max(min(n_folds // MOST_LARGE_FOLDS, round(LARGE_FOLD_ROWS * n_folds / len(codes))), 1)
         taken, count, is_out = [], 0, np.zeros(len(codes), bool)
-        for number, shares in enumerate(self._folds, 1):
+        while joined := list(islice(folds, n_joined if for_weighing else 1)):
             # A class that was wholly held out could only be predicted wrongly, so it stays in.
+            shares = joined[0] if len(joined) == 1 else np.sum(joined, axis=0).round(12)
             if (shares := shares * (sums_by(codes, 1 - shares) > 0)[codes]).any():
                 taken.append(shares)
                 count, is_out = count + int(np.count_nonzero(shares)), is_out | (shares > 0)
-                lacks_events = is_rare.any() and (is_rare & is_out).sum() < ENOUGH_RARE_ROWS and number < MOST_FOLDS
-                if count >= enough and not lacks_events:
+                lacks_events = is_rare.any() and (is_rare & is_out).sum() < ENOUGH_RARE_ROWS
+                if (count >= enough and not lacks_events) or (
+                    len(taken) == (MOST_LARGE_FOLDS if for_weighing else MOST_FOLDS) and count >= ENOUGH_ROWS
+                ):
                     break
         return taken

@@ -38,7 +38,7 @@ class ShuffledFolds:
     def __init__(self, cases: Cases, groups: Ints | None, features: Features, rng: np.random.Generator) -> None:
         n_cases, self._copies, self._other_copies = len(cases.weights), cases.copies, None
         self._has_batches = cases.has_batches
-        self._n_folds = n_folds = max(N_FOLDS, round(n_cases / np.clip(n_cases / 10, *FOLD_ROWS)))
+        self.n_folds = n_folds = max(N_FOLDS, round(n_cases / np.clip(n_cases / 10, *FOLD_ROWS)))
 
         def deal(units: Ints) -> Ints:
             _, first, members = np.unique(units, return_index=True, return_inverse=True)
@@ -55,7 +55,7 @@ class ShuffledFolds:
         return self._other_copies is None and not self._has_batches
 
     def __iter__(self) -> Iterator[Floats]:
-        for fold in range(self._n_folds):
+        for fold in range(self.n_folds):
             is_out, others = 1.0 * (self.fold_of_case == fold), self._other_copies
             yield is_out if others is None else (is_out + others[:, fold]) / self._copies
 
