@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 import geomml
 from benchmarks.measure import Figure, Unavailable
+from geomml._model.members import selection
 
 OURS, ANCHOR, CATBOOST = "geomml", "RF (default)", "CAT (default)"
 
@@ -53,21 +55,36 @@ def elo_ratings(errors: pd.DataFrame) -> pd.Series:
     return (ratings - ratings[ANCHOR] + 1000).sort_values(ascending=False)
 
 
-def rating(data: Path) -> Iterator[Figure]:
+def _errors(data: Path) -> tuple[pd.DataFrame, np.ndarray]:
+    """Every method's error on every table, ours among them, and our seconds."""
     if not (folder := data / "arena").is_dir():
         raise Unavailable("It needs the folder `arena` in the one that --data names.")
     tables = pd.read_csv(folder / "TABLES.tsv", sep="\t", keep_default_na=False)
     errors = pd.read_csv(folder / "published.csv.gz", index_col="dataset").loc[tables["name"]].copy()
     errors[OURS], seconds = np.transpose([error_and_seconds(folder, table) for _, table in tables.iterrows()])
+    return errors, seconds
+
+
+def rating(data: Path) -> Iterator[Figure]:
+    errors, seconds = _errors(data)
     ratings, excess = elo_ratings(errors), errors[OURS] / errors[CATBOOST] - 1
     place = ratings.index.get_loc(OURS)
-    yield Figure(f"Our place among {len(ratings)} methods, on {len(tables)} tables", place + 1, "{:.0f}")
+    yield Figure(f"Our place among {len(ratings)} methods, on {len(errors)} tables", place + 1, "{:.0f}")
     for name in dict.fromkeys(["CAT (tuned + ensemble)", CATBOOST, *ratings.index[max(place - 1, 0) : place + 2]]):
         yield Figure(f"Elo of {name}", ratings[name], "{:.0f}")
     yield Figure("Our Elo less default CatBoost's", ratings[OURS] - ratings[CATBOOST], "{:+.0f}")
     yield Figure("Tables on which our error is below default CatBoost's", (excess < 0).sum(), "{:.0f}")
-    yield Figure(f"Our error above CatBoost's on the worst table, {excess.idxmax()}", excess.max(), "{:.0%}")
+    for name, amount in excess.nlargest(3).items():
+        yield Figure(f"Our error above CatBoost's on {name}, one of the three worst tables", amount, "{:.1%}")
     yield Figure("Our CPU seconds to fit and predict, on all tables together", seconds.sum(), "{:.0f}")
+    yield Figure("The same on the median table", np.median(seconds), "{:.1f}")
 
 
-BENCHMARKS = [rating]
+def without_kernel(data: Path) -> Iterator[Figure]:
+    kinds = selection._kinds
+    with patch.object(selection, "_kinds", lambda training: [k for k in kinds(training) if k.name != "kernel-gmml"]):
+        ratings = elo_ratings(_errors(data)[0])
+    yield Figure("Our Elo less default CatBoost's, with no kernel member", ratings[OURS] - ratings[CATBOOST], "{:+.0f}")
+
+
+BENCHMARKS = [rating, without_kernel]

@@ -20,7 +20,7 @@ def test_covariances_are_those_of_the_formulas(path, n_rows, n_points, width, of
     r, coefficients = cdist(rows, points), rng.normal(size=(n_points, 3))
     smooth, rough = 1.3 * (1 + r) * np.exp(-r), 0.4 * np.exp(-3 * r)
 
-    total, parts = np.ones((n_rows, n_points), np.float32), np.zeros((3, n_rows, n_points), np.float32)
+    total, parts = np.ones((n_rows, n_points), np.float32), np.ones((3, n_rows, n_points), np.float32)
     kernels.add_covariances(rows, as_columns(points), 1.3, 0.4, total, parts)
     assert_allclose(total, 1 + smooth + rough, 1e-6)
     assert_allclose(parts, [smooth, rough, 1.3 * np.exp(-r) + 3 * rough / (r + CUSP)], 1e-5, 1e-12)

@@ -177,8 +177,7 @@ def test_a_column_that_acts_additively_still_counts_in_the_distance():
 
 def test_cells_agree_with_one_solve(monkeypatch):
     whole = answers(fitted("values"))
-    monkeypatch.setattr(gaussian_process, "ONE_CELL_ROWS", 150)
-    monkeypatch.setattr(gaussian_process, "CELL_ROWS", 150)
+    monkeypatch.setattr(gaussian_process, "CELL_ROWS", (150, 150))
     assert len((model := fitted("values"))._model.members[0].rule.members) > 1
     assert np.corrcoef(answers(model), whole)[0, 1] > 0.98
 

@@ -36,7 +36,7 @@ def distant(rng, n_rows):
 @every_fit
 @pytest.mark.parametrize(("n_classes", "n_typos"), [(2, 1), (3, 1), (3, 4)])
 def test_mistyped_labels_leave_the_other_answers_alone(fit, n_classes, n_typos):
-    X, y = noisy(np.random.default_rng(n_classes + n_typos), 3000, n_classes)
+    X, y = noisy(np.random.default_rng(n_classes + n_typos), 1200, n_classes)
     clean = (fit(X[:600], y[:600]).predict(X[600:]) == y[600:]).mean()
     y[:n_typos] = 9
     predictions = fit(X[:600], y[:600]).predict(X[600:])

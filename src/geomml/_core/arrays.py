@@ -49,8 +49,7 @@ def to_host(array: Any) -> np.ndarray:
     """Floats of a kind that NumPy lacks, such as bfloat16, become float32."""
     if not is_tensor(array) or is_immutable(array):
         array = np.asarray(array)
-        # A dtype's name is slow to get, and NumPy's own need no look.
-        is_narrow = array.dtype.isbuiltin != 1 and array.dtype.name.startswith(("bfloat", "float8", "float4"))
+        is_narrow = array.dtype.type.__name__.startswith(("bfloat", "float8", "float4"))  # `dtype.name` is slow.
         return array.astype(np.float32) if is_narrow else array
     if array_api_compat.is_torch_array(array):
         narrow = array.is_floating_point() and array.element_size() < 4

@@ -147,7 +147,7 @@ class NumpyKernels:
         """Add smooth · (1 + r) e⁻ʳ + rough · e⁻³ʳ to `total`, where r is the distance from each row to each point.
 
         `columns` are the points as `as_columns` gives them, and all arrays are float32. The three matrices of `parts`
-        get the smooth term, the rough term, and the sum's slope −2 ∂k/∂(r²).
+        are set to the smooth term, the rough term, and the sum's slope −2 ∂k/∂(r²).
         """
         from scipy.spatial.distance import cdist
 
@@ -158,7 +158,7 @@ class NumpyKernels:
             terms = smooth * decays * (1 + r), rough * decays * decays * decays
             total[piece] += terms[0] + terms[1]
             if parts is not None:
-                parts[:, piece] += [*terms, smooth * decays + 3 * terms[1] / (r + CUSP)]
+                parts[:, piece] = [*terms, smooth * decays + 3 * terms[1] / (r + CUSP)]
 
     def covariance_sums(self, rows: Floats, columns: Floats, smooth: float, rough: float, weights: Floats) -> Floats:
         """Multiply those covariances by coefficients. `weights` are these as `as_columns` gives them, in float64."""

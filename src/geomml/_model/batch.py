@@ -1,6 +1,7 @@
 """A model's predictions, intervals and novelty for a batch of new rows. Each is computed on demand, and only once."""
 
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Batch:
 
     @cached_property
     def scores(self) -> Floats:
-        return np.sum([each.weight * each.scores for each in self.member_scores], axis=0)
+        return reduce(np.add, (each.weight * each.scores for each in self.member_scores))
 
     @cached_property
     def ordinary_answers(self) -> Answers:

@@ -55,19 +55,23 @@ class Space:
 
     def __call__(self, features: Features, dtype: type = np.float64) -> Floats:
         """Map rows to points. Stored rows carry their folds, and are mapped out-of-fold so their labels do not leak."""
-        width = features.numeric.shape[1] if self.encoder is None else len(self.encoder.owners)
-        width += sum(stage.n_contributions for stage in self.stages if isinstance(stage, Forest))
-        if len(features) * width <= BLOCK_CELLS:
+        if len(features) <= 1 or len(features) * (width := self._width(features)) <= BLOCK_CELLS:
             return self.by_stage(features)[-1].astype(dtype, copy=False)
         parts = (self.by_stage(features[block])[-1] for block in row_blocks(len(features), width))
         return np.concatenate([part.astype(dtype, copy=False) for part in parts])
+
+    def _width(self, features: Features) -> int:
+        """Estimate how many numbers a row takes on its way through the stages."""
+        width = features.numeric.shape[1] if self.encoder is None else len(self.encoder.owners)
+        width = max([width, *(stage.n_outputs for stage in self.stages if isinstance(stage, DenseMap))])
+        return width + sum(stage.n_contributions for stage in self.stages if isinstance(stage, Forest))
 
     def by_stage(self, features: Features) -> list[Floats]:
         """Return the encoded rows, followed by the output of each stage."""
         matrices = [np.asarray(features.numeric, np.float64) if self.encoder is None else self.encoder(features)]
         for stage in self.stages:
-            is_forest = isinstance(stage, Forest)
-            matrices.append(stage.apply(matrices[-1], *[features.folds] * is_forest))
+            last = matrices[-1]
+            matrices.append(stage.apply(last, features.folds) if isinstance(stage, Forest) else stage.apply(last))
         return matrices
 
     def followed_by(self, other: "Space") -> "Space":

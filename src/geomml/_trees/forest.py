@@ -75,16 +75,13 @@ class Forest:
     def export(self) -> dict[str, np.ndarray]:
         """Return the mean of the models as plain arrays, for an exported model."""
         arrays = {f"tree_{name}": array for name, array in zip(Splits._fields, self.splits, strict=True)}
-        return arrays | {
-            "tree_unit": np.array(self.unit / len(self.bases)),
-            "tree_slopes": self._linear(0, len(self.bases)),
-            "tree_bases": self.bases.mean(axis=0),
-        }
+        bases, linear, _ = self._mean_model(0, len(self.bases))
+        return arrays | {"tree_unit": np.array(self.unit / len(self.bases)), "tree_slopes": linear, "tree_bases": bases}
 
     def _outputs(self, X: Floats, first: int, stop: int) -> Floats:
         """Map rows by the mean of the models of folds `first` to `stop` - 1."""
-        splits = Splits(*(each[self.starts[first] : self.starts[stop]] for each in self.splits))
-        X, contributions = np.ascontiguousarray(X), X @ self._linear(first, stop)
+        bases, linear, splits = self._mean_model(first, stop)
+        X, contributions = np.ascontiguousarray(X), X @ linear
 
         def add_credits(pieces: Sequence[slice]) -> None:
             for piece in pieces:
@@ -94,14 +91,16 @@ class Forest:
 
         share_out(add_credits, list(row_blocks(len(X), 1, PIECE_ROWS)))
         sums = contributions.reshape(len(X), self.n_trends, -1).sum(axis=2)
-        return np.concatenate([self.bases[first:stop].mean(axis=0) + sums, contributions, X], axis=1)
+        return np.concatenate([bases + sums, contributions, X], axis=1)
 
-    def _linear(self, first: int, stop: int) -> Floats:
-        """Return the matrix that maps a row to the linear term's contributions, for the mean of these folds."""
-        if (first, stop) not in self._matrices:
+    def _mean_model(self, first: int, stop: int) -> tuple[Floats, Floats, Splits]:
+        """Return these folds' mean constant terms, the matrix of their mean linear contributions, and their trees."""
+        if (first, stop) not in self._mean_models:
             by_owner = self.slopes[first:stop].mean(axis=0).T[:, :, None] * self._is_owned[:, None]
-            self._matrices[first, stop] = by_owner.reshape(len(self.owners), -1)
-        return self._matrices[first, stop]
+            splits = Splits(*(each[self.starts[first] : self.starts[stop]] for each in self.splits))
+            bases = self.bases[first:stop].mean(axis=0)
+            self._mean_models[first, stop] = bases, by_owner.reshape(len(self.owners), -1), splits
+        return self._mean_models[first, stop]
 
     @cached_property
     def _is_owned(self) -> np.ndarray:
@@ -109,5 +108,5 @@ class Forest:
         return self.owners[:, None] == np.arange(self.owners.max() + 1)
 
     @cached_property
-    def _matrices(self) -> dict[tuple[int, int], Floats]:
+    def _mean_models(self) -> dict[tuple[int, int], tuple[Floats, Floats, Splits]]:
         return {}

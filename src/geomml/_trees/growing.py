@@ -51,7 +51,7 @@ class Growth:
 
 
 BEST_SPLITS = Growth()
-RANDOM_SPLITS = Growth(32, 3, 1.0, 63, is_random=True, rate_factor=1.5, linear_shares=(0.0,))
+RANDOM_SPLITS = Growth(24, 3, 1.0, 63, is_random=True, rate_factor=2.2, linear_shares=(0.0,))
 
 
 class NoLightGBM(ValueError):

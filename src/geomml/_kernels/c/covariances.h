@@ -43,6 +43,11 @@ INLINE void add_lanes(float *sums, Floats values, Size count) {
     else for (Size lane = 0; lane < count; lane++) sums[lane] += values[lane];
 }
 
+INLINE void store_lanes(float *cells, Floats values, Size count) {
+    if (count >= LANES) FLOATS(cells) = values;
+    else for (Size lane = 0; lane < count; lane++) cells[lane] = values[lane];
+}
+
 INLINE void add_rows(const Covariances *given, Size first, const int n_rows, Size count, float *total, float *parts) {
     const Size size = given->rows.count * count;
     for (Size start = 0; start < count; start += PAIR_COLUMNS) {
@@ -54,9 +59,9 @@ INLINE void add_rows(const Covariances *given, Size first, const int n_rows, Siz
             const Size place = (first + i) * count + start + v * LANES, left = count - start - v * LANES;
             add_lanes(total + place, smooth + rough, left);
             if (!parts) continue;
-            add_lanes(parts + place, smooth, left);
-            add_lanes(parts + size + place, rough, left);
-            add_lanes(parts + 2 * size + place, given->smooth * at.decays + 3 * rough / (at.distances + CUSP), left);
+            store_lanes(parts + place, smooth, left);
+            store_lanes(parts + size + place, rough, left);
+            store_lanes(parts + 2 * size + place, given->smooth * at.decays + 3 * rough / (at.distances + CUSP), left);
         }
     }
 }

@@ -2,6 +2,7 @@
 
 With r the distance between two rows' points, the kernel is smooth · (1 + r) e⁻ʳ + rough · e⁻³ʳ + the product of their
 additive features. Two classes use the Laplace approximation, which treats them as values with a noise for each row.
+Kernel matrices are in float32. SciPy is imported late, since a model that only predicts does not need it.
 """
 
 from dataclasses import dataclass
@@ -12,7 +13,7 @@ from geomml._core.arrays import Floats
 from geomml._kernels.active import kernels
 from geomml._kernels.interface import as_columns
 
-FLOAT32_NOISE = 2e-4
+FLOAT32_NOISE = 2e-4  # A noise below this share of the kernel's diagonal would be lost in float32.
 LEAST_CURVATURE = 2e-3  # A row whose class is all but certain keeps this much influence.
 NEWTON_STEPS, LONGEST_STEP, SETTLED, TOLERANCE = 6, 2.0, 0.1, 0.01  # These are for finding the likeliest log odds.
 
@@ -21,16 +22,17 @@ NEWTON_STEPS, LONGEST_STEP, SETTLED, TOLERANCE = 6, 2.0, 0.1, 0.01  # These are 
 class Kernel:
     """The parts of a kernel matrix. `slopes` is −2 ∂k/∂(r²)."""
 
+    total: Floats
     smooth: Floats
     rough: Floats
-    total: Floats
     slopes: Floats
 
     @classmethod
     def of(cls, points: Floats, additive: Floats, smooth: float, rough: float) -> "Kernel":
-        total, parts = additive @ additive.T, np.zeros((3, len(points), len(points)), np.float32)
+        total, parts = additive @ additive.T.copy(), np.empty((3, len(points), len(points)), np.float32)
         kernels.add_covariances(points, as_columns(points), smooth, rough, total, parts)
-        return cls(parts[0], parts[1], total, parts[2])
+        np.fill_diagonal(parts[2], 0)  # A row's distance to itself does not depend on the metric.
+        return cls(total, *parts)
 
 
 class Factor:
@@ -63,7 +65,7 @@ class Factor:
 
 @dataclass(frozen=True)
 class Posterior:
-    inverse: Floats  # C = (K + noise)⁻¹
+    half_inverse: Floats  # a triangle H for which H + Hᵀ is C = (K + noise)⁻¹
     coefficients: Floats  # α = C · targets, with a column for each outcome
     loss: float  # the negative log likelihood for one row and outcome, less a constant
 
@@ -71,23 +73,36 @@ class Posterior:
     def of(cls, kernel: Floats, noises: Floats, targets: Floats) -> "Posterior":
         from scipy.linalg import get_lapack_funcs
 
-        factor = Factor(kernel, noises).lower
-        log_determinant = 2 * np.log(factor.diagonal()).sum()
-        half = get_lapack_funcs("potri", (factor,))(factor, lower=True, overwrite_c=True)[0]
-        inverse = half + half.T
-        inverse.flat[:: len(inverse) + 1] /= 2
-        coefficients = inverse @ targets.astype(inverse.dtype)
+        factor = Factor(kernel, noises)
+        coefficients, log_determinant = factor.solved(targets), 2 * np.log(factor.lower.diagonal()).sum()
+        half = get_lapack_funcs("potri", (factor.lower,))(factor.lower, lower=True, overwrite_c=True)[0].T
+        half.flat[:: len(half) + 1] /= 2
         loss = (np.vdot(coefficients, targets) / targets.shape[1] + log_determinant) / (2 * len(targets))
-        return cls(inverse.astype(kernel.dtype, copy=False), coefficients.astype(kernel.dtype), float(loss))
+        return cls(half.astype(np.float32, copy=False), coefficients.astype(np.float32), float(loss))
+
+    def shown_and_by_chance(self, part: Floats) -> tuple[float, float]:
+        """For one part P of the kernel, return αᵀPα as a mean over the outcomes, and its expected value tr(CP)."""
+        shown = np.vdot(part @ self.coefficients, self.coefficients) / self.coefficients.shape[1]
+        return float(shown), 2 * float(np.vdot(self.half_inverse, part))
+
+    def by_feature(self, features: Floats) -> Floats:
+        """Return the same two amounts, as two rows, for the part ffᵀ of each additive feature f."""
+        from scipy.linalg.blas import strmm
+
+        by_chance = 2 * np.einsum("ij,ji->j", features, strmm(1, self.half_inverse.T, features.T, side=1, lower=True))
+        return np.array([((features.T @ self.coefficients) ** 2).mean(axis=1), by_chance])
 
     def pulls(self, kernel: Kernel, points: Floats) -> list[Floats]:
         """Return the matrices P for which Pᵀ · points is D, and then S, as docs/method.md defines them."""
-        pulls = []
-        for pairs in (self.coefficients @ self.coefficients.T / self.coefficients.shape[1], self.inverse):
-            weights = pairs * kernel.slopes
-            np.fill_diagonal(weights, 0)
-            pulls.append(weights @ points - weights.sum(axis=1, keepdims=True) * points)
-        return pulls
+        from scipy.linalg.blas import ssymm
+
+        padded, own = np.column_stack([points, np.ones(len(points), np.float32)]), self.coefficients
+        if own.shape[1] == 1:
+            shown = own * (kernel.slopes @ (own * padded))
+        else:
+            shown = (own @ (own.T / own.shape[1]) * kernel.slopes) @ padded
+        by_chance = ssymm(1, (self.half_inverse * kernel.slopes).T, padded, lower=True)
+        return [sums[:, :-1] - sums[:, -1:] * points for sums in (shown, by_chance)]
 
 
 def laplace(
@@ -101,7 +116,7 @@ def laplace(
     from scipy.sparse.linalg import LinearOperator, cg
     from scipy.special import expit
 
-    odds, solution = start, np.zeros(len(start), kernel.dtype)
+    odds, solution = start, np.zeros(len(start), np.float32)
 
     def working_values() -> tuple[Floats, Floats]:
         chances = expit(odds)
@@ -113,9 +128,10 @@ def laplace(
 
     for _ in range(NEWTON_STEPS):
         noises, targets = working_values()
-        roots = (noises**-0.5).astype(kernel.dtype)
-        system = LinearOperator(kernel.shape, lambda v, s=roots: v + s * times_kernel(s * v), dtype=kernel.dtype)
-        solution = cg(system, (roots * (targets - base)).astype(kernel.dtype), solution, rtol=TOLERANCE, maxiter=60)[0]
+        roots = (noises**-0.5).astype(np.float32)
+        system = LinearOperator(kernel.shape, lambda v, s=roots: v + s * times_kernel(s * v), dtype=np.float32)
+        right = (roots * (targets - base)).astype(np.float32)
+        solution = cg(system, right, solution, rtol=TOLERANCE, maxiter=60)[0]
         step = base + times_kernel(roots * solution) - odds
         odds = odds + step.clip(-LONGEST_STEP, LONGEST_STEP)
         if np.abs(step).mean() < SETTLED:

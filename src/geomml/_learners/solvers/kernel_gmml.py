@@ -45,7 +45,7 @@ class Process:
         return np.add.reduceat(ramps, np.flatnonzero(np.diff(self.owners, prepend=-1)), axis=-1)
 
     def points(self, ramps: Floats) -> Floats:
-        return self.by_column(ramps * self.slopes.astype(ramps.dtype)) @ self.factor.T.astype(ramps.dtype)
+        return ramps @ (self.slopes[:, None] * self.factor.T[self.owners]).astype(ramps.dtype)
 
     @property
     def additive_scales(self) -> tuple[Floats, Floats]:
@@ -90,8 +90,8 @@ def learn_process(
         batch = _neighbourhoods(process.points(ramps), size, rng) if is_local else rng.permutation(n_rows)[:size]
         own = ramps[batch]
         points, features = process.points(own), process.additive(own)
-        kernel = Kernel.of(points, features, process.smooth, process.rough)
-        np.add(kernel.total, 1, out=kernel.total)  # This is the variance of an intercept.
+        with_intercept = np.column_stack([features, np.ones(len(batch), np.float32)])
+        kernel = Kernel.of(points, with_intercept, process.smooth, process.rough)
         if is_binary:
             odds[batch], noises, targets = laplace(kernel.total, outcomes[batch, 0], weights[batch], odds[batch], base)
             posterior = Posterior.of(kernel.total, noises, targets[:, None] - base)
@@ -126,18 +126,12 @@ def _ratio(shown: Floats | float, by_chance: Floats | float, most: float = 2.5) 
 def _update_variances(
     process: Process, kernel: Kernel, posterior: Posterior, features: Floats, weights: Floats
 ) -> None:
-    inverse, coefficients = posterior.inverse, posterior.coefficients
-
-    def ratio_of(part: Floats) -> float:
-        shown = np.vdot(part @ coefficients, coefficients) / coefficients.shape[1]
-        return float(_ratio(shown + 0.5, np.vdot(inverse, part) + 0.5))
-
-    process.smooth *= ratio_of(kernel.smooth)
-    process.rough *= ratio_of(kernel.rough) ** 1.5
-    excess = _ratio((coefficients**2).mean(axis=1) @ (1 / weights), inverse.diagonal() @ (1 / weights), 3)
+    process.smooth *= float(_ratio(*np.add(posterior.shown_and_by_chance(kernel.smooth), 0.5)))
+    process.rough *= float(_ratio(*np.add(posterior.shown_and_by_chance(kernel.rough), 0.5))) ** 1.5
+    by_row = (posterior.coefficients**2).mean(axis=1), 2 * posterior.half_inverse.diagonal()
+    excess = _ratio(by_row[0] @ (1 / weights), by_row[1] @ (1 / weights), 3)
     process.noise = process.noise and max(process.noise * float(excess) ** 1.5, LEAST_NOISE)
-    shown, by_chance = ((features.T @ coefficients) ** 2).mean(axis=1), ((inverse @ features) * features).sum(axis=0)
-    lines, by_ramp = np.split(np.array([shown, by_chance]), [len(process.lines)], axis=1)
+    lines, by_ramp = np.split(posterior.by_feature(features), [len(process.lines)], axis=1)
     for variances, (shown, by_chance) in ((process.lines, lines), (process.bends, process.by_column(by_ramp))):
         variances *= _ratio(shown + ALIKE * variances.mean() / variances, by_chance + ALIKE) ** 0.7
 
@@ -147,8 +141,8 @@ def _update_metric(
 ) -> None:
     """Update the slopes, the directions and the columns' weights. `seen` is the batch's share of all rows."""
     owners, factor = process.owners, process.factor
-    sloped = ramps * process.slopes.astype(ramps.dtype)
-    shown, by_chance = (((sloped.T @ pull) * factor.T[owners]).sum(axis=1) for pull in pulls)
+    sloped, single = ramps * process.slopes.astype(ramps.dtype), factor.astype(ramps.dtype)
+    shown, by_chance = (np.einsum("ij,ij->j", sloped, (pull @ single).take(owners, axis=1)) for pull in pulls)
     # What a column's ramps have in common goes to the column's weight, and the rest to their slopes.
     excess = shown - by_chance
     excess -= (sums_by(owners, excess) / sums_by(owners, process.lengths))[owners] * process.lengths

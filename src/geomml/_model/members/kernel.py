@@ -11,8 +11,6 @@ from geomml._model.rules.gaussian_process import GaussianProcessRule
 from geomml._model.space import Space
 from geomml._model.validation.scores import Fold, ValidationScores
 
-FEW_POINTS = 2000  # With more points, leave-one-out errors take too long for what they tell.
-
 
 class KernelCandidate(Candidate):
     """Each validation fold is answered under a metric that never saw it. The member's metric is the mean of those."""
@@ -38,8 +36,7 @@ class KernelCandidate(Candidate):
             for metric, fold in zip(metrics, folds, strict=True)
         ]
         judged = ValidationScores(validation, np.concatenate(scores), are_expected=validation.target.n_classes == 2)
-        is_small = len(training.rows) <= FEW_POINTS
-        return RuleChoice(lambda store: GaussianProcessRule.of(store, self._metric.process), 0, judged, is_small)
+        return RuleChoice(lambda store: GaussianProcessRule.of(store, self._metric.process), 0, judged, True)
 
     @cached_property
     def _learner(self) -> KernelLearner:

@@ -19,12 +19,13 @@ from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
 from geomml._trees.losses import expected
 
-# A table of up to ONE_CELL_ROWS points is solved whole. Smaller cells are enough to weigh the member by.
-ONE_CELL_ROWS, CELL_ROWS, TRIAL_CELL_ROWS = 3800, 1600, 700
+# A table of up to the first number of points is solved whole, and a larger one in cells of the second number.
+# Smaller cells are enough to weigh the member by.
+CELL_ROWS, TRIAL_CELL_ROWS = (3800, 1200), (1700, 600)
 # A process that was learned on two classes has no noise, but needs some once a third is added.
 LEAST_CLASS_NOISE = 0.05
 KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
-COMPARED_POINTS = 300
+COMPARED_POINTS = 300  # `error_ratio` compares this many points, where the table is small.
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ class GaussianProcessRule(Rule):
     @classmethod
     def of(cls, store: Store, settings: ProcessSettings, *, is_trial: bool = False) -> Self:
         rows, points = store.rows, store.live_points
-        size = ONE_CELL_ROWS if len(points) <= ONE_CELL_ROWS else TRIAL_CELL_ROWS if is_trial else CELL_ROWS
+        whole, size = TRIAL_CELL_ROWS if is_trial else CELL_ROWS
+        size = whole if len(points) <= whole else size
         centres, members = cells_of(settings.metric(points), size)
         base = rows.mean_outcome
         if is_binary := rows.target.n_classes == 2:
@@ -101,15 +103,21 @@ class GaussianProcessRule(Rule):
         points, scores = queries.points, np.empty((len(queries), len(self.base)))
         rows, additive = self.settings.metric(points), self.settings.additive(points)
 
+        def scored(number: int, chosen: Ints | slice) -> Floats:
+            columns, coefficients, slopes = self._cell(queries.store, number)
+            sums = kernels.covariance_sums(rows[chosen], columns, *self.settings.variances, coefficients)
+            return sums + additive[chosen] @ slopes + self.base
+
         def fill(pieces: Sequence[tuple[int, Ints]]) -> None:
             for number, chosen in pieces:
                 check_deadline()
-                columns, coefficients, slopes = self._cell(queries.store, number)
-                sums = kernels.covariance_sums(rows[chosen], columns, *self.settings.variances, coefficients)
-                scores[chosen] = sums + additive[chosen] @ slopes + self.base
+                scores[chosen] = scored(number, chosen)
 
         cells = routed(self._router, rows)
-        share_out(fill, [(number, some[block]) for number, some in cells for block in row_blocks(len(some), 1, 1024)])
+        if len(points) == 1:
+            scores[:] = scored(cells[0][0], slice(None))
+        else:
+            share_out(fill, [(cell, some[block]) for cell, some in cells for block in row_blocks(len(some), 1, 1024)])
         return expected(scores, 2) if queries.rows.target.n_classes == 2 else scores
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
@@ -124,7 +132,9 @@ class GaussianProcessRule(Rule):
         return np.concatenate([chosen for _, chosen in routed(self._router, self.settings.metric(queries.points))])
 
     def error_ratio(self, fold: Store, store: Store) -> float:
-        """Compare leave-one-out errors, for a rule of one cell. Both are optimistic, which cancels in the ratio."""
+        """Compare leave-one-out errors. Both are optimistic, which cancels in the ratio."""
+        if len(store.live_points) > CELL_ROWS[0] / 2:
+            return 1.0
         fold, points = Store(fold.rows, store.points, "euclidean"), fold.rows.live[-COMPARED_POINTS:]
         before = self.of(fold, self.settings).leave_one_out_errors(fold, np.searchsorted(fold.rows.live, points))
         return float(np.abs(self.leave_one_out_errors(store, points)).sum() / (np.abs(before).sum() or np.inf)) or 1.0

@@ -25,7 +25,7 @@ class SmallClasses:
         # With only two classes, the rare one shapes the calibration as much as the other, and needs no bounds.
         (self.codes,) = (is_tiny | is_new | (is_rare & (np.count_nonzero(sizes) > 2))).nonzero()
         self._row_shares, self._is_tiny = sizes[self.codes] / sizes.sum(), is_tiny[self.codes]
-        self._is_unknown = (is_tiny | is_new)[self.codes]
+        self._is_unknown, self._is_several = (is_tiny | is_new)[self.codes], ((sizes > 2) & ~is_new)[self.codes]
         self._rows_by_weight = sizes / np.maximum(shares, 1e-300)
         # An added class's few rows say nothing of how common it is.
         self.lifts = np.where(is_new, np.clip(usual / np.maximum(shares, 1e-300), 1, MOST_LIFT), 1)
@@ -33,17 +33,19 @@ class SmallClasses:
         least = np.where(is_new, usual, is_tiny * np.median(shares[~is_tiny]))
         self.shares = np.maximum(shares * np.where(is_rare, MARGIN, 1), least)
 
-    def bounded_by_votes(self, probabilities: Floats, votes: Floats, caps_rare: bool) -> Floats:
+    def bounded_by_votes(self, probabilities: Floats, votes: Floats, is_modelled: bool) -> Floats:
         """Clip each small class's probability to bounds that follow from its shares of the two `VOTES`.
 
-        Without `caps_rare`, only the tiny and the added classes have an upper bound.
+        `is_modelled` says that the members gave probabilities, and so have weighed the evidence for each fitted class.
+        A rare class then has no upper bound. A tiny one needs a third of the larger vote for its whole lower bound.
         """
         (nearest, near), probabilities = votes[:, :, self.codes], probabilities + 1e-300
         # The lower bound rises with the class's unweighted share of the larger vote, or a tiny class's of the smaller.
         counted = near * self._rows_by_weight[self.codes] / (votes[1] @ self._rows_by_weight)[:, None]
-        floor = np.maximum(np.minimum(2 * counted - 0.5, counted), self._is_tiny * np.minimum(1.25 * nearest, 0.75))
+        trusted = np.minimum(self._is_tiny * np.where(is_modelled & self._is_several, 3 * counted, 1), 1)
+        floor = np.maximum(np.minimum(2 * counted - 0.5, counted), trusted * np.minimum(1.25 * nearest, 0.75))
         # With no rows in the vote, the upper bound is half the class's share of all rows, so no score will pick it.
-        ceiling = np.where(caps_rare | self._is_unknown, self._row_shares / 2 + 6 * near, 1)
+        ceiling = np.where(self._is_unknown | (not is_modelled), self._row_shares / 2 + 6 * near, 1)
         bounded = np.clip(probabilities[:, self.codes], 0.99 * floor, np.maximum(ceiling, floor))
         others = np.delete(probabilities, self.codes, axis=1).sum(axis=1)
         probabilities *= (np.maximum(1 - bounded.sum(axis=1), 1e-12) / np.maximum(others, 1e-300))[:, None]

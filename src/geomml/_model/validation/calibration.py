@@ -46,7 +46,7 @@ class Probabilities(Calibration):
 
     coefficients: Floats = field(default_factory=lambda: _FOR_SHARES[1])
     floor: float = FLOOR
-    caps_rare: bool = True  # Members that give probabilities have modelled a rare class, and need no vote to cap it.
+    is_modelled: bool = False  # whether the scores are probabilities already
 
     @classmethod
     def of(cls, scores: Floats, codes: Ints, weights: Floats, shares: Floats, are_probabilities: bool = False) -> Self:
@@ -78,13 +78,13 @@ class Probabilities(Calibration):
             while (trial := loss_and_probabilities(at - step))[0] > loss:
                 step /= 2
             at, (loss, probabilities) = at - step, trial
-        return cls(at, floor, not are_probabilities)
+        return cls(at, floor, are_probabilities)
 
     def answers(self, scores: Floats, queries: Queries, scoring: str) -> Answers:
         small = queries.rows.small_classes
         probabilities = self.of_scores(scores, queries.rows.mean_outcome, small.lifts)
         if len(small.codes):
-            probabilities = small.bounded_by_votes(probabilities, vote_scores(queries, VOTES), self.caps_rare)
+            probabilities = small.bounded_by_votes(probabilities, vote_scores(queries, VOTES), self.is_modelled)
         return decided(probabilities, small.shares, scoring)
 
     def of_scores(self, scores: Floats, shares: Floats, lifts: Floats | float = 1) -> Floats:
