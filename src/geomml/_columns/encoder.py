@@ -12,7 +12,7 @@ from geomml._columns.missing import fit_missing_indicators
 from geomml._columns.numbers import Numbers, fit_numbers
 from geomml._columns.projections import fit_projections
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
-from geomml._columns.target_encoding import fit_effects, fit_random_codes
+from geomml._columns.target_encoding import Effects, fit_effects, fit_random_codes
 from geomml._columns.text import fit_narrow_sketches, fit_sketches, fit_text_effects
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
@@ -94,6 +94,17 @@ class Encoder:
             full, out_of_fold = (np.hstack([ones, each]) for each in refits.get(_source_of(step), [ones[:, :0]] * 2))
             parts.append(out_of_fold @ np.linalg.lstsq(full, step.transform(rows.features), 1e-6)[0])
         return np.hstack(parts)
+
+    def with_refitted_effects(self, rows: TrainingRows, matrix: Floats) -> Floats:
+        """Return a copy of these rows' encoded `matrix`, with the effects of categories and days fitted anew."""
+        ends, matrix = np.cumsum([len(step.owners) for step in self.steps]), matrix.copy()
+        places = {
+            _source_of(step): end for step, end in zip(self.steps, ends, strict=True) if isinstance(step, Effects)
+        }
+        for step, output in fit_effects(replace(rows, earlier=(matrix[:, : ends[-1] - self.n_learned],))):
+            if (end := places.get(_source_of(step))) is not None:
+                matrix[:, end - output.shape[1] : end] = output
+        return matrix
 
     def export(self) -> dict[str, np.ndarray]:
         return {name: array for step in self.steps for name, array in step.export().items()}

@@ -1,5 +1,6 @@
 """Prepare the training data for every member: merge equal rows, assign the folds, and encode the columns."""
 
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from geomml._columns.encoder import STEPS, STEPS_WITHOUT_LABELS, Encoder, Fitter
 from geomml._columns.numbers import fit_unscaled_numbers
 from geomml._columns.ranks import RankMap
 from geomml._columns.step import TrainingRows
+from geomml._columns.target_encoding import Effects
 from geomml._core.arrays import Floats, Ints, squared_norms, sums_by
 from geomml._core.runtime.notices import warn
 from geomml._model.space import Space
@@ -48,7 +50,7 @@ class Training:
         self.encoder, rows = self._encoded(STEPS if scales_all else self._steps())
         ends = np.cumsum([len(data.features), *(len(each.out) for each in self.splits.folds)])
         rows, *held_out = np.split(rows, ends[:-1])
-        n_learned = self.encoder.n_learned
+        n_learned, self._without_labels = self.encoder.n_learned, dict[bytes, Training]()
         self._cross_fitted = rows[:, -n_learned:].copy() if n_learned else None
         self.dtype: type = np.float32 if rows.size > FLOAT64_CELLS else np.float64
         ranks = None if data.has_label else self._weighted_ranks(rows)
@@ -77,6 +79,28 @@ class Training:
     def held_out(self, for_weighing: bool = False) -> list[Floats]:
         """Return the validation folds, as `Folds.take` does. A plain vote has none."""
         return [] if self.folds is None else self.folds.take(for_weighing)
+
+    def without_labels_of(self, out: Floats) -> "Training":
+        """Return a copy whose target encodings know nothing of the cases that a fold holds out.
+
+        Ordinarily a held-out row's label is part of its neighbours' encodings. A kernel can read it back from those,
+        and then scores better on the fold than it will on new rows.
+        """
+        has_effects = any(isinstance(step, Effects) for step in self.encoder.steps)
+        if self.folds is None or self.settings.prefitted or not has_effects:
+            return self
+        if (key := out.tobytes()) not in self._without_labels:
+            cases, target, nested = self.cases, self.cases.target, copy(self)
+            nested._without_labels = {}
+            first = np.unique(cases.point_of_case, return_index=True)[1]
+            folds = self.folds.fold_of_row[cases.rows[first]][cases.point_of_case]
+            weights = cases.weights * (1 - out) * (cases.row_weights_in_rows.sum() / cases.weights.sum())
+            given = self.data.features[cases.rows], self.data.schema, weights, target.labels, target.n_classes, folds
+            nested.rows = self.encoder.with_refitted_effects(TrainingRows(*given), self.rows[cases.point_of_case])[
+                first
+            ]
+            self._without_labels[key] = nested
+        return self._without_labels[key]
 
     def learner_input(self, kept: Floats | None = None) -> tuple[Floats, Target, Floats, Ints | None]:
         """Return the rows, target, weights and groups for a learner, given the share of each case that it may see."""

@@ -25,7 +25,7 @@ class KernelCandidate(Candidate):
     def choice(self) -> RuleChoice:  # type: ignore[override]
         training, metrics = self.training, [metric for _, metric in self._by_fold]
         folds = [
-            Fold(training.cases, training.points(metric.space), "euclidean", out)
+            Fold(training.cases, training.without_labels_of(out).points(metric.space), "euclidean", out)
             for metric, out in zip(metrics, self.outs, strict=True)
         ]
         validation = self.validation_of(folds)

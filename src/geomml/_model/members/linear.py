@@ -18,6 +18,7 @@ from geomml._model.members.learning import fit_learner, stages_of
 from geomml._model.members.rule_choice import choose_rule, rough_answers
 from geomml._model.space import Space, UnitLength
 from geomml._model.targets.base import Target
+from geomml._model.training import Training
 from geomml._model.validation.scores import Fold, Validation
 
 MANY_POINTS = 6000  # With more points the kernel rule is costly, and must first show promise on a sample.
@@ -59,12 +60,12 @@ class LinearCandidate(Candidate):
 
     @cached_property
     def _fitted(self) -> tuple[Any, Space]:
-        return self._fit(self.settings.learner, None)
+        return self._fit(self.settings.learner, self.training, None)
 
     @cached_property
     def _validation(self) -> Validation | None:
         """Each fold gets a metric of its own, fitted quickly on the rows that the fold keeps."""
-        training, learner, folds = self.training, self.settings.learner, []
+        learner, folds = self.settings.learner, []
         if isinstance(learner, GMMLCV) and (tuned := self.learner) is not None:
             # Reuse the two tuned hyperparameters. They cannot overfit much, and tuning in every fold would be slow.
             shared = {name: getattr(tuned, name) for name in ("prior", "standardize", "n_components")}
@@ -72,17 +73,18 @@ class LinearCandidate(Candidate):
         elif learner is not None:
             learner = clone(learner).set_params(**self.settings.fold_settings)
         for out in self.outs:
+            training = self.training.without_labels_of(out)
             try:
                 with silenced():
-                    space = self._fit(learner, 1 - out)[1]
+                    space = self._fit(learner, training, 1 - out)[1]
             except ValueError:  # A learner may accept the full data but reject a fold, which then uses plain distance.
-                space = self._fit(None, 1 - out)[1]
+                space = self._fit(None, training, 1 - out)[1]
             folds.append(Fold(training.cases, training.points(space), space.searched_distance, out))
         return self.validation_of(folds)
 
-    def _fit(self, learner: Any, kept: Floats | None) -> tuple[Any, Space]:
+    def _fit(self, learner: Any, training: Training, kept: Floats | None) -> tuple[Any, Space]:
         """Return the fitted learner and its space, given the share of each case that it may see."""
-        settings, (rows, target, weights, groups) = self.settings, self.training.learner_input(kept)
+        settings, (rows, target, weights, groups) = self.settings, training.learner_input(kept)
         is_small = target.n_classes <= MOST_SUMMED_CLASSES and rows.shape[1] <= MOST_SUMMED_COLUMNS
         has_sum = is_small and self.training.encoder.n_learned and isinstance(learner, MetricLearner)
         first = [_with_summed_effects(rows, target, weights)] if has_sum else []
