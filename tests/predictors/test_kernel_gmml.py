@@ -182,6 +182,19 @@ def test_cells_agree_with_one_solve(monkeypatch):
     assert np.corrcoef(answers(model), whole)[0, 1] > 0.98
 
 
+@pytest.mark.parametrize("target", LABELS)
+def test_a_small_addition_solves_only_its_cells(target, monkeypatch):
+    monkeypatch.setattr(gaussian_process, "CELL_ROWS", (150, 150))
+    before = (model := fitted(target))._model.members[0].rule
+    for row in (300, 301):
+        model.add(X[row : row + 1], LABELS[target][row : row + 1])
+    rule, store = model._model.members[0].rule, model._model.predictor.stores[0]
+    assert 0 < (rule.coefficients != before.coefficients).any(axis=(1, 2)).sum() <= 2 < len(rule.members)
+    assert np.isin([300, 301], rule.members).all()
+    found = (each.scores(Queries(store, store.points[300:])) for each in (rule, rule.refitted(store)))
+    assert_allclose(*found, atol=0.15)
+
+
 @pytest.mark.parametrize("flags", ["", "--components 2", "--metric-only"])
 def test_the_command_fits_and_exports_it(flags, folder):
     table = pd.DataFrame(X[:200, :4], columns=[*"abcd"]).assign(late=LABELS["two"][:200])

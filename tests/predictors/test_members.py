@@ -10,8 +10,10 @@ from numpy.testing import assert_allclose
 
 import geomml
 from geomml import MetricClassifier, MetricRegressor
+from geomml._api.methods import fit_settings
 from geomml._model.members import selection
 from geomml._model.members.ramps import Ramps
+from geomml._model.training import Training
 from tests.support import thresholds
 
 X, VALUES = thresholds(900)
@@ -117,3 +119,18 @@ def test_rows_of_one_event_do_not_leak_through_their_encodings():
     lower, upper = auto.predict_interval(frame[is_new]).T
     assert auto.score(frame[is_new], y[is_new]) > trees.score(frame[is_new], y[is_new]) - 0.03
     assert np.mean((lower <= y[is_new]) & (y[is_new] <= upper)) > 0.85
+
+
+def test_a_folds_encodings_do_not_change_with_its_labels():
+    rng = np.random.default_rng(0)
+    shop = rng.integers(120, size=900)
+    frame, y = pd.DataFrame({"shop": [f"s{each}" for each in shop], "a": X[:, 0]}), rng.normal(size=120)[shop] + VALUES
+    data = MetricRegressor()._training_data(frame, y, "regression", None, None)[0]
+    training = Training(data, fit_settings(data.target, "auto"))
+    out = training.held_out(for_weighing=True)[0]
+    honest = training.without_labels_of(out).rows
+    training = Training(data, fit_settings(data.target, "auto"))
+    labels = training.cases.target.labels
+    labels[out > 0] = rng.permutation(labels[out > 0])
+    assert_allclose(training.without_labels_of(out).rows, honest, atol=1e-9)
+    assert 0.5 < np.corrcoef(honest[:, -2], training.rows[:, -2])[0, 1] < 0.99

@@ -25,9 +25,10 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
     Parameters
     ----------
     metric : the name of a method, or an unfitted learner, default="auto"
-        "auto" weighs "local-gmml" and "boosted-gmml" by their out-of-fold errors. It stays with the first if `rule`,
-        `n_neighbors`, `n_components`, `metric_only` or `ranks=False` asks for what only that one offers. The other
-        names are those of `geomml fit --method`. A learner is cloned, and fitted on the ranked columns.
+        "auto" weighs "boosted-gmml", "local-gmml", "kernel-gmml", random trees and an additive model by their
+        out-of-fold errors. It stays with "local-gmml" if `rule`, `n_neighbors`, `n_components`, `metric_only` or
+        `ranks=False` asks for what only that one offers. The other names are those of `geomml fit --method`. A learner
+        is cloned, and fitted on the ranked columns.
     rule : {"auto", "vote", "kernel", "adjusted", "plain"}, default="auto"
         A weighted vote, kernel ridge regression, adjusted cases under the boosted metric, or an unweighted and
         uncalibrated vote of `n_neighbors` rows.
@@ -57,7 +58,7 @@ class MetricClassifier(ClassifierMixin, MetricPredictor):
     members_ : dict
         The weight of each member that has a part in the answers.
     metric_ : the linear member's fitted learner or, if there is none, the name of the metric
-    rule_ : "vote", "kernel", "adjusted" or "blend"
+    rule_ : "vote", "kernel", "adjusted", "gaussian process" or "blend"
     n_neighbors_ : int
     feature_importances_ : array of shape (n_features,)
 

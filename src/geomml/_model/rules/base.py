@@ -27,6 +27,10 @@ class Rule(ABC):
         """Return the rule with the same settings, for a store whose rows have changed."""
         return self
 
+    def extended(self, store: Store) -> Self:
+        """Do as `refitted` does, for a store that has only gained points at its end."""
+        return self.refitted(store)
+
     def without_classes(self, codes: Ints, target: Target) -> Self:
         """Return the rule for use after `target` has lost these classes."""
         return self

@@ -1,12 +1,12 @@
 """The Gaussian process rule: the posterior mean under KernelGMML's kernel, solved in overlapping cells."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
-from geomml._core.arrays import Floats, Ints, row_blocks
+from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
@@ -24,6 +24,7 @@ from geomml._trees.losses import expected
 CELL_ROWS, TRIAL_CELL_ROWS = (3800, 1200), (1700, 600)
 # A process that was learned on two classes has no noise, but needs some once a third is added.
 LEAST_CLASS_NOISE = 0.05
+MOST_GROWTH = 0.05  # Once the points have grown by this share, the cells are chosen anew.
 KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
 COMPARED_POINTS = 300  # `error_ratio` compares this many points, where the table is small.
 
@@ -66,6 +67,7 @@ class GaussianProcessRule(Rule):
     members: Ints  # of shape (cells, members)
     noises: Floats  # of the same shape
     coefficients: Floats  # of shape (cells, members, outcomes)
+    n_solved: int  # the number of points when the cells were chosen
 
     name = "gaussian process"
 
@@ -76,28 +78,29 @@ class GaussianProcessRule(Rule):
         size = whole if len(points) <= whole else size
         centres, members = cells_of(settings.metric(points), size)
         base = rows.mean_outcome
-        if is_binary := rows.target.n_classes == 2:
+        if rows.target.n_classes == 2:
             base = np.diff(np.log(np.maximum(base, 1e-6)))
-        rule = cls(settings, base, centres, members, np.ones(members.shape), np.zeros((*members.shape, len(base))))
-
-        def solve(numbers: Sequence[int]) -> None:
-            for number in numbers:
-                check_deadline()
-                own = members[number]
-                kernel = settings.kernel(points[own], points[own])
-                masses, outcomes = rows.masses[own].clip(1e-9), rows.outcomes_at(own)
-                if is_binary:
-                    _, noises, odds = laplace(kernel, outcomes[:, 1], masses, np.full(len(own), base), float(base[0]))
-                    outcomes = odds[:, None]
-                else:
-                    noises = (settings.noise or LEAST_CLASS_NOISE) / masses
-                rule.noises[number], rule.coefficients[number] = noises, Factor(kernel, noises).solved(outcomes - base)
-
-        share_out(solve, range(len(members)))
-        return rule
+        unsolved = np.ones(members.shape), np.zeros((*members.shape, len(base)))
+        return cls(settings, base, centres, members, *unsolved, len(points))._solve(store, range(len(members)))
 
     def refitted(self, store: Store) -> Self:
         return self.of(store, self.settings)
+
+    def extended(self, store: Store) -> Self:
+        """Put each new point in its nearest cell, in place of an outer member, and solve only those cells again."""
+        (n_cells, size), first, points = self.members.shape, int(self.members.max()) + 1, store.live_points
+        if n_cells == 1 or store.rows.target.newcomers or len(points) > (1 + MOST_GROWTH) * self.n_solved:
+            return self.refitted(store)
+        members, touched = self.members.copy(), dict(routed(self._router, self.settings.metric(points[first:])))
+        for number, new in touched.items():
+            is_added, own = members[number] >= self.n_solved, self.settings.metric(points[members[number]])
+            if len(new) + is_added.sum() > size / 4:
+                return self.refitted(store)
+            members[number, np.argsort(squared_norms(own - self.centres[number]) * ~is_added)[-len(new) :]] = (
+                first + new
+            )
+        rule = replace(self, members=members, noises=self.noises.copy(), coefficients=self.coefficients.copy())
+        return rule._solve(store, list(touched))
 
     def scores(self, queries: Queries) -> Floats:
         points, scores = queries.points, np.empty((len(queries), len(self.base)))
@@ -143,6 +146,26 @@ class GaussianProcessRule(Rule):
         """Return each of these points' outcomes less the answer of a rule without it. The rule must have one cell."""
         is_own = 1.0 * (self.members[0][:, None] == points)
         return self.coefficients[0, points] / (self._factor(store, 0).solved(is_own) * is_own).sum(axis=0)[:, None]
+
+    def _solve(self, store: Store, numbers: Sequence[int]) -> Self:
+        """Fill in these cells' noises and coefficients, for a rule that is not yet in use."""
+        rows, base = store.rows, self.base
+
+        def solve(some: Sequence[int]) -> None:
+            for number in some:
+                check_deadline()
+                points = store.live_points[own := self.members[number]]
+                kernel, outcomes = self.settings.kernel(points, points), rows.outcomes_at(own)
+                masses = rows.masses[own].clip(1e-9)
+                if rows.target.n_classes == 2:
+                    _, noises, odds = laplace(kernel, outcomes[:, 1], masses, np.full(len(own), base), float(base[0]))
+                    outcomes = odds[:, None]
+                else:
+                    noises = (self.settings.noise or LEAST_CLASS_NOISE) / masses
+                self.noises[number], self.coefficients[number] = noises, Factor(kernel, noises).solved(outcomes - base)
+
+        share_out(solve, numbers)
+        return self
 
     def _cell(self, store: Store, number: int) -> tuple[Floats, Floats, Floats]:
         """Return a cell's points and coefficients as the compiled kernel takes them, and its additive part's slopes."""
