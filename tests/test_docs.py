@@ -16,6 +16,7 @@ each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 @each_page
+@pytest.mark.slow
 def test_examples_run(page, folder):
     shutil.copytree(ROOT / "examples", "examples")
     names = {"__name__": "docs"}

@@ -218,6 +218,7 @@ def test_intervals_hold_for_new_patients_and_stay_narrow_for_known_ones(metric):
     ],
     ids=["half of the ids missing", "one huge group"],
 )
+@pytest.mark.slow
 def test_intervals_hold_for_new_patients_among_uneven_groups(changed):
     (X, y), new = visits(60, 8), visits(400, 1, 1000)
     X = changed(X)
@@ -302,6 +303,7 @@ def test_a_small_table_still_gives_later_rows_a_high_coverage():
 
 @pytest.mark.parametrize("n_stores", [12, 150])
 @pytest.mark.parametrize("spelled", [lambda i: i, "S{:03}".format], ids=["numbers", "text"])
+@pytest.mark.slow
 def test_an_id_that_repeats_is_a_category_and_one_that_does_not_is_set_aside(n_stores, spelled):
     rng = np.random.default_rng(0)
     store = rng.integers(n_stores, size=900)
@@ -350,6 +352,7 @@ def test_an_export_follows_events_and_holds_no_id(n_patients, tmp_path, monkeypa
     assert_allclose(found, model.transform(X.assign(patient_id="new")), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_an_event_is_used_where_it_is_known_and_not_counted_on_where_it_is_new():
     rng = np.random.default_rng(0)
     event, x = np.repeat(np.arange(500), 5), rng.normal(size=2500)

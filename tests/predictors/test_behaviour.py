@@ -26,6 +26,7 @@ def test_chances_are_near_the_true_ones(rule):
 
 
 @pytest.mark.parametrize("shares", [(0.5, 0.5), (0.85, 0.15), (0.5, 0.3, 0.2)])
+@pytest.mark.slow
 def test_labels_of_pure_noise_give_the_constant_guess(shares):
     rng = np.random.default_rng(len(shares))
     X, y = rng.normal(size=(1200, 500)), rng.choice(len(shares), 1200, p=shares)
@@ -54,6 +55,7 @@ def test_one_wild_cell_costs_nothing():
     )
 
 
+@pytest.mark.slow
 def test_weights_reach_the_metric_and_the_rule():
     X, y, _ = logistic_table(1500, -3.5)
     plain, balanced = (MetricClassifier(class_weight=each).fit(X[:900], y[:900]) for each in (None, "balanced"))

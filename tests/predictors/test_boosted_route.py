@@ -44,6 +44,7 @@ def fitted(target, rule="adjusted"):
 
 
 @each_target
+@pytest.mark.slow
 def test_auto_takes_trees_for_thresholds(target):
     y = LABELS[target]
     auto, linear = (kind_for(target)(metric).fit(X[:900], y[:900]) for metric in ("auto", "local-gmml"))

@@ -19,6 +19,7 @@ from geomml._jobs.export import recipe
 from geomml._kernels import twin
 from geomml._learners.solvers import gaussian_process as solver
 from geomml._learners.solvers.gaussian_process import Kernel, Posterior, laplace
+from geomml._learners.solvers.kernel_gmml import learn_process
 from geomml._model.rules import gaussian_process
 from geomml._model.store import Queries
 from tests.estimators.test_hard_inputs import AWKWARD
@@ -63,6 +64,13 @@ def test_the_laplace_approximation_is_at_the_mode():
 
     odds = laplace(kernel.astype(np.float32), classes, weights, np.full(25, -1.0), -1.0)[0]
     assert_allclose(odds, kernel @ minimize(loss, np.zeros(25), tol=1e-9).x - 1, atol=0.05)
+
+
+def test_a_sample_that_lacks_the_rare_class_gives_a_finite_process():
+    process = learn_process(
+        np.float32(POINTS), np.arange(3), np.zeros((25, 1)), np.ones(25), True, 3, np.random.default_rng(0)
+    )
+    assert np.isfinite(process.factor).all()
 
 
 @estimator_checks.parametrize_with_checks([KernelGMML(n_rounds=3)])

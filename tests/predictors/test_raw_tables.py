@@ -60,6 +60,7 @@ def columns_that_tell(rng, n):
 
 
 @pytest.mark.parametrize("kind", list(columns_that_tell(np.random.default_rng(0), 9)))
+@pytest.mark.slow
 def test_each_kind_of_column_counts_and_gets_the_credit(kind):
     rng = np.random.default_rng(0)
     column, y = columns_that_tell(rng, 1000)[kind]
@@ -70,6 +71,7 @@ def test_each_kind_of_column_counts_and_gets_the_credit(kind):
 
 
 @pytest.mark.parametrize("noise", [0, 0.1])
+@pytest.mark.slow
 def test_a_large_category_counts_where_it_is_all_there_is(noise):
     rng = np.random.default_rng(0)
     values, truth = rng.integers(150, size=2000), rng.integers(2, size=150)

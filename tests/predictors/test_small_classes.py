@@ -35,6 +35,7 @@ def distant(rng, n_rows):
 
 @every_fit
 @pytest.mark.parametrize(("n_classes", "n_typos"), [(2, 1), (3, 1), (3, 4)])
+@pytest.mark.slow
 def test_mistyped_labels_leave_the_other_answers_alone(fit, n_classes, n_typos):
     X, y = noisy(np.random.default_rng(n_classes + n_typos), 1200, n_classes)
     clean = (fit(X[:600], y[:600]).predict(X[600:]) == y[600:]).mean()
@@ -47,6 +48,7 @@ def test_mistyped_labels_leave_the_other_answers_alone(fit, n_classes, n_typos):
 @every_fit
 @pytest.mark.parametrize("size", [4, 15])
 @pytest.mark.parametrize("arrival", ["fitted", "added", "added one by one"])
+@pytest.mark.slow
 def test_a_small_distant_class_is_predicted_there_and_nowhere_else(fit, size, arrival):
     rng = np.random.default_rng(size)
     (X, y), rows, labels = noisy(rng, 1000, 3), distant(rng, size), np.full(size, 9)

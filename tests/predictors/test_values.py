@@ -75,6 +75,7 @@ def test_audit_names_the_wild_value_and_few_others(folder):
 
 @pytest.mark.parametrize("method", ["local-gmml", "kernel-gmml", "boosted-gmml"])
 @pytest.mark.parametrize("flags", ["", "--ignore sold"])
+@pytest.mark.slow
 def test_under_time_later_rows_follow_the_latest(method, flags, folder):
     days = np.arange(2400) // 2
     price = np.exp(5 + 0.3 * X[:2400, 0] + days / 1500 + 0.1 * NOISE[:2400]).round(2)

@@ -55,6 +55,7 @@ def test_later_models_answer_as_they_did(version, name):
 @pytest.mark.parametrize(
     "path", sorted(VERSION_1.parent.glob("version_*/*.model")), ids=lambda path: f"{path.parent.name}/{path.stem}"
 )
+@pytest.mark.slow
 def test_an_upgraded_model_saves_again(path, tmp_path):
     model, rows = geomml.load(path), rows_for(path.stem)
     geomml.save(model, tmp_path / "m")

@@ -148,6 +148,7 @@ def test_the_manual_describes_every_field_of_every_record():
     "name", ["table", "table-plain", "table-values", "table-metric-only", "cells", "pipeline-chain", "wide", "streamed"]
 )
 @pytest.mark.parametrize("version", [2, 3, VERSION])
+@pytest.mark.slow
 def test_arrays_that_disagree_are_refused_as_they_load(name, version):
     source, rows = ROOT / f"tests/release/version_{min(version, 3)}/{name}.model", rows_for(name)
     if version == VERSION:

@@ -96,9 +96,8 @@ class Training:
             folds = self.folds.fold_of_row[cases.rows[first]][cases.point_of_case]
             weights = cases.weights * (1 - out) * (cases.row_weights_in_rows.sum() / cases.weights.sum())
             given = self.data.features[cases.rows], self.data.schema, weights, target.labels, target.n_classes, folds
-            nested.rows = self.encoder.with_refitted_effects(TrainingRows(*given), self.rows[cases.point_of_case])[
-                first
-            ]
+            by_case = self.encoder.with_refitted_effects(TrainingRows(*given), self.rows[cases.point_of_case])
+            nested.rows = by_case[first]
             self._without_labels[key] = nested
         return self._without_labels[key]
 

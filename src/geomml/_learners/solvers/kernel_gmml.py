@@ -81,7 +81,8 @@ def learn_process(
     process = Process(owners, np.ptp(ramps, axis=0) + 1e-3, np.ones(len(owners)), factor, lines, bends, *variances)
     if width <= MOST_MIXED_COLUMNS:
         process.factor = _partly_whitening(process.by_column(ramps[:: len(ramps) // 5000 or 1]).astype(float))
-    share = float(np.average(outcomes[:, 0], weights=weights)) if is_binary else 0.5
+    # A sample of a large table may hold no row of a very rare class.
+    share = float(np.clip(np.average(outcomes[:, 0], weights=weights), 1e-6, 1 - 1e-6)) if is_binary else 0.5
     odds = np.full(n_rows, base := np.log(share / (1 - share)))
     for done in range(n_rounds):
         check_deadline()

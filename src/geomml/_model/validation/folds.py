@@ -39,7 +39,8 @@ class Folds:
     def take(self, for_weighing: bool = False) -> list[Floats]:
         """Return folds until enough cases are held out. Each fold is the share of every case that it holds out."""
         codes, is_rare, folds = self._cases.target.outcomes[0], self._cases.is_rare_event, iter(self._folds)
-        n_folds, enough = self._folds.n_folds, WEIGHING_ROWS if for_weighing else ENOUGH_ROWS
+        enough, most = (WEIGHING_ROWS, MOST_LARGE_FOLDS) if for_weighing else (ENOUGH_ROWS, MOST_FOLDS)
+        n_folds = self._folds.n_folds
         n_joined = max(min(n_folds // MOST_LARGE_FOLDS, round(LARGE_FOLD_ROWS * n_folds / len(codes))), 1)
         taken, count, is_out = [], 0, np.zeros(len(codes), bool)
         while joined := list(islice(folds, n_joined if for_weighing else 1)):
@@ -49,8 +50,6 @@ class Folds:
                 taken.append(shares)
                 count, is_out = count + int(np.count_nonzero(shares)), is_out | (shares > 0)
                 lacks_events = is_rare.any() and (is_rare & is_out).sum() < ENOUGH_RARE_ROWS
-                if (count >= enough and not lacks_events) or (
-                    len(taken) == (MOST_LARGE_FOLDS if for_weighing else MOST_FOLDS) and count >= ENOUGH_ROWS
-                ):
+                if (count >= enough and not lacks_events) or (len(taken) >= most and count >= ENOUGH_ROWS):
                     break
         return taken
