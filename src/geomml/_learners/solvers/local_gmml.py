@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import lapack
 
-from geomml._core.arrays import Floats, Ints
+from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.matrices.optimise import Observer
 from geomml._core.stats.sampling import distinct_by_class, stratified_sample
 from geomml._learners.solvers.outputs import Learned, leading_directions
@@ -51,7 +51,10 @@ class RowSample:
         # Rows repeat when their targets do too, and stay sorted by class.
         kinds = np.unique(classes.targets[chosen], return_inverse=True)[1]
         order, weights = distinct_by_class(rows, kinds, None if classes.weights is None else classes.weights[chosen])
-        return RowSample(rows[order], codes[chosen[order]], classes.targets[chosen[order]], weights, n_columns)
+        # The columns are reordered in blocks, since a second copy of a wide sample would set the peak of memory.
+        for block in row_blocks(rows.shape[1], len(rows)):
+            rows[: len(order), block] = rows[order, block]
+        return RowSample(rows[: len(order)], codes[chosen[order]], classes.targets[chosen[order]], weights, n_columns)
 
     @property
     def ridge(self) -> float:
