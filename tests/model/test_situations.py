@@ -48,6 +48,7 @@ def rising():
 
 
 @pytest.mark.parametrize("metric", ["auto", "local-gmml"])
+@pytest.mark.slow
 def test_later_days_carry_on_from_the_last_ones(metric):
     X, y, past = sales(lambda day: 50 + 40 * (day > 150), day_noise=3)
     model = MetricRegressor(metric).fit(X[past], y[past])
@@ -55,6 +56,7 @@ def test_later_days_carry_on_from_the_last_ones(metric):
     assert coverage(model, X[~past], y[~past]) > 0.8
 
 
+@pytest.mark.slow
 def test_a_steady_trend_is_followed_but_not_for_ever(rising):
     model, X, y, past = rising
     assert abs(np.mean(model.predict(X[~past]) - y[~past])) < 2  # Stopping at the last day would be off by 6.
@@ -82,6 +84,7 @@ def test_one_year_of_a_trend_is_not_taken_for_a_season(n_days):
     assert abs(np.mean(MetricRegressor().fit(X[past], y[past]).predict(X[~past]) - y[~past])) < 2
 
 
+@pytest.mark.slow
 def test_one_year_of_a_season_is_expected_to_repeat():
     X, y, _ = sales(lambda day: 30 * np.sin(day / 58.1), 440, 1000)
     past = X["sold"] < START + pd.Timedelta(days=360)
@@ -95,6 +98,7 @@ def test_an_interval_widens_with_the_distance(rising):
     assert (np.diff(np.diff(model.predict_interval(pd.DataFrame({"sold": dates, "size": 0.0})))[:, 0]) > 0).all()
 
 
+@pytest.mark.slow
 def test_a_days_effect_serves_known_days_and_widens_the_intervals_of_later_ones():
     X, y, past = sales(lambda day: 0 * day, n_days=150, day_noise=6)
     known = past & (np.arange(len(y)) % 5 == 0)
@@ -104,6 +108,7 @@ def test_a_days_effect_serves_known_days_and_widens_the_intervals_of_later_ones(
     assert np.diff(model.predict_interval(X[known])).mean() < np.diff(model.predict_interval(X[~past])).mean() / 2
 
 
+@pytest.mark.slow
 def test_naming_the_time_changes_nothing_where_the_guess_is_right(rising):
     model, X, y, past = rising
     named = MetricRegressor(time="sold").fit(X[past], y[past])
@@ -178,6 +183,7 @@ def test_an_explanation_of_a_later_row_adds_up_and_credits_the_date(rising):
     assert abs(account["cases"]) < 2 < 25 < account["columns"]["sold"]
 
 
+@pytest.mark.slow
 def test_situations_survive_saving_adding_and_removing(tmp_path):
     X, y, past = sales(lambda day: 0.02 * day)
     labels = np.array(list("bcd"))[np.digitize(y, [0, 5])]
@@ -231,6 +237,7 @@ def test_a_few_groups_are_found_by_their_columns_name(name, count):
     assert MetricRegressor().fit(X[["patient_id"]].set_axis([name], axis=1), y).describe()["group"] == name
 
 
+@pytest.mark.slow
 def test_either_of_two_crossed_ids_may_be_new():
     rng = np.random.default_rng(0)
     by_user, by_product = rng.normal(0, 2, (2, 300))
@@ -248,6 +255,7 @@ def test_either_of_two_crossed_ids_may_be_new():
     assert 2 * widths[0] < min(widths[1:3]) <= max(widths[1:3]) < widths[3]
 
 
+@pytest.mark.slow
 def test_probabilities_hold_for_new_patients():
     (X, y), (new, truth) = visits(150, 6), visits(600, 1, 1000)
     probabilities = MetricClassifier().fit(X, y > 0).predict_proba(new)
@@ -260,6 +268,7 @@ def test_naming_the_group_changes_nothing_where_the_guess_is_right():
     assert_array_equal(guessed.predict_interval(new), named.predict_interval(new))
 
 
+@pytest.mark.slow
 def test_a_later_row_of_a_new_patient_is_calibrated_as_both():
     def dated(X, y, first, last):
         day = np.random.default_rng(first).integers(first, last, len(y))
@@ -272,6 +281,7 @@ def test_a_later_row_of_a_new_patient_is_calibrated_as_both():
     assert np.diff(model.predict_interval(known[0])).mean() < 0.6 * np.diff(model.predict_interval(new[0])).mean()
 
 
+@pytest.mark.slow
 def test_given_groups_are_new_in_the_forward_folds_too():
     (X, y), (new, truth), rng = visits(100, 8), visits(300, 1, 1000), np.random.default_rng(0)
     X["seen"], new["seen"] = START + pd.to_timedelta(rng.integers(200, size=800), "D"), START + pd.Timedelta(days=210)
@@ -322,6 +332,7 @@ def test_ids_stay_out_of_a_model_that_has_no_label_or_no_rows(tmp_path):
     assert len(MetricRegressor("gmml").fit(X, y).remove(["P17"]).points()) == len(X) - 6
 
 
+@pytest.mark.slow
 def test_a_number_that_is_named_for_a_person_marks_groups_too():
     X, y = visits(100, 5)
     assert (
@@ -405,6 +416,7 @@ def scores_of(X, y, **options):
     return {each["name"]: (each["column"], each["score"]) for each in result.to_dict()["situations"]}, result
 
 
+@pytest.mark.slow
 def test_compare_leads_with_later_rows():
     X, y, _ = sales(lambda day: 0 * day, n_days=60, n_rows=600, day_noise=5)
     scores, result = scores_of(X, y)

@@ -120,6 +120,7 @@ def test_intervals_cover_and_follow_the_noise(rule):
         model.predict_interval(X, 0.9999)
 
 
+@pytest.mark.slow
 def test_the_regressor_finds_two_columns_among_twenty():
     X = np.random.default_rng(0).normal(size=(1200, 20))
     y = X[:, 0] * X[:, 1]

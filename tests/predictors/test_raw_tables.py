@@ -97,6 +97,7 @@ def test_one_record_gets_what_the_batch_gets(model):
     np.testing.assert_allclose(singly, model.predict_proba(NEW[NEW.columns[::-1]])[:20], atol=1e-6)
 
 
+@pytest.mark.slow
 def test_weights_act_as_copies_in_any_order():
     weights, y = np.arange(600) % 3, X["weight"].fillna(0) + Y
     copies = np.random.default_rng(0).permutation(np.repeat(np.arange(600), weights))
@@ -148,6 +149,7 @@ def test_a_new_file_may_lack_its_dates_and_text_but_not_its_numbers(saved):
         saved.predict(NEW.dropna().assign(placed="03/04/2024"))
 
 
+@pytest.mark.slow
 def test_labels_of_noise_beat_nothing():
     rng = np.random.default_rng(0)
     words = [" ".join(f"w{word}" for word in rng.integers(500, size=8)) for _ in range(1200)]
@@ -199,6 +201,7 @@ def test_a_frame_of_numbers_gives_what_its_array_gives_and_may_have_gaps():
     assert cross_val_score(MetricClassifier(), frame, y, error_score="raise").min() > 0.9
 
 
+@pytest.mark.slow
 def test_sparse_matrices(folder):
     rng = np.random.default_rng(0)
     y, size = rng.integers(3, size=900), rng.normal(size=(900, 1))

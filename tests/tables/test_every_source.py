@@ -54,6 +54,7 @@ def expected_numbers(columns, names):
 
 
 @pytest.mark.parametrize("seed", range(ROUNDS))
+@pytest.mark.slow
 def test_a_model_fitted_on_any_source_predicts_the_same_from_all(seed, monkeypatch):
     monkeypatch.setattr(shortcut, "MOST_RECORDS", 200 * (seed % 2))
     columns = random_columns(seed)
