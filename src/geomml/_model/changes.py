@@ -59,7 +59,7 @@ def added(model: Model, new: TrainingData, *, replaces: bool = False) -> Model:
     model = replace(model, fitted_predictor=replace(predictor, novelty=novelty))
     is_noticeable = old.n_points <= MANY_POINTS or int(100 * np.log(old.n_points)) != int(100 * np.log(rows.n_points))
     points = [np.concatenate([member.points, each]) for member, each in zip(model.members, points, strict=True)]
-    model = _with_rows(model, rows, points, measures_spacings=is_noticeable, has_grown=True)
+    model = _with_rows(model, rows, points, measures_spacings=is_noticeable, first_added=len(old.live))
     model = followed(before, model, new.features)
     return removed(model, replaced, have_successors=True)
 
@@ -132,18 +132,20 @@ def _points(model: Model, features: Features) -> list[Floats]:
 
 
 def _with_rows(
-    model: Model, rows: StoredRows, points: list[Floats], *, measures_spacings: bool, has_grown: bool = False
+    model: Model, rows: StoredRows, points: list[Floats], *, measures_spacings: bool, first_added: int | None = None
 ) -> Model:
     stores = [
         Store(rows, own, member.space.searched_distance) for member, own in zip(model.members, points, strict=True)
     ]
     # Use the threads that a fit would, since the rounding in a float32 solve depends on their number.
     with blas_for(min(points[0].shape)):
-        pairs = zip(model.members, stores, strict=True)
-        members = [
-            replace(each, points=store.points, rule=(each.rule.extended if has_grown else each.rule.refitted)(store))
-            for each, store in pairs
+        rules = [
+            each.rule.refitted(store) if first_added is None else each.rule.extended(store, first_added)
+            for each, store in zip(model.members, stores, strict=True)
         ]
+    members = [
+        replace(each, points=own, rule=rule) for each, own, rule in zip(model.members, points, rules, strict=True)
+    ]
     novelty = model.predictor.novelty
     novelty = replace(novelty, spacings=stores[0].own_spacings()) if measures_spacings else novelty
     return replace(model, fitted_predictor=replace(model.predictor, rows=rows, members=members, novelty=novelty))

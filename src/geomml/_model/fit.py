@@ -61,6 +61,9 @@ def _predictor(
     training: Training, features: Features, chosen: dict[Candidate, float], scores: ValidationScores | None
 ) -> Predictor:
     data, cases, settings = training.data, training.cases, training.settings
+    validation_spacing = None if scores is None else scores.validation.spacing()
+    if scores is not None:
+        scores.validation.drop_searches()
     # Rows with zero weight were not mapped during training, so if there are any, all points are mapped again.
     is_mapped = len(cases.live_rows) == len(cases.first_row)
     points = [
@@ -88,7 +91,7 @@ def _predictor(
             for each, rule, store, is_known in zip(chosen, rules, stores, known, strict=True)
         ]
         calibration = calibration.narrowed(float(np.dot([*chosen.values()], ratios)))
-    novelty = Novelty.of(stores[0], features, None if scores is None else scores.validation.spacing())
+    novelty = Novelty.of(stores[0], features, validation_spacing)
     # `replace` drops the matrices that fitting has cached on a rule.
     members = [
         Member(each.name, weight, each.space, own, replace(rule), each.probability_map if len(chosen) > 1 else None)  # type: ignore[type-var]

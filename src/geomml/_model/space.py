@@ -57,8 +57,12 @@ class Space:
         """Map rows to points. Stored rows carry their folds, and are mapped out-of-fold so their labels do not leak."""
         if len(features) <= 1 or len(features) * (width := self._width(features)) <= BLOCK_CELLS:
             return self.by_stage(features)[-1].astype(dtype, copy=False)
-        parts = (self.by_stage(features[block])[-1] for block in row_blocks(len(features), width))
-        return np.concatenate([part.astype(dtype, copy=False) for part in parts])
+        points: Floats = np.empty(0)
+        for block in row_blocks(len(features), width):
+            part = self.by_stage(features[block])[-1]
+            points = points if block.start else np.empty((len(features), part.shape[1]), dtype)
+            points[block] = part
+        return points
 
     def _width(self, features: Features) -> int:
         """Estimate how many numbers a row takes on its way through the stages."""

@@ -112,6 +112,7 @@ def learn_local_gmml(
         # A long step serves where S and D differ little. Where they differ much it overshoots, and the rounds swing.
         logs = SHORTEST_FIRST * logs + np.clip((first_step - SHORTEST_FIRST) * logs, -MOST_EXTRA, MOST_EXTRA)
         L = (vectors * np.exp(logs)) @ (vectors.T @ L)
+        del part, mapped, evidence  # For wide rows, holding two rounds' arrays would set the peak of memory.
     if power != 1:
         values, vectors = np.linalg.eigh(L.T @ L)
         L = (vectors * np.maximum(values, 0) ** (power / 2)) @ vectors.T

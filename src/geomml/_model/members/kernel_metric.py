@@ -51,7 +51,9 @@ class KernelLearner:
         return learn_process(*given, self._n_classes == 2, self._settings.n_rounds, self._rng)
 
     def metric(self, process: Process, kept: Floats | None = None) -> KernelMetric:
-        heights, width, n_components = self._heights[:LEAST_ROWS], len(process.lines), self._settings.n_components
+        # The sample is in the table's order, so an even spread of it stands for all.
+        heights = self._heights[:: -(-len(self._heights) // LEAST_ROWS)]
+        width, n_components = len(process.lines), self._settings.n_components
         has_trends = self._n_classes <= MOST_TRENDS and n_components is None
         trends = self._trend_slopes(process, kept) if has_trends else np.empty((0, heights.shape[1]))
         # A step of 1 changes the process by about its standard deviation, so the trends are measured in that too.

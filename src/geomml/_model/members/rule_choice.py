@@ -77,10 +77,12 @@ def _best_kernel(validation: Validation) -> tuple[Setting, ValidationScores]:
     best = best_after([each for each in following if each[0] == ROUGH or folds[0].store.distance == "euclidean"])
     # Calibration needs scores from a rule fitted on all rows. With a large ridge, the sample's scores are close enough.
     is_sampled = is_large and best[1] >= HEAVY_RIDGE
-    known = [tried[best].scores] if is_sampled or not is_large else []
-    stores = [(_sampled(fold.store) if is_sampled else fold.store, fold.points) for fold in validation.folds]
+    known, rest = [tried[best].scores], validation.folds[len(folds) :]
+    if is_large and not is_sampled:
+        known, rest = [], validation.folds
+    stores = [(_sampled(fold.store) if is_sampled else fold.store, fold.points) for fold in rest]
     size = SMALL_CELL_ROWS if is_large else TRIAL_ROWS
-    others = [KernelTrial(*each, size).scores([best])[0] for each in stores[len(folds) * len(known) :]]
+    others = [KernelTrial(*each, size).scores([best])[0] for each in stores]
     return best, ValidationScores(validation, np.concatenate(known + others))
 
 

@@ -28,10 +28,13 @@ def select_members(training: Training) -> tuple[dict[Candidate, float], Validati
     tried = [kind(training, outs) for kind in kinds]
     chosen = {tried[0]: 1.0}
     if len(tried) > 1 and outs:
-        promising = _weighed({each: each.rough_answers for each in tried})
-        chosen = _weighed({each: each.held_out_answers for each in promising}) if len(promising) > 1 else promising
+        chosen = _weighed({each: each.rough_answers for each in tried})
+        if len(chosen) > 1:
+            # The answers that were only estimated are now worth having, and the prior is shared among fewer members.
+            chosen = _weighed({each: each.held_out_answers for each in chosen})
     first = next(iter(chosen))
     if len(chosen) == 1:
+        _ = first.space  # Fitting this before the folds' points are held lowers the peak of memory.
         return chosen, first.choice.scores
     answers = np.tensordot([*chosen.values()], [each.held_out_answers for each in chosen], 1)
     return chosen, ValidationScores(first.scores.validation, answers, are_expected=True)

@@ -14,9 +14,9 @@ from geomml._model.rules.trend import TrendRule
 from geomml._model.space import Space
 from geomml._model.validation.scores import Fold, ValidationScores
 from geomml._trees.growing import RANDOM_SPLITS, TreeData, grow_forest
-from geomml._trees.losses import linear_trend
+from geomml._trees.losses import MOST_LINEAR_CELLS, linear_trend
 
-MOST_RAMPS, MOST_CELLS = 240, 1 << 21
+MOST_RAMPS = 240
 # The additive model's ridge for values and for classes, and the prior variance of a bend as a multiple of a slope's.
 VALUE_RIDGE, CLASS_RIDGE, BEND_VARIANCE = 60.0, 20.0, 3.0
 
@@ -76,7 +76,7 @@ class AdditiveCandidate(TrendCandidate):
     def _fitted(self, out: Floats) -> Space:
         data, ramps, width = self._data[0], self._ramps, len(self._ramps.edges)
         used = np.random.default_rng(data.seed).permutation(np.flatnonzero(out < 1))
-        used = used[: MOST_CELLS // (len(ramps.owners) + width)]
+        used = used[: MOST_LINEAR_CELLS // (len(ramps.owners) + width)]
         heights, weights = ramps.at(data.rows[used]).astype(float), (data.weights * (1 - out))[used]
         # A feature is either a whole column, or one of its ramps if it has several.
         is_bend = np.bincount(ramps.owners)[ramps.owners] > 1

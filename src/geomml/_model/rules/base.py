@@ -27,8 +27,8 @@ class Rule(ABC):
         """Return the rule with the same settings, for a store whose rows have changed."""
         return self
 
-    def extended(self, store: Store) -> Self:
-        """Do as `refitted` does, for a store that has only gained points at its end."""
+    def extended(self, store: Store, first: int) -> Self:
+        """Do as `refitted` does, for a store that has only gained live points, from number `first` on."""
         return self.refitted(store)
 
     def without_classes(self, codes: Ints, target: Target) -> Self:

@@ -7,16 +7,14 @@ from typing import Self
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks, squared_norms
-from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
 from geomml._kernels.active import kernels
 from geomml._kernels.interface import as_columns
 from geomml._learners.solvers.gaussian_process import Factor, laplace
-from geomml._model.rules.base import Rule
-from geomml._model.rules.cells import cells_of, routed
+from geomml._model.rules.cell_rule import CellRule
+from geomml._model.rules.cells import cells_of
 from geomml._model.store import Queries, Store
-from geomml._neighbors.exact import ExactSearch
 from geomml._trees.losses import expected
 
 # A table of up to the first number of points is solved whole, and a larger one in cells of the second number.
@@ -25,8 +23,6 @@ CELL_ROWS, TRIAL_CELL_ROWS = (3800, 1200), (1700, 600)
 # A process that was learned on two classes has no noise, but needs some once a third is added.
 LEAST_CLASS_NOISE = 0.05
 MOST_GROWTH = 0.05  # Once the points have grown by this share, the cells are chosen anew.
-KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
-COMPARED_POINTS = 300  # `error_ratio` compares this many points, where the table is small.
 
 
 @dataclass(frozen=True)
@@ -58,7 +54,7 @@ class ProcessSettings:
 
 
 @dataclass(frozen=True)
-class GaussianProcessRule(Rule):
+class GaussianProcessRule(CellRule):
     """A query's score is `base` + Σ coefficient · kernel over its cell. With two classes that is the log odds."""
 
     settings: ProcessSettings
@@ -86,12 +82,12 @@ class GaussianProcessRule(Rule):
     def refitted(self, store: Store) -> Self:
         return self.of(store, self.settings)
 
-    def extended(self, store: Store) -> Self:
+    def extended(self, store: Store, first: int) -> Self:
         """Put each new point in its nearest cell, in place of an outer member, and solve only those cells again."""
-        (n_cells, size), first, points = self.members.shape, int(self.members.max()) + 1, store.live_points
+        (n_cells, size), points = self.members.shape, store.live_points
         if n_cells == 1 or store.rows.target.newcomers or len(points) > (1 + MOST_GROWTH) * self.n_solved:
             return self.refitted(store)
-        members, touched = self.members.copy(), dict(routed(self._router, self.settings.metric(points[first:])))
+        members, touched = self.members.copy(), dict(self._routed(self.settings.metric(points[first:])))
         for number, new in touched.items():
             is_added, own = members[number] >= self.n_solved, self.settings.metric(points[members[number]])
             if len(new) + is_added.sum() > size / 4:
@@ -103,11 +99,11 @@ class GaussianProcessRule(Rule):
         return rule._solve(store, list(touched))
 
     def scores(self, queries: Queries) -> Floats:
-        points, scores = queries.points, np.empty((len(queries), len(self.base)))
+        store, points, scores = queries.store, queries.points, np.empty((len(queries), len(self.base)))
         rows, additive = self.settings.metric(points), self.settings.additive(points)
 
         def scored(number: int, chosen: Ints | slice) -> Floats:
-            columns, coefficients, slopes = self._cell(queries.store, number)
+            columns, coefficients, slopes = self._for_scoring(store, number, lambda: self._cell(store, number))
             sums = kernels.covariance_sums(rows[chosen], columns, *self.settings.variances, coefficients)
             return sums + additive[chosen] @ slopes + self.base
 
@@ -116,7 +112,7 @@ class GaussianProcessRule(Rule):
                 check_deadline()
                 scores[chosen] = scored(number, chosen)
 
-        cells = routed(self._router, rows)
+        cells = self._routed(rows)
         if len(points) == 1:
             scores[:] = scored(cells[0][0], slice(None))
         else:
@@ -124,26 +120,21 @@ class GaussianProcessRule(Rule):
         return expected(scores, 2) if queries.rows.target.n_classes == 2 else scores
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        ((number, _),) = routed(self._router, self.settings.metric(point := queries.points[[row]]))
+        ((number, _),) = self._routed(self.settings.metric(point := queries.points[[row]]))
         kernel = self.settings.kernel(queries.store.live_points[own := self.members[number]], point)
         weights, masses = self._factor(queries.store, number).solved(kernel)[:, 0], queries.rows.masses
         # What the cell's weights lack of 1 is the weight of `base`, which is the mean of all the cases.
         return np.append(own, np.arange(len(masses))), np.append(weights, (1 - weights.sum()) * masses / masses.sum())
 
     def quickest_order(self, queries: Queries) -> Ints:
-        """Go cell by cell, since only the last cell's factorisation is cached."""
-        return np.concatenate([chosen for _, chosen in routed(self._router, self.settings.metric(queries.points))])
+        return super().quickest_order(Queries(queries.store, self.settings.metric(queries.points)))
 
     def error_ratio(self, fold: Store, store: Store) -> float:
-        """Compare leave-one-out errors. Both are optimistic, which cancels in the ratio."""
-        if len(store.live_points) > CELL_ROWS[0] / 2:
-            return 1.0
-        fold, points = Store(fold.rows, store.points, "euclidean"), fold.rows.live[-COMPARED_POINTS:]
-        before = self.of(fold, self.settings).leave_one_out_errors(fold, np.searchsorted(fold.rows.live, points))
-        return float(np.abs(self.leave_one_out_errors(store, points)).sum() / (np.abs(before).sum() or np.inf)) or 1.0
+        """The fold has a metric of its own, so its rows are given the final one's points."""
+        is_small = len(store.live_points) <= CELL_ROWS[0] / 2
+        return super().error_ratio(Store(fold.rows, store.points, "euclidean"), store) if is_small else 1.0
 
     def leave_one_out_errors(self, store: Store, points: Ints) -> Floats:
-        """Return each of these points' outcomes less the answer of a rule without it. The rule must have one cell."""
         is_own = 1.0 * (self.members[0][:, None] == points)
         return self.coefficients[0, points] / (self._factor(store, 0).solved(is_own) * is_own).sum(axis=0)[:, None]
 
@@ -169,32 +160,9 @@ class GaussianProcessRule(Rule):
 
     def _cell(self, store: Store, number: int) -> tuple[Floats, Floats, Floats]:
         """Return a cell's points and coefficients as the compiled kernel takes them, and its additive part's slopes."""
-        if (cell := self._scoring_cells.get(number)) is None:
-            points, own = store.live_points[self.members[number]], self.coefficients[number]
-            cell = (
-                as_columns(self.settings.metric(points)),
-                as_columns(own, float),
-                self.settings.additive(points).T @ own,
-            )
-            if (len(self._scoring_cells) + 1) * points.size <= KEPT_NUMBERS:
-                self._scoring_cells[number] = cell
-        return cell
+        points, own = store.live_points[self.members[number]], self.coefficients[number]
+        return as_columns(self.settings.metric(points)), as_columns(own, float), self.settings.additive(points).T @ own
 
     def _factor(self, store: Store, number: int) -> Factor:
-        if (factor := self._last_factor.get(number)) is None:
-            self._last_factor.clear()
-            points = store.live_points[self.members[number]]
-            factor = self._last_factor[number] = Factor(self.settings.kernel(points, points), self.noises[number])
-        return factor
-
-    @cached_property
-    def _router(self) -> ExactSearch:
-        return ExactSearch(self.centres)
-
-    @cached_property
-    def _scoring_cells(self) -> dict[int, tuple[Floats, Floats, Floats]]:
-        return {}
-
-    @cached_property
-    def _last_factor(self) -> dict[int, Factor]:
-        return {}
+        points = store.live_points[self.members[number]]
+        return self._factored(number, lambda: Factor(self.settings.kernel(points, points), self.noises[number]))

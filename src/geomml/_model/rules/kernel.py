@@ -8,10 +8,9 @@ from typing import Self
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints, row_blocks
-from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.deadline import check_deadline
 from geomml._core.runtime.threads import share_out
-from geomml._model.rules.base import Rule
+from geomml._model.rules.cell_rule import CellRule
 from geomml._model.rules.cells import KernelCell, cells_of, routed
 from geomml._model.store import Queries, Store
 from geomml._neighbors.exact import ExactSearch
@@ -19,13 +18,11 @@ from geomml._neighbors.exact import ExactSearch
 CELL_ROWS = 3000
 # A large ridge implies noisy labels. Distant rows then add time but little accuracy, so smaller cells are used.
 HEAVY_RIDGE, SMALL_CELL_ROWS = 2.0, 1200
-KEPT_NUMBERS = 1 << 25  # The cells that are cached for scoring hold at most this many numbers.
-COMPARED_POINTS = 300
 Setting = tuple[str, float]  # the kernel's shape, and the ridge
 
 
 @dataclass(frozen=True)
-class KernelRule(Rule):
+class KernelRule(CellRule):
     """A query's score is its nearest cell's mean outcome, plus Σ coefficient · kernel over that cell's members."""
 
     shape: str
@@ -56,11 +53,9 @@ class KernelRule(Rule):
 
     def scores(self, queries: Queries) -> Floats:
         store, points, scores = queries.store, queries.points, np.empty((len(queries), self.means.shape[1]))
-        for number, chosen in routed(self._router, points):
-            if (cell := self._unsolved_cells.get(number)) is None:
-                cell = KernelCell(store, self.members[number], self.unit, "F" if len(queries) == 1 else "C")
-                if (len(self._unsolved_cells) + 1) * self.members.shape[1] * points.shape[1] <= KEPT_NUMBERS:
-                    self._unsolved_cells[number] = cell
+        order = "F" if len(queries) == 1 else "C"
+        for number, chosen in self._routed(points):
+            cell = self._for_scoring(store, number, partial(KernelCell, store, self.members[number], self.unit, order))
             if len(queries) == 1:
                 return self._scored(points, cell, number)
             fill = partial(self._fill, scores, points, cell, number)
@@ -68,26 +63,12 @@ class KernelRule(Rule):
         return scores
 
     def influence(self, queries: Queries, row: int) -> tuple[Ints, Floats]:
-        ((number, _),) = routed(self._router, queries.points[[row]])
+        ((number, _),) = self._routed(queries.points[[row]])
         return self.members[number], self._cell(queries.store, number).influence(
             queries.points[row], self.shape, self.ridge
         )
 
-    def quickest_order(self, queries: Queries) -> Ints:
-        """Go cell by cell, since only the last cell's factorisation is cached."""
-        return np.concatenate([chosen for _, chosen in routed(self._router, queries.points)])
-
-    def error_ratio(self, fold: Store, store: Store) -> float:
-        """Compare leave-one-out errors, for a rule of one cell. Both are optimistic, which cancels in the ratio."""
-        points = fold.rows.live[-COMPARED_POINTS:]
-        after = self.leave_one_out_errors(store, points)
-        before = self.of(fold, (self.shape, self.ridge)).leave_one_out_errors(
-            fold, np.searchsorted(fold.rows.live, points)
-        )
-        return float(np.abs(after).sum() / (np.abs(before).sum() or np.inf)) or 1.0
-
     def leave_one_out_errors(self, store: Store, points: Ints) -> Floats:
-        """Return these points' leave-one-out errors. The rule must have one cell and one outcome."""
         return self.coefficients[0, points, 0] / self._cell(store, 0).inverse_diagonal(points, self.shape, self.ridge)
 
     def _fill(self, scores: Floats, queries: Floats, cell: KernelCell, number: int, parts: Sequence[Ints]) -> None:
@@ -99,24 +80,7 @@ class KernelRule(Rule):
         return cell.kernel(queries, self.shape) @ self.coefficients[number] + self.means[number]
 
     def _cell(self, store: Store, number: int) -> KernelCell:
-        if (cell := self._last_cell.get(number)) is None:
-            self._last_cell.clear()
-            cell = self._last_cell[number] = KernelCell(store, self.members[number], self.unit)
-        return cell
-
-    @cached_property
-    def _router(self) -> ExactSearch:
-        return ExactSearch(self.centres)
-
-    @cached_property
-    def _unsolved_cells(self) -> dict[int, KernelCell]:
-        """Cells kept for scoring: rows often come one at a time, and making a cell takes longer than scoring one."""
-        return {}
-
-    @cached_property
-    def _last_cell(self) -> dict[int, KernelCell]:
-        """The cell that was last solved, with its factor. `replace` gives a rule without it."""
-        return {}
+        return self._factored(number, partial(KernelCell, store, self.members[number], self.unit))
 
 
 class KernelTrial:

@@ -43,6 +43,11 @@ class Validation:
     def outcomes(self) -> Floats:
         return self.target.dense_outcomes
 
+    def drop_searches(self) -> None:
+        """Free the copies of the points that the folds have cached for searching."""
+        for fold in self.folds:
+            fold.store = replace(fold.store)
+
     def spacing(self) -> float | None:
         """Return these rows' median spacing / mean distance, or None unless it clearly exceeds the training rows'."""
         spacings = [(fold.spacings(), fold.store) for fold in self.folds]
