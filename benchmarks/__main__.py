@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.measure import Unavailable
 
 SUITES = sorted(path.stem for path in Path(__file__).with_name("suites").glob("[a-z]*.py"))
-README_FIGURES = ["raw_tables.first_split", "dated_tables", "arena", "search.normal_rows"]
+README_FIGURES = ["raw_tables.first_split", "dated_tables", "arena", "search.normal_rows", "linking", "outliers"]
 
 
 def main() -> int:

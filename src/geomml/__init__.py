@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from geomml._api.table_encoder import TableEncoder as TableEncoder
     from geomml._jobs.comparison.compare import compare as compare
     from geomml._jobs.comparison.result import Comparison as Comparison
+    from geomml._jobs.linking.api import dedupe as dedupe
+    from geomml._jobs.linking.api import link as link
     from geomml._learners.estimators.gmml import GMML as GMML
     from geomml._learners.estimators.gmml_cv import GMMLCV as GMMLCV
     from geomml._learners.estimators.itml import ITML as ITML
@@ -48,7 +50,9 @@ _HOMES = _records.TOP_LEVEL_ESTIMATORS | {
     "Comparison": "_jobs.comparison.result:Comparison",
     "NeighborIndex": "_neighbors.index:NeighborIndex",
     "compare": "_jobs.comparison.compare:compare",
+    "dedupe": "_jobs.linking.api:dedupe",
     "fit": "_api.fit:fit",
+    "link": "_jobs.linking.api:link",
     "load": "_saving.model_file:load",
     "read_table": "_tables.read:read_table",
     "save": "_saving.model_file:save",

@@ -73,7 +73,10 @@ class MetricModel(SeriesAsRow, ReadsTables):
         return model.space.reported(distances), found
 
     def novelty(self, X: Any) -> Floats:
-        """Return, from 0 to 1, the share of training rows that lie nearer to their neighbours than each row does."""
+        """Return, from 0 to 1, the share of training rows that are less remote from the others than each row is.
+
+        A model with no label also ranks the odd rows of the very table that it was fitted on.
+        """
         return np.concatenate(self._for_batches(X, self._fitted, lambda batch: batch.novelty))
 
     def neighbors(

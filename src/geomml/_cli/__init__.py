@@ -25,6 +25,7 @@ from geomml._cli import (
     fit,
     flags,
     inspect,
+    link,
     lookalikes,
     study,
 )
@@ -93,6 +94,8 @@ def _show_version(context: click.Context, _: click.Parameter, wanted: bool) -> N
         change.remove,
         drift.drift,
         audit.audit,
+        link.link,
+        link.dedupe,
         export.export,
         adapt.adapt,
         inspect.inspect,

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import check_table_output, read_and_announce
+from geomml._cli.files import announced, check_table_output
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import shortened
 from geomml._files.options import ReadOptions, counted
@@ -33,13 +33,14 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     """
     from geomml._files.write import write_file
     from geomml._jobs.audit.findings import as_frame, findings_of
+    from geomml._tables.read import open_source, read_raw
 
     options = flags.without_label(options) if no_label else options
     flags.check_outputs([output], [file, options.labels])
     check_table_output(output)
-    table = read_and_announce([file], options, label_optional=True)
+    table = announced(read_raw(raw := open_source(file, options), options, label_optional=True))
     with progress_bar() as progress:
-        findings = findings_of(table, seed, progress)
+        findings = findings_of(raw, table, seed, progress)
     if output is not None:
         frame = as_frame(findings)
         notices(write_file([frame], output))
@@ -68,7 +69,7 @@ def _show(findings: "Findings", n_rows: int) -> None:
     if "outliers" in findings:
         lines = [[named(each), f"{each['remoteness']:.1f}x", each["column"]] for each in findings["outliers"]]
         title = f"{counted(len(lines), 'outlier')} among {counted(n_rows, 'row')}"
-        _section(title, ["row", "usual spacing", "mostly in"], lines)
+        _section(title, ["row", "remoteness", "mostly in"], lines)
     else:
         lines = [[named(s), cell(s["label"]), cell(s["likely"], 4), percent(s["chance"])] for s in findings["suspects"]]
         title = f"{counted(len(lines), 'suspect label')} among {counted(n_rows, 'row')}"

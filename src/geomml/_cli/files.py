@@ -22,10 +22,13 @@ if TYPE_CHECKING:
 _USUAL = {"format": "text", "encoding": "utf-8", "separator": "comma", "header": "row 1", "decimal mark": "point"}
 
 
-def read_and_announce(files: Sequence[str], options: ReadOptions, *, label_optional: bool = False) -> "Table":
+def read_and_announce(files: Sequence[str], options: ReadOptions) -> "Table":
     from geomml._tables.read import read_source
 
-    table = read_source(files[0], options, *files[1:], label_optional=label_optional)
+    return announced(read_source(files[0], options, *files[1:]))
+
+
+def announced(table: "Table") -> "Table":
     announce_size(table.name, table.schema, len(table.codes), len(table.classes), table.details)
     notices(table.remarks())
     return replace(table, announced=True)

@@ -13,7 +13,7 @@ from geomml._columns.numbers import Numbers, fit_numbers
 from geomml._columns.projections import fit_projections
 from geomml._columns.step import ColumnStep, Fitted, TrainingRows
 from geomml._columns.target_encoding import Effects, fit_effects, fit_random_codes
-from geomml._columns.text import fit_narrow_sketches, fit_sketches, fit_text_effects
+from geomml._columns.text import fit_sketches, fit_text_effects
 from geomml._core.arrays import Floats, Ints, sums_by
 from geomml._core.runtime.caching import cached_property
 from geomml._tables.features import Features
@@ -23,7 +23,6 @@ Fitters = Sequence[Callable[[TrainingRows], Fitted]]
 _FIRST_STEPS = fit_numbers, fit_categories, fit_missing_indicators, fit_calendar, fit_projections
 STEPS: Fitters = *_FIRST_STEPS, fit_effects, fit_text_effects
 STEPS_WITHOUT_LABELS: Fitters = *_FIRST_STEPS, fit_random_codes, fit_sketches
-AUDIT_STEPS: Fitters = fit_numbers, fit_categories, fit_calendar, fit_projections, fit_random_codes, fit_narrow_sketches
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ MOST_OUTCOMES, MOST_FOLDS = 160, 5
 MOST_TERMS, MOST_COEFFICIENTS = 100_000, 1 << 23
 RIDGE, ITERATIONS = 2.0, 15  # The ridge penalty assumes that rows have a Euclidean norm of about 1.
 TEXTS_AT_ONCE = 500
-SKETCH_WIDTH, NARROW_SKETCH = 512, 64
+SKETCH_WIDTH = 512
 INNER_MARKS = re.compile(r"(?<=\w)[-/_.](?=\w)")
 
 
@@ -110,17 +110,15 @@ def _texts_of(rows: TrainingRows) -> list[tuple[int, int, Any]]:
     return [(first + column, column, texts) for column, texts in enumerate(rows.features.texts)]
 
 
-def fit_sketches(rows: TrainingRows, width: int = SKETCH_WIDTH) -> Fitted:
+def fit_sketches(rows: TrainingRows) -> Fitted:
     for owner, column, texts in _texts_of(rows):
         step = TextSketch(
-            owner, column, Vocabulary.of(_unmarked(texts), rows.weights, max(rows.least_rows, 2), MOST_TERMS), width
+            owner,
+            column,
+            Vocabulary.of(_unmarked(texts), rows.weights, max(rows.least_rows, 2), MOST_TERMS),
+            SKETCH_WIDTH,
         )
         yield step, step.transform(rows.features)
-
-
-def fit_narrow_sketches(rows: TrainingRows) -> Fitted:
-    """Make short sketches, which are enough to tell near-copies from other texts."""
-    return fit_sketches(rows, NARROW_SKETCH)
 
 
 def fit_text_effects(rows: TrainingRows) -> Fitted:

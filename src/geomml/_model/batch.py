@@ -145,11 +145,16 @@ class Batch:
 
     @cached_property
     def novelty(self) -> Floats:
-        """The share of training rows that lie nearer to their neighbours than each row does. It is 1 if `is_unlike`."""
-        scores = self._predictor.novelty.scores(self.queries)
+        """The share of training rows that are less remote than each row. It is 1 if `is_unlike`."""
+        scores = self._novelty_of(self.queries)
         if rows := self._moved_in_time(np.ones(len(scores), bool)):
-            scores[rows[0]] = self._predictor.novelty.scores(rows[1])
+            scores[rows[0]] = self._novelty_of(rows[1])
         return np.where(self.is_unlike, 1.0, scores)
+
+    def _novelty_of(self, queries: Queries) -> Floats:
+        if not self._predictor.novelty.uses_samples:
+            return self._predictor.novelty.scores(queries)
+        return self.model.outliers.novelty(self.model.outliers.distances(queries.points))
 
     def _moved_in_time(self, among: np.ndarray) -> tuple[np.ndarray, Queries] | None:
         """Return a mask of the rows in `among` with dates out of range, and queries with those dates moved in range."""

@@ -91,7 +91,7 @@ def _predictor(
             for each, rule, store, is_known in zip(chosen, rules, stores, known, strict=True)
         ]
         calibration = calibration.narrowed(float(np.dot([*chosen.values()], ratios)))
-    novelty = Novelty.of(stores[0], features, validation_spacing)
+    novelty = replace(Novelty.of(stores[0], features, validation_spacing), uses_samples=not data.has_label)
     # `replace` drops the matrices that fitting has cached on a rule.
     members = [
         Member(each.name, weight, each.space, own, replace(rule), each.probability_map if len(chosen) > 1 else None)  # type: ignore[type-var]

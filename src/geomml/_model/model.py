@@ -14,6 +14,7 @@ from geomml._core.runtime.caching import cached_property
 from geomml._files.options import UNLABELLED, option
 from geomml._model.member import Member
 from geomml._model.novelty import Novelty
+from geomml._model.outliers import Outliers
 from geomml._model.rows import StoredRows
 from geomml._model.situations import Situations
 from geomml._model.space import Space
@@ -102,6 +103,10 @@ class Model:
         if not (self.members and self.has_label):
             return None
         return "blend" if len(self.members) > 1 else self.members[0].rule.name
+
+    @cached_property
+    def outliers(self) -> Outliers:
+        return Outliers(self.predictor.stores[0], self.space)
 
     @cached_property
     def cache(self) -> dict[Any, Any]:

@@ -26,6 +26,9 @@ class Novelty:
     ranges: Floats | None = None  # the lowest and the highest value of each numeric column, and then of each date
     most_missing: int = 0  # the largest count of missing numeric values in any training row
     lone_range: float = 0.0  # the widest range of a column in which just one training row differs from the rest
+    uses_samples: bool = (
+        False  # whether scores come from `Outliers`, as for a table with no label, and not from spacings
+    )
 
     @classmethod
     def of(cls, store: Store, features: Features | None, validation_spacing: float | None = None) -> Self:

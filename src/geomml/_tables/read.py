@@ -83,12 +83,15 @@ def open_source(source: Any, options: ReadOptions, *more_files: str, limited: bo
 
 
 @needs_polars
-def read_source(source: Any, options: ReadOptions, *more_files: str, label_optional: bool = False) -> Table:
+def read_source(source: Any, options: ReadOptions, *more_files: str) -> Table:
+    return read_raw(open_source(source, options, *more_files), options)
+
+
+def read_raw(raw: RawTable, options: ReadOptions, *, label_optional: bool = False) -> Table:
     """Read all of a table, guessing whichever of the label, the task and the roles `options` leave open.
 
     With `label_optional`, a table that has no obvious label is read without one. It keeps its outlying values.
     """
-    raw = open_source(source, options, *more_files)
     try:
         table, describe_row = _read_rows(surveyor_for(raw, options))
     except NoLabel:

@@ -1,0 +1,73 @@
+"""Decide which pairs are taken: partners in two tables, or groups within one."""
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from geomml._core.arrays import Floats, Ints, sums_by
+
+MOST_LOG_ODDS = 8.0  # No one pair outweighs others by more than this when groups are merged.
+
+
+def best_by_row(pairs: Ints, values: Floats, n_rows: int) -> Floats:
+    """Return the largest value among each row's pairs, or minus infinity if it has none."""
+    best = np.full(n_rows, -np.inf, values.dtype)
+    np.maximum.at(best, pairs.ravel(), np.tile(values, len(pairs)))
+    return best
+
+
+def partners(pairs: Ints, log_odds: Floats, many: bool) -> Ints:
+    """Return the numbers of the pairs taken, the likeliest first, so that no row has two unless a person said so.
+
+    Infinite log odds are a person's answers. With `many`, a right row may be taken any number of times.
+    """
+    taken, used = [], set[int]()
+    order = np.argsort(-log_odds, stable=True)[: np.count_nonzero(log_odds > 0)]
+    for number, left, right, odds in zip(
+        order.tolist(), *pairs[:, order].tolist(), log_odds[order].tolist(), strict=True
+    ):
+        if odds == np.inf or not (left in used or right in used):
+            taken.append(number)
+            used.update((left,) if many else (left, right))
+    return np.array(taken, np.intp)
+
+
+def components(pairs: Ints, n_rows: int) -> Ints:
+    """Number the sets of rows that these pairs connect."""
+    return connected_components(sparse.coo_array((np.ones(pairs.shape[1]), pairs), (n_rows, n_rows)), directed=False)[1]
+
+
+def merged_groups(pairs: Ints, log_odds: Floats, n_rows: int, threshold: float) -> tuple[Ints, Floats]:
+    """Merge two groups while the mean log odds of their pairs exceeds the threshold, the likeliest first.
+
+    Rows with log odds of infinity start in one group, and those with minus infinity never meet. Returns each row's
+    group, and the log odds of the weakest merge that joined the row to the larger part of it.
+    """
+    groups, weakest = components(pairs[:, log_odds == np.inf], n_rows), np.full(n_rows, np.inf)
+    sums = np.where(log_odds == -np.inf, -np.inf, log_odds.clip(-MOST_LOG_ODDS, MOST_LOG_ODDS))
+    counts: Floats = np.ones(len(sums))
+    ends, rng = groups[pairs].astype(np.int64), np.random.default_rng(0)
+    is_open = np.zeros(n_rows, bool)
+    is_open[ends[:, sums > threshold]] = True
+    while True:
+        # A mean never exceeds its parts, so a group with no link above the threshold will never gain one.
+        is_kept = is_open[ends].all(axis=0) & (ends[0] != ends[1])
+        keys, places = np.unique((ends.min(axis=0) * n_rows + ends.max(axis=0))[is_kept], return_inverse=True)
+        ends, sums, counts = (
+            np.array(np.divmod(keys, n_rows)),
+            sums_by(places, sums[is_kept]),
+            sums_by(places, counts[is_kept]),
+        )
+        (links,) = (sums / counts > threshold).nonzero()
+        if not len(links):
+            return groups, weakest
+        # Every two groups that are each other's best merge at once. Ties are broken at random, which keeps rounds few.
+        links = rng.permutation(links)
+        links, ranks = links[np.argsort(sums[links] / counts[links], stable=True)], np.arange(len(links), dtype=float)
+        best = best_by_row(ends[:, links], ranks, n_rows)
+        links = links[(best[ends[:, links]] == ranks).all(axis=0)]
+        merging, odds, renamed = ends[:, links], np.full(n_rows, np.inf), np.arange(n_rows)
+        sizes = np.bincount(groups, minlength=n_rows)[merging]
+        odds[merging] = np.where(sizes <= sizes[::-1], sums[links] / counts[links], np.inf)
+        renamed[merging[1]] = merging[0]
+        weakest, groups, ends, is_open = np.minimum(weakest, odds[groups]), renamed[groups], renamed[ends], best >= 0
