@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import polars as pl
@@ -73,7 +74,8 @@ def row_vectors(fields: Sequence[Field]) -> sparse.csr_array:
         weight = field.entropy * np.sqrt(field.counts.sum() / len(field.codes))
         return field.by_row(_scaled(field.vectors.matrix, weight / np.sqrt(field.vectors.lengths)))
 
-    total = sum(map(weighted, fields[1:]), weighted(fields[0]))
+    # A token counts once, however many columns repeat it, as a full name repeats a surname.
+    total = reduce(sparse.csr_array.maximum, map(weighted, fields))
     return _scaled(total, 1 / np.sqrt(total.power(2).sum(axis=1) + 1e-20))
 
 

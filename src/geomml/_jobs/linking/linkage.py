@@ -79,7 +79,7 @@ class Linkage:
     @property
     def threshold(self) -> float:
         """The log odds above which rows are matched. A wrong merge loses data, so in one table doubt raises it."""
-        return self.doubt / (1 + self.doubt) if len(self.tables) == 1 else 0.0
+        return self.doubt / (2 + 2 * self.doubt) if len(self.tables) == 1 else 0.0
 
     @cached_property
     def taken(self) -> Ints:

@@ -76,7 +76,10 @@ def read_records(
 
 
 def _id_column(raw: RawTable, options: ReadOptions, cells: dict[str, pl.Series]) -> str | None:
-    """Return the chosen column, or else one that is named like an id and has a different value in every row."""
+    """Return the chosen column, or else one that is named like an id and has a different value in every row.
+
+    A tax number or the like is not taken for the id unless it comes first, since it would be copied into the results.
+    """
 
     def names_rows(name: str) -> bool:
         return not cells[name].has_nulls() and cells[name].n_unique() == len(cells[name])
@@ -88,11 +91,14 @@ def _id_column(raw: RawTable, options: ReadOptions, cells: dict[str, pl.Series])
                 f"Leave out {option('id')} to number the rows, and the column will be compared like any other."
             )
         return name
-    named = [name for name in raw.names if has_identifier_name(name)] + raw.names[: raw.has_header and 0 in raw.unnamed]
-    return next(filter(names_rows, sorted(named, key=lambda name: not _ROW_NAME.fullmatch(name))), None)
+    named = raw.names[: raw.has_header and 0 in raw.unnamed] + [*filter(has_identifier_name, raw.names)]
+    for name in filter(names_rows, sorted(named, key=lambda name: not _ROW_NAME.fullmatch(name))):
+        if _ROW_NAME.fullmatch(name) or name == raw.names[0] or _counts_rows(cells[name].cast(pl.String)):
+            return name
+    return None
 
 
 def _counts_rows(ids: pl.Series) -> bool:
     """Whether ids are serial numbers, such as 17 or C-0017. Two tables number their rows independently."""
-    numbers = ids.str.extract(r"^\D*(\d{1,15})$").cast(pl.Int64)
+    numbers = ids.str.extract(r"^\D*([0-9]{1,15})(?:\.0)?$").cast(pl.Int64)
     return not numbers.has_nulls() and int(np.ptp(numbers.to_numpy())) < 10 * len(ids)
