@@ -15,6 +15,7 @@ from geomml._files.options import UNLABELLED, ReadOptions
 from geomml._jobs.linking.api import read_tables
 from geomml._jobs.linking.columns import paired_columns
 from geomml._jobs.linking.comparisons import Comparisons
+from geomml._jobs.linking.evidence import SMALL_TABLE
 from geomml._jobs.linking.linkage import distinct_rows
 from geomml._jobs.linking.probabilities import N_ROUNDS, ONE_TABLE, TWO_TABLES, Coefficients, rounds
 
@@ -52,24 +53,28 @@ class Example:
         )
         return Example(task, compared, sample, are_same[sample], weight / chances[sample] / (are_same.sum() + 10))
 
-    def inputs(self, coefficients: Sequence[Coefficients], number: int) -> np.ndarray:
-        """Return the sample's inputs to one round."""
-        evidence, _ = next(islice(rounds(self.compared, False, coefficients), number, None))
-        columns = [getattr(evidence, name) for name in coefficients[min(number, 1)]]
-        return np.column_stack(np.broadcast_arrays(*columns))[self.sample]
+    def inputs(self, coefficients: Sequence[Coefficients], round_number: int, names: Iterable[str]) -> np.ndarray:
+        evidence, _ = next(islice(rounds(self.compared, False, coefficients), round_number, None))
+        return np.column_stack(np.broadcast_arrays(*(getattr(evidence, name) for name in names)))[self.sample]
 
 
 def fitted(examples: Sequence[Example], names: Sequence[Iterable[str]]) -> list[dict[str, float]]:
-    """Fit the first round, and then the later ones on the inputs of each in turn."""
-    coefficients, later = [dict.fromkeys(each, 0.0) for each in names], []
-    labels, weights = (np.concatenate([getattr(each, name) for each in examples]) for name in ("are_same", "weights"))
-    for number in range(N_ROUNDS + 1):
-        inputs = [*later, np.vstack([each.inputs(coefficients, number) for each in examples])]
-        later = inputs if number else []
+    """Fit the small tables' regression, the first round's, and then the later rounds' on the inputs of each in turn."""
+    first, later, small = coefficients = [dict.fromkeys(each, 0.0) for each in names]
+
+    def fit(own: dict[str, float], some: Sequence[Example], round_numbers: Sequence[int]) -> None:
+        cases = [(each, each.inputs(coefficients, number, own)) for each in some for number in round_numbers]
+        parts = zip(
+            *((inputs, each.are_same, each.weights / len(round_numbers)) for each, inputs in cases), strict=True
+        )
         model = LogisticRegression(C=1 / RIDGE, fit_intercept=False, solver="newton-cholesky", tol=1e-7)
-        model.fit(np.vstack(inputs), np.tile(labels, len(inputs)), np.tile(weights, len(inputs)) / len(inputs))
-        own = coefficients[min(number, 1)]
-        own.update(zip(list(own), model.coef_[0].round(2).tolist(), strict=True))
+        own.update(zip(list(own), model.fit(*map(np.concatenate, parts)).coef_[0].round(2).tolist(), strict=True))
+
+    large = [each for each in examples if each.compared.n_rows > SMALL_TABLE]
+    fit(small, [each for each in examples if each.compared.n_rows <= SMALL_TABLE], [0])
+    fit(first, large, [0])
+    for last in range(1, N_ROUNDS + 1):
+        fit(later, large, range(1, last + 1))
     return coefficients
 
 

@@ -58,14 +58,20 @@ def training_tasks(data: Path) -> Iterator[Task]:
         yield task if task.n_left or len(task.rows) <= MOST_ROWS else task.only("", _draws(task, rng) < 0.15)
         # Its tables repeat products that the matches do not list, so taking a match away would leave a wrong label.
         if task.source != "amazon_google":
-            yield from _variations(task, rng)
+            yield from (*_variations(task, rng), *_tiny(task, rng, 12))
     for seed, (columns, repeated) in enumerate(_PEOPLE):
         rows, entities = people(MOST_ROWS, seed, repeated, noise=0.18)
         rows[["year", "month", "day"]] = rows["born"].str.extract(r"(\d*)-?(\d*)-?(\d*)")
         rows["short_name"], rows["common_name"] = rows["first_name"].str[:3] + "a", rows["surname"].str[:4] + "son"
         task = Task("people" if "surname" in columns else "namesakes", columns, rows[columns.split()], entities)
-        ranks = _ranks(task, rng)
-        yield from (task, task.only(columns, ranks < 2, (ranks == 1) ^ (_draws(task, rng) < 0.5)))
+        yield from (
+            task,
+            _one_and_two(task, columns, entities >= 0, 1, rng)[1],
+            *_tiny(task, rng, 12 * (repeated >= 0.1)),
+        )
+    rows["name"] = rows["first_name"] + " " + rows["surname"]
+    for columns in (["name", "town"], ["name", "town", "born"], ["name", "plan"]):
+        yield from _tiny(Task("people", "", rows[columns], entities), rng, 30)
     for path in sorted(each for name in ("data", "regression", "arena") for each in (data / name).glob("*.csv*"))[::4]:
         rows = pd.read_csv(path, nrows=20_000).drop(columns="fold", errors="ignore").iloc[:, :-1]
         yield from (_with_copies(path.name, rows, rng), _with_copies("tiny", rows[: rng.integers(4, 20)], rng, 1))
@@ -86,32 +92,36 @@ _PEOPLE = [
 
 
 def _variations(task: Task, rng: np.random.Generator) -> Iterator[Task]:
-    """Make one table and two, with many matches and with few, with fewer columns, and with only a few rows."""
+    """Make one table and two, with many matches and with few, and with fewer columns."""
     n_rows, sizes = len(task.rows), np.bincount(task.entities)[task.entities]
     is_small = (_draws(task, rng) < MOST_ROWS / (n_rows if task.n_left else task.entities.max())) | (
         task.n_left > 0
     ) & (sizes > 1)
     informative = (task.rows.nunique() * task.rows.notna().mean()).nlargest(max(task.rows.shape[1] // 4, 1)).index
-    for name, share in [
-        ("many", 0.8),
-        ("some", 0.25),
-        ("few", 0.05),
-        ("narrow", 0.6),
-        ("tiny", 0.4),
-        ("tiny", 0.4),
-        ("tiny", 0.15),
-        ("tiny", 0),
-    ]:
-        ranks, is_repeated = _ranks(task, rng), _draws(task, rng) < share
-        is_used = _draws(task, rng) < rng.choice([6, 15, 50]) / task.entities.max() if name == "tiny" else is_small
+    for name, share in [("many", 0.8), ("some", 0.25), ("few", 0.05), ("narrow", 0.6)]:
         source = replace(task, rows=task.rows[informative]) if name == "narrow" else task
-        if len(np.unique(task.entities[is_used])) < 4:
-            continue
-        if name != "some":
-            yield source.only(name, is_used & (ranks <= is_repeated * (1 + 4 * _draws(task, rng) ** 2)))
-        is_right = np.arange(n_rows) >= task.n_left if task.n_left else (ranks == 1) ^ (_draws(task, rng) < 0.5)
-        if (name != "many" or not task.n_left) and np.ptp(1 * is_right[is_used & (ranks <= is_repeated)]):
-            yield source.only(name, is_used & (ranks <= is_repeated), is_right)
+        one, two = _one_and_two(source, name, is_small, share, rng)
+        yield from [one] * (name != "some") + [two] * (name != "many" or not task.n_left)
+
+
+def _tiny(task: Task, rng: np.random.Generator, count: int) -> Iterator[Task]:
+    """Take a few entities that lie together when sorted by a column, so that strangers share a town or a brand."""
+    filled = task.rows.columns[task.rows.notna().mean() > 0.7]
+    for _ in range(count):
+        order = np.argsort(task.rows[rng.choice(filled)].fillna("").to_numpy(), kind="stable")
+        size = rng.choice([4, 4, 8, 20])
+        near = order[rng.integers(len(order) - 2 * size) :][: 2 * size : 2]
+        chosen = np.where(rng.random(size) < rng.choice([0.2, 0.6, 1]), near, rng.integers(len(order), size=size))
+        both = _one_and_two(task, "tiny", np.isin(task.entities, task.entities[chosen]), rng.choice([0, 0.3, 0.6]), rng)
+        yield from (each for each in both[: 1 + (0 < both[1].n_left < len(both[1].rows))] if len(each.rows) > 2)
+
+
+def _one_and_two(task: Task, name: str, is_used: np.ndarray, share: float, rng: np.random.Generator) -> list[Task]:
+    """Make one table and two, in which this share of the entities keep more than one row."""
+    ranks, is_repeated = _ranks(task, rng), _draws(task, rng) < share
+    is_right = np.arange(len(ranks)) >= task.n_left if task.n_left else (ranks == 1) ^ (_draws(task, rng) < 0.5)
+    most = is_repeated * (1 + 4 * _draws(task, rng) ** 2)
+    return [task.only(name, is_used & (ranks <= most)), task.only(name, is_used & (ranks <= is_repeated), is_right)]
 
 
 def _with_copies(name: str, rows: pd.DataFrame, rng: np.random.Generator, count: int = 30) -> Task:

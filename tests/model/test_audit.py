@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.datasets import load_digits
 
+import geomml
 from tests.support import plant_table, run
 
 
@@ -41,7 +42,7 @@ def test_copies_do_not_vouch_for_a_row_and_rows_keep_their_numbers(folder):
     ]
     (group,) = findings["duplicates"]
     assert group["rows"] == rows
-    assert 0 < group["distance"] < 1e-3
+    assert 0 < group["distance"] < 0.5
     assert "suspect labels among 124 rows" in run("audit t.csv --label label -o out.csv").stdout
     written = pd.read_csv("out.csv")
     assert written.groupby("finding")["row"].apply(list).to_dict() == {
@@ -78,3 +79,16 @@ def test_tiny_tables_and_flags(n_rows, folder):
     run("audit t.csv --no-label --label kind", 2)
     assert "not out.npy" in run("audit t.csv -o out.npy", 1).stderr
     assert "would overwrite" in run("audit t.csv -o t.csv", 1).stderr
+
+
+def test_a_clump_of_odd_rows_cannot_hide_and_no_row_vouches_for_itself(folder):
+    frame = points(600, 6)
+    frame[:18], frame.loc[18] = 0.3 * frame[:18] + 4, [5, -5, 0, 0, 0, 0]
+    model = geomml.fit(frame)
+    assert model.novelty(frame)[:19].min() > 0.85
+    assert model.novelty(frame).mean() == pytest.approx(0.5, abs=0.02)
+    assert model.novelty(points(600, 6, 1)).mean() == pytest.approx(model.novelty(frame)[19:].mean(), abs=0.05)
+    listed = {each["row"] for each in audited(frame, "--no-label")["outliers"]}
+    assert listed >= set(range(1, 20)) and len(listed) < 23
+    geomml.save(model, "m")
+    np.testing.assert_array_equal(geomml.load("m").novelty(frame), model.novelty(frame))

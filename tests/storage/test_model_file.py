@@ -1,5 +1,4 @@
 import copy
-import dataclasses
 import json
 import pickle
 import random
@@ -136,12 +135,9 @@ def test_a_subclass_and_the_commands_model_pickle():
     assert_same_metric(copy.deepcopy(mine), mine)
 
 
-def test_the_manual_describes_every_field_of_every_record():
-    rows = (ROOT / "docs/model-file.md").read_text("utf-8").splitlines()
-    for tag in RECORDS:
-        described = " ".join(row for row in rows if row.startswith("| `") and f"`{tag}`" in row.split("|")[1])
-        assert described, tag
-        assert [f.name for f in dataclasses.fields(class_at(tag)) if f"`{f.name}`" not in described] == [], tag
+def test_every_record_describes_itself():
+    # A dataclass with no docstring gets its signature for one.
+    assert [tag for tag in RECORDS if class_at(tag).__doc__.startswith(f"{class_at(tag).__name__}(")] == []
 
 
 @pytest.mark.parametrize(

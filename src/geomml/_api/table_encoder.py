@@ -30,6 +30,8 @@ _STEPS = fit_numbers, partial(fit_categories, most=np.inf), fit_calendar, fit_sk
 
 @dataclass(frozen=True)
 class Encoding:
+    """What a `TableEncoder` has fitted."""
+
     schema: Schema
     encoder: Encoder
 

@@ -32,13 +32,13 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     duplicates and outliers.
     """
     from geomml._files.write import write_file
-    from geomml._jobs.audit.findings import as_frame, findings_of
-    from geomml._tables.read import open_source, read_raw
+    from geomml._jobs.audit.findings import as_frame, findings_of, read_for_audit
+    from geomml._tables.read import open_source
 
     options = flags.without_label(options) if no_label else options
     flags.check_outputs([output], [file, options.labels])
     check_table_output(output)
-    table = announced(read_raw(raw := open_source(file, options), options, label_optional=True))
+    table = announced(read_for_audit(raw := open_source(file, options), options))
     with progress_bar() as progress:
         findings = findings_of(raw, table, seed, progress)
     if output is not None:

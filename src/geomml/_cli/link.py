@@ -83,10 +83,10 @@ def _run(
     for table in tables:
         ids = f"ids in {listed([table.id_column])}" if table.id_column else "numbered from 1"
         notice(f"{table.name}: {counted(len(table), 'row')}, {ids}.", "Read")
-        notices(table.notices)
     with progress_bar("comparing"):
         linkage = linkage_of(tables, options, [*known] or None, many, on)
         result = linkage.result()
+    notices(text for table in tables for text in table.notices)
     _announce_columns(linkage, is_chosen=bool(on))
     notice(linkage.summary(), "Found")
     notices(linkage.cautions("--review FILE"), "Warning")

@@ -58,6 +58,8 @@ def _cached_terms(word: str) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The terms of a text column that TF-IDF weighs."""
+
     terms: list[str]
     rarity: Floats  # each term's inverse document frequency
     most_characters: int = 2000  # how much of each text is read; the default is for older model files

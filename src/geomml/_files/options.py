@@ -27,6 +27,10 @@ class NoLabel(TableError):
     """No column was named as the label, and none is the obvious one."""
 
 
+class NoColumns(TableError):
+    """Every column was set aside, as names, ids and constants are."""
+
+
 @dataclass(frozen=True)
 class ReadOptions:
     """Fields are named as the command's flags are. Columns go by name, or by position from 1."""
@@ -55,6 +59,7 @@ class ReadOptions:
     # This one is no flag. For a model's new rows, it says whether a text is a known value of a column.
     _is_value: Callable[[str, str], bool] | None = None
     _labels_follow: bool = False  # Nor is this one. It says that the labels will be given apart from the table.
+    _holds_names: bool = False  # Nor this, which says that spaces are part of the values, unless `sep` says otherwise.
 
     @property
     def has_outcome(self) -> bool:

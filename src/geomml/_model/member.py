@@ -11,6 +11,8 @@ from geomml._model.validation.calibration import Probabilities
 
 @dataclass(frozen=True)
 class Member:
+    """One of the predictors whose weighted mean is a model's answer."""
+
     name: str
     weight: float
     space: Space  # maps the model's encoded and ranked columns to this member's points

@@ -46,6 +46,8 @@ class Predictor:
 
 @dataclass(frozen=True)
 class Model:
+    """A fitted model of a table. `n_neighbors` is the size of the first member's vote, or its number of cases."""
+
     method: str
     schema: Schema
     columns: Space  # maps rows to the matrix that the members start from; without a predictor, to the final points

@@ -21,14 +21,14 @@ MISSING_CODES = (-99, -999, -9999, -99999)  # Below a column's range, these almo
 
 @dataclass(frozen=True)
 class Novelty:
+    """What a model remembers of its training rows in order to tell unusual ones."""
+
     spacings: Floats  # the sorted spacings of a sample of the training rows
     spacing_ratio: float  # New rows' spacings are larger by this factor, since the metric overfits its training rows.
     ranges: Floats | None = None  # the lowest and the highest value of each numeric column, and then of each date
     most_missing: int = 0  # the largest count of missing numeric values in any training row
     lone_range: float = 0.0  # the widest range of a column in which just one training row differs from the rest
-    uses_samples: bool = (
-        False  # whether scores come from `Outliers`, as for a table with no label, and not from spacings
-    )
+    uses_samples: bool = False  # whether `Outliers` gives the scores, as it does where there is no label
 
     @classmethod
     def of(cls, store: Store, features: Features | None, validation_spacing: float | None = None) -> Self:

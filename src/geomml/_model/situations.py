@@ -48,6 +48,8 @@ class Backup:
 
 @dataclass(frozen=True)
 class Situation:
+    """How to answer for rows that are later than the training rows, or of new groups, or both."""
+
     is_later: bool
     new_groups: int  # Bit i is set if the row's value in the i-th group column is new.
     weights: Floats  # of the ordinary members together, of the mean outcome, and then of each backup

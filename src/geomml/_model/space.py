@@ -48,6 +48,8 @@ class Transformer:
 
 @dataclass(frozen=True)
 class Space:
+    """A map from rows to points: the `encoder`, and then the `stages` in order."""
+
     encoder: Encoder | None  # None for a member's own space, whose input is a matrix already
     stages: list[Stage]
     distance: str

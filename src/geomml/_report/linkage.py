@@ -15,7 +15,7 @@ from geomml._jobs.linking.linkage import Linkage
 from geomml._jobs.linking.review import side_by_side
 from geomml._report.templates import templates
 
-N_BINS, N_PAIRS, MOST_COLUMNS, MOST_CHARACTERS = 20, 10, 15, 200
+N_BINS, N_PAIRS, MOST_COLUMNS, MOST_LINES, MOST_CHARACTERS = 20, 10, 15, 10, 120
 Marked = list[tuple[str, bool]]  # the pieces of a text, and whether each differs from the other text
 
 
@@ -48,7 +48,11 @@ def _pairs(linkage: Linkage, pairs: Ints) -> list[dict[str, Any]]:
     names = sorted(cells, key=lambda name: -linkage.shares.get(name, 0))
     for place, pair in enumerate(pairs.tolist()):
         texts = {name: ["" if each is None else each[place] or "" for each in cells[name]] for name in names}
-        lines = [(name, *_marked(*both)) for name, both in texts.items() if any(both)][:MOST_COLUMNS]
+        lines = [
+            (name, *_marked(*both))
+            for name, both in sorted(texts.items(), key=lambda item: not all(item[1]))
+            if any(both)
+        ][:MOST_LINES]
         probability = float(expit(linkage.log_odds[pair]))
         entries.append({"ids": [each[place] for each in ids.values()], "probability": probability, "lines": lines})
     return entries
@@ -60,7 +64,7 @@ def _marked(left: str, right: str) -> tuple[Marked, Marked]:
     matcher, sides = SequenceMatcher(None, [*map(str.lower, left)], [*map(str.lower, right)], autojunk=False), ([], [])  # type: ignore[var-annotated]
     for kind, start, stop, other_start, other_stop in matcher.get_opcodes():
         # Unrelated texts share a few letters by chance, and leaving those unmarked would only confuse.
-        differs = bool(left and right) and (kind != "equal" or (stop - start < 3 and matcher.ratio() < 0.6))
+        differs = bool(left and right) and (kind != "equal" or (stop - start < 5 and matcher.ratio() < 0.6))
         sides[0].append((left[start:stop], differs))
         sides[1].append((right[other_start:other_stop], differs))
     return sides

@@ -1,8 +1,8 @@
 """The stable form: the tag of everything that a model file or a pickle can hold.
 
-A record is a dataclass, stored as its tag and its fields. Changing either needs a new `VERSION`, and a module that
-reads the old one. Modules and classes may change freely. They are named rather than imported, so that opening a file
-loads only what it holds.
+A record is a dataclass, stored as its tag and its fields, which its own class describes. Changing a tag or a field
+needs a new `VERSION`, and a module that reads the old one. Modules and classes may move freely. They are named rather
+than imported, so that opening a file loads only what it holds.
 """
 
 from pkgutil import resolve_name

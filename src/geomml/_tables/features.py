@@ -12,6 +12,8 @@ FIRST_ADDED = -3  # Categories that only added rows have are numbered downwards 
 
 @dataclass(frozen=True)
 class Features:
+    """Rows as they were read, before any encoding."""
+
     numeric: np.ndarray  # NaN where missing
     categorical: np.ndarray  # a category's position, or one of the negative codes above
     dates: list[np.ndarray] = field(default_factory=list)  # each column's seconds since 1970, or NaN

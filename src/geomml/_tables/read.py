@@ -87,18 +87,9 @@ def read_source(source: Any, options: ReadOptions, *more_files: str) -> Table:
     return read_raw(open_source(source, options, *more_files), options)
 
 
-def read_raw(raw: RawTable, options: ReadOptions, *, label_optional: bool = False) -> Table:
-    """Read all of a table, guessing whichever of the label, the task and the roles `options` leave open.
-
-    With `label_optional`, a table that has no obvious label is read without one. It keeps its outlying values.
-    """
-    try:
-        table, describe_row = _read_rows(surveyor_for(raw, options))
-    except NoLabel:
-        if not label_optional or options.task is not None:
-            raise
-        raw.notice(f"No column is clearly the label. {option('label')} names one.")
-        return _read_rows(surveyor_for(raw, replace(options, task=UNLABELLED)))[0]
+def read_raw(raw: RawTable, options: ReadOptions) -> Table:
+    """Read all of a table, guessing whichever of the label, the task and the roles `options` leave open."""
+    table, describe_row = _read_rows(surveyor_for(raw, options))
     return table if options.task == UNLABELLED else without_outlying_values(table, describe_row)
 
 

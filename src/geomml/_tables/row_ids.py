@@ -18,6 +18,8 @@ IDENTIFIERS, INDEX_LABELS, POSITIONS = "identifiers", "index labels", "positions
 
 @dataclass(frozen=True)
 class RowIds:
+    """The rows' ids, and which kind of `source` they came from."""
+
     ids: np.ndarray  # whole numbers or texts
     source: str
     next_number: int  # for an added row that has no id. It only rises, so that no number is given twice.

@@ -44,6 +44,8 @@ def _truth(key: str) -> int | None:
 
 @dataclass(frozen=True)
 class Schema:
+    """A table's columns, their roles, and how its cells were read."""
+
     columns: list[str]  # all of them, in the file's order, with a vector's entries one by one
     label: str  # empty where there is none
     numeric: list[str]

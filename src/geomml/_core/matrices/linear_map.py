@@ -73,6 +73,8 @@ def sparse_span(rows: Array, shares: Floats) -> tuple[Basis, Floats]:
 
 @dataclass(frozen=True)
 class DenseMap:
+    """L, held as one matrix."""
+
     components: Array  # outputs by inputs
 
     @property

@@ -1,19 +1,38 @@
 """A table's findings, as `geomml audit --json` prints them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from geomml._files.cells import RawTable
-from geomml._files.options import UNLABELLED
+from geomml._files.options import UNLABELLED, NoColumns, NoLabel, ReadOptions, option
 from geomml._jobs.audit.duplicates import Duplicates, duplicates, joined
 from geomml._jobs.audit.labels import suspects
 from geomml._jobs.audit.outliers import outliers
+from geomml._jobs.linking.records import read_records
+from geomml._tables.read import read_raw
 from geomml._tables.table import Table
 
 Findings = dict[str, list[dict[str, Any]]]
+
+
+def read_for_audit(raw: RawTable, options: ReadOptions) -> Table:
+    """Read a table even if it has no obvious label, or holds only names and ids, since it can still have duplicates."""
+    try:
+        return read_raw(raw, options)
+    except NoLabel:
+        if options.task is not None:
+            raise
+        raw.notice(f"No column is clearly the label. {option('label')} names one.")
+        return read_for_audit(raw, replace(options, task=UNLABELLED))
+    except NoColumns:
+        if options.task != UNLABELLED:
+            raise
+        records = read_records(raw, options)
+        return read_raw(raw, replace(options, text=tuple(name for name in records.cells if name not in records.unused)))
 
 
 def findings_of(raw: RawTable, table: Table, seed: int, progress: Callable[[str, int, int], None]) -> Findings:

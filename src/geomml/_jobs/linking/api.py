@@ -1,12 +1,14 @@
 """`geomml.link` and `geomml.dedupe`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
 from geomml._core.runtime.forking import needs_polars
 from geomml._core.runtime.notices import warn
+from geomml._files.frames import is_pandas
 from geomml._files.options import UNLABELLED, ReadOptions, option
 from geomml._jobs.linking.answers import read_answers
 from geomml._jobs.linking.columns import paired_columns
@@ -83,10 +85,18 @@ def linkage_of(tables: Sequence[Records], options: ReadOptions, known: Any, many
 
 def read_tables(sources: Sequence[Any], options: ReadOptions) -> list[Records]:
     """Read one table or two. A column that `options` names need be in only one of them."""
-    raws = [open_source(source, options) for source in sources]
+    raws = [open_source(_as_table(source), replace(options, _holds_names=True)) for source in sources]
     for raw, side in zip(raws, ("left", "right") * (len(raws) - 1), strict=False):
         raw.name = f"the {side} table" if raw.in_memory else raw.name
     return [read_records(raw, options, others=[other.names for other in raws if other is not raw]) for raw in raws]
+
+
+def _as_table(source: Any) -> Any:
+    """A Series or a list of texts is one column here, and not one row."""
+    if is_pandas(source, 1) or isinstance(source, pl.Series):
+        return source.to_frame()
+    is_texts = isinstance(source, list | tuple) and any(isinstance(each, str) for each in source)
+    return {"value": list(source)} if is_texts else source
 
 
 def _answered(sources: list[Any], known: Any, many: bool, on: Any, return_review: bool, reading: dict[str, Any]) -> Any:

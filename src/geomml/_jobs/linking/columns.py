@@ -9,11 +9,11 @@ import polars as pl
 
 from geomml._core.arrays import Floats, Ints
 from geomml._files.number_text import matches, parse_numbers
-from geomml._files.options import FEW_CATEGORIES, TableError, listed, option
+from geomml._files.options import FEW_CATEGORIES, TableError, listed, option, quoted
 from geomml._files.values import DATE_PATTERN
 from geomml._jobs.linking.records import Records
 from geomml._jobs.linking.tokens import normalised
-from geomml._tables.inference.dates import form_shown, seconds_of, written
+from geomml._tables.inference.dates import DAY_FIRST, form_shown, seconds_of, written
 from geomml._tables.inference.labels import find_column, named_columns
 
 LEAST_SHARED_WORDS = 0.3  # An unpaired column is used if this share of its words occurs in the other table.
@@ -78,12 +78,7 @@ def coded_columns(tables: Sequence[Records], pairings: Sequence[Pairing], decima
     """Stack the tables' rows, and leave out the columns that are empty."""
     coded = []
     for pairing in pairings:
-        parts = [
-            _parsed(table.cells[name], decimal)
-            if name
-            else _parsed(pl.Series(dtype=pl.Float64).clear(len(table)), None)
-            for table, name in zip(tables, pairing, strict=True)
-        ]
+        parts = [_parsed(table, name, decimal) for table, name in zip(tables, pairing, strict=True)]
         numbers, words = np.concatenate([part[0] for part in parts]), pl.concat([part[1] for part in parts])
         is_number = ~np.isnan(numbers)
         cells = pl.Series(numbers, nan_to_null=True)
@@ -108,8 +103,9 @@ def _shares_words(cells: pl.Series, other: Records, names: list[str]) -> bool:
     return int(shared.sum()) > LEAST_SHARED_WORDS * len(own)
 
 
-def _parsed(cells: pl.Series, decimal: str | None) -> tuple[Floats, pl.Series]:
+def _parsed(table: Records, name: str | None, decimal: str | None) -> tuple[Floats, pl.Series]:
     """Return the cells as numbers, with NaN for those that are none, and as texts, with dates as 2024-01-31."""
+    cells = table.cells[name] if name else pl.Series(dtype=pl.Float64).clear(len(table))
     if cells.dtype != pl.String:
         numbers = cells.to_numpy()
         return np.where(np.isfinite(numbers), numbers, np.nan), pl.Series(dtype=pl.String).clear(len(cells))
@@ -121,6 +117,11 @@ def _parsed(cells: pl.Series, decimal: str | None) -> tuple[Floats, pl.Series]:
         numbers[:] = np.nan
     if (matches(texts, DATE_PATTERN) & ~matches(texts, r"^\d{4}-\d\d-\d\d$")).sum() > len(texts) / 10:
         seconds = seconds_of(texts.to_list(), form_shown(texts.to_list()))
+        if (np.isnan(seconds) & ~np.isnan(seconds_of(texts.to_list(), DAY_FIRST))).any():
+            table.notices.append(
+                f"{quoted(name)} in {table.name} does not settle whether the day or the month comes first, so some of "
+                "its dates were compared as they are written. Write them as 2024-01-31 to compare them as dates."
+            )
         texts = pl.Series(list(map(written, seconds.tolist())), dtype=pl.String).fill_null(texts)
     places = column.codes % (len(texts) + 1)
     return np.append(numbers, np.nan)[places], texts.extend_constant(None, 1).gather(places).alias("")

@@ -27,7 +27,9 @@ class Comparisons:
     differences: Floats  # of shape (kinds, pairs), from 0 for equal to 1, or NaN where a value is missing
     owners: list[str]  # the column that each kind of difference is in
     levels: Ints  # of shape (fields, pairs)
-    disagreements: Floats  # the surprise of all the values that the rows do not share
+    agreements: Floats  # the surprise of all the values that the rows share
+    disagreements: Floats  # and of those that they do not
+    conflicts: dict[str, Floats]  # for each of the `VIEWS`, the share of the shorter row's tokens that the other lacks
 
     @staticmethod
     def of(fields: Sequence[Field], n_left: int) -> "Comparisons":
@@ -36,7 +38,8 @@ class Comparisons:
         cosines, log_rows = row_products(vectors, first, second).clip(0, 1), np.log(vectors.shape[0] + 1)
         del vectors
         kinds, owners = [(1 - cosines).astype(np.float16)], [WHOLE_ROW]
-        levels, disagreements = np.empty((len(fields), len(first)), np.int8), np.zeros(len(first), np.float32)
+        levels = np.empty((len(fields), len(first)), np.int8)
+        agreements, disagreements = np.zeros((2, len(first)), np.float32)
 
         def add(owner: str, similarities: Floats) -> None:
             if np.count_nonzero(~np.isnan(similarities)) > LEAST_KNOWN * len(similarities):
@@ -47,14 +50,18 @@ class Comparisons:
             codes = field.codes[pairs]
             cosine, containment = field.vectors.similarities(*codes)
             surprise, own_levels[:] = field.surprises[codes].min(axis=0), _levels(codes, cosine)
+            agreements += np.nan_to_num(cosine**2) * surprise
             disagreements += np.nan_to_num(1 - containment) * surprise
             for each in [cosine, cosine**2 * np.minimum(surprise / log_rows, 1)] + [containment] * field.column.is_text:
                 add(field.column.name, each)
         texts = [field for field in fields if field.column.is_text]
+        conflicts = dict.fromkeys(VIEWS, 1 - cosines)
         for view in VIEWS if texts else ():
-            for each in view_vectors(texts, view).similarities(first, second):
+            for each in (both := view_vectors(texts, view).similarities(first, second)):
                 add(WHOLE_ROW, each)
-        return Comparisons(fields, n_left, pairs, cosines, np.array(kinds), owners, levels, disagreements)
+            conflicts[view] = np.nan_to_num(1 - both[1]).astype(np.float16)
+        totals = agreements, disagreements, conflicts
+        return Comparisons(fields, n_left, pairs, cosines, np.array(kinds), owners, levels, *totals)
 
     @property
     def n_rows(self) -> int:

@@ -14,6 +14,8 @@ from geomml._core.runtime.caching import cached_property
 from geomml._jobs.linking.comparisons import Comparisons
 from geomml._jobs.linking.groups import best_by_row
 
+SMALL_TABLE = 60  # rows
+
 
 @dataclass(frozen=True)
 class Rankings:
@@ -81,6 +83,11 @@ class Evidence:
         return np.arcsinh(3 * self.rankings.leads[self._sides] / (1.05 - self.similarity)).mean(axis=0)
 
     @property
+    def behind(self) -> Floats:
+        """1 if either row has another candidate that is at least as similar."""
+        return 1.0 * (self.rankings.leads[self._sides].min(axis=0) <= 1e-3)
+
+    @property
     def unusual_lead(self) -> Floats:
         """The lesser of the two rows' leads, relative to the usual lead of a second candidate over a third."""
         return np.arcsinh(self.rankings.leads[self._sides].min(axis=0) / self._usual_step(1))
@@ -109,9 +116,24 @@ class Evidence:
         return np.arcsinh(self._independent_log_odds / 3)
 
     @property
+    def agreement(self) -> Floats:
+        """How much information lies in the values that the rows share."""
+        return np.log(0.1 + self._compared.agreements / np.log(self._compared.n_rows + 1))
+
+    @property
+    def number_conflict(self) -> Floats:
+        """Rows that each have a number which the other lacks are often two models of one product."""
+        return np.sqrt(self._compared.conflicts["numbers"])
+
+    @property
+    def letter_conflict(self) -> Floats:
+        """The share of the shorter row's text that the other lacks, in any column."""
+        return self._compared.conflicts["letters"]
+
+    @property
     def smallness(self) -> float:
-        """A small table has few strangers that could be mistaken for a match."""
-        return 10 / (10 + self._compared.n_rows**0.5)
+        """From 1 for a few rows, where standing out from the others means little, to 0 for many."""
+        return 1 / (1 + (self._compared.n_rows / SMALL_TABLE) ** 2)
 
     @property
     def table_matches(self) -> float:

@@ -15,6 +15,7 @@ from geomml._jobs.linking.answers import Answers, correction
 from geomml._jobs.linking.columns import Pairing, coded_columns
 from geomml._jobs.linking.comparisons import Comparisons
 from geomml._jobs.linking.copies import Copies
+from geomml._jobs.linking.evidence import SMALL_TABLE
 from geomml._jobs.linking.fields import Field
 from geomml._jobs.linking.groups import best_by_row, merged_groups, partners
 from geomml._jobs.linking.probabilities import Scores, scored
@@ -23,7 +24,8 @@ from geomml._jobs.linking.records import Records
 MOST_FIELDS = 40  # Of more columns, those whose values vary most are compared.
 BYTES_PER_ROW, BYTES_PER_CELL = 2000, 200
 DOUBTFUL = np.log(4)  # A row whose best pair has log odds within this of 0 is in doubt.
-# With fewer such rows for each matched one, the threshold counts as settled. More than the second count as that many.
+SURE = np.log(19)  # A small table gets a caution unless all its matches have at least these log odds.
+# With fewer rows in doubt for each matched one, the threshold counts as settled. The second caps that ratio.
 LITTLE_DOUBT, MOST_DOUBT = 0.15, 1.5
 # The prior standard deviations of what answers add to the log odds: a constant, and two kinds of slope.
 OFFSET_SPREAD, SLOPE_SPREAD, DIFFERENCE_SPREAD = 1.0, 0.15, 1.2
@@ -150,7 +152,11 @@ class Linkage:
                 f"Only pairs with a probability over {expit(self.threshold):.0%} were matched. To settle more, answer "
                 f"the pairs from {review}, and give them to {option('known')}."
             )
-        if len(self.tables) == 1 and (apart := (self.groups[0] != self.groups[0][self.copy_of]).sum()):
+        if len(self.copy_of) <= SMALL_TABLE and (self.log_odds[self.is_matched] < SURE).any() and not told:
+            told.append(f"So few rows can hardly show which values are rare. Check the matches, or use {review}.")
+        # Equal rows that a person parted need no word.
+        is_parted = (self.log_odds > -np.inf) & ~self.is_matched & np.equal(*self.copy_of[self.pairs])
+        if apart := int(np.count_nonzero(is_parted & (self.log_odds <= self.threshold))):
             told.append(
                 f"Left {counted(apart, 'row')} apart from an equal row, since such common values can agree by chance."
             )

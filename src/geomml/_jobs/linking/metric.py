@@ -32,7 +32,8 @@ class PairMetric:
         matches, match_weights = _sample(compared, probabilities**3 / np.sqrt(np.maximum(degrees, 1)))
         rivals, rival_weights = _sample(compared, (1 - probabilities) ** 3 / (1 + ranks) ** 1.5)
         far = _mean(rivals, rival_weights, 0.8)
-        neutral = MISSING_AT * far + (1 - MISSING_AT) * _mean(matches, match_weights, far / 2)
+        near = _mean(matches, match_weights, far / 2)
+        neutral, known = near + MISSING_AT * (far - near), match_weights @ ~np.isnan(matches)
         matches, rivals = (np.where(np.isnan(each), neutral, each) for each in (matches, rivals))
         # One pair that differs in everything keeps a tiny table from having no rival.
         rivals, rival_weights = np.vstack([rivals, np.ones(len(far))]), np.append(rival_weights, 1)
@@ -44,8 +45,7 @@ class PairMetric:
             learner.fit(
                 np.column_stack([0 * numbers, numbers]), numbers < len(points) - len(rivals), weights, points=points
             )
-        near = _mean(matches, match_weights, far / 2)
-        shares = np.maximum((far - near) * (learner.get_mahalanobis_matrix() @ (far + near)), 0) + 1e-12
+        shares = np.maximum(known * (far - near) * (learner.get_mahalanobis_matrix() @ (far + near)), 0) + 1e-12
         return PairMetric(learner.components_, neutral, shares / shares.sum())
 
     def filled(self, differences: Floats) -> Floats:

@@ -19,49 +19,67 @@ from geomml._jobs.linking.groups import best_by_row
 from geomml._jobs.linking.metric import PairMetric
 
 Coefficients = Mapping[str, float]  # by the name of a property of `Evidence`
-# For the first round, and for the later ones.
+# For the first round, for the later ones, and for small tables.
 ONE_TABLE = (
     {
-        "constant": -6.65,
-        "cosine": 3.34,
-        "excess": -6.14,
-        "independent_odds": 1.22,
-        "disagreement": -3.1,
-        "drop_below": 10.4,
+        "constant": -6.44,
+        "cosine": 3.36,
+        "excess": -7.51,
+        "independent_odds": 1.45,
+        "disagreement": -3.08,
+        "drop_below": 9.51,
     },
     {
-        "constant": -6.04,
-        "similarity": 3.24,
-        "independent_odds": 0.42,
-        "drop_below": 6.13,
-        "drop_above": 1.82,
-        "lead": 1.03,
-        "shared_matches": 4.63,
-        "table_matches": 0.62,
-        "table_similarity": -2.99,
-        "smallness": 2.9,
+        "constant": -4.6,
+        "similarity": 1.2,
+        "independent_odds": 0.48,
+        "disagreement": -0.92,
+        "drop_below": 6.11,
+        "drop_above": 1.9,
+        "lead": 1.1,
+        "shared_matches": 5.12,
+        "table_matches": 0.54,
+        "table_similarity": -2.17,
+    },
+    {
+        "constant": -2.43,
+        "cosine": 1.92,
+        "agreement": 0.6,
+        "disagreement": -1.6,
+        "number_conflict": -0.62,
+        "letter_conflict": -2.86,
+        "drop_below": 8.83,
     },
 )
 TWO_TABLES = (
     {
-        "constant": -10.77,
-        "cosine": 14.46,
-        "excess": -12.64,
-        "disagreement": -1.82,
-        "lead": 0.87,
-        "unusual_lead": 1.09,
-        "table_leads": 1.9,
+        "constant": -9.42,
+        "cosine": 15.26,
+        "excess": -14.21,
+        "disagreement": -1.88,
+        "lead": 0.85,
+        "unusual_lead": 1.13,
+        "table_leads": 1.0,
     },
     {
-        "constant": 1.51,
-        "cosine": 0.9,
-        "excess": 4.63,
-        "drop_below": 2.96,
-        "lead": 0.52,
-        "unusual_lead": 0.75,
-        "taken": -4.3,
-        "table_matches": 1.36,
-        "table_similarity": -7.07,
+        "constant": 2.42,
+        "excess": 3.92,
+        "agreement": 0.31,
+        "number_conflict": -0.63,
+        "drop_below": 2.3,
+        "lead": 0.62,
+        "unusual_lead": 0.74,
+        "taken": -4.42,
+        "table_matches": 1.42,
+        "table_similarity": -6.66,
+    },
+    {
+        "constant": 1.41,
+        "cosine": 6.47,
+        "disagreement": -0.97,
+        "number_conflict": -0.3,
+        "letter_conflict": -4.94,
+        "behind": -3.53,
     },
 )
 N_ROUNDS = 2
@@ -82,7 +100,7 @@ def scored(compared: Comparisons, many: bool, coefficients: Sequence[Coefficient
     coefficients = coefficients or (TWO_TABLES if compared.n_left else ONE_TABLE)
     evidence, metric = deque(rounds(compared, many, coefficients), 1).pop()
     assert metric is not None
-    log_odds = log_odds_of(evidence, coefficients[1])
+    log_odds = log_odds_of(evidence, coefficients, N_ROUNDS)
     valley, depth = _valley(compared, log_odds)
     return Scores(np.minimum(log_odds - valley, evidence.ceiling), metric, depth >= CLEAR_VALLEY)
 
@@ -95,16 +113,20 @@ def rounds(
     ranks = evidence.rankings.ranks.min(axis=0)
     yield evidence, None
     for number in range(N_ROUNDS):
-        probabilities = expit(log_odds_of(evidence, coefficients[min(number, 1)]))
+        probabilities = expit(log_odds_of(evidence, coefficients, number))
         metric = PairMetric.of(compared, probabilities, ranks)
         learned = metric.similarities(compared, probabilities)
         evidence = Evidence(compared, learned + COSINE_SHARE * (compared.cosines - learned), probabilities, many)
         yield evidence, metric
 
 
-def log_odds_of(evidence: Evidence, coefficients: Coefficients) -> Floats:
-    log_odds = sum(weight * getattr(evidence, name) for name, weight in coefficients.items())
-    return np.minimum(log_odds, evidence.ceiling).astype(np.float32)
+def log_odds_of(evidence: Evidence, coefficients: Sequence[Coefficients], round_number: int) -> Floats:
+    """Blend the round's regression with the one for small tables."""
+    large, small = (
+        sum(weight * np.float32(getattr(evidence, name)) for name, weight in each.items())
+        for each in (coefficients[min(round_number, 1)], coefficients[2])
+    )
+    return np.minimum(large + evidence.smallness * (small - large), evidence.ceiling).astype(np.float32)
 
 
 def _valley(compared: Comparisons, log_odds: Floats) -> tuple[float, float]:

@@ -91,7 +91,7 @@ def _id_column(raw: RawTable, options: ReadOptions, cells: dict[str, pl.Series])
                 f"Leave out {option('id')} to number the rows, and the column will be compared like any other."
             )
         return name
-    named = raw.names[: raw.has_header and 0 in raw.unnamed] + [*filter(has_identifier_name, raw.names)]
+    named = [*raw.names[: raw.has_header and 0 in raw.unnamed], *filter(has_identifier_name, raw.names)]
     for name in filter(names_rows, sorted(named, key=lambda name: not _ROW_NAME.fullmatch(name))):
         if _ROW_NAME.fullmatch(name) or name == raw.names[0] or _counts_rows(cells[name].cast(pl.String)):
             return name

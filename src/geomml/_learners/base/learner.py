@@ -28,6 +28,8 @@ from geomml._storage.pickling import PicklesAsRecord
 
 @dataclass(frozen=True)
 class FittedMetric:
+    """What a learner has fitted: its map L, and the variances that its importances need."""
+
     linear_map: LinearMap
     variance: Array  # of each training column
 

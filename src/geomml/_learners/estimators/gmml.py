@@ -39,6 +39,8 @@ class ClosedForm:
 
 @dataclass(frozen=True)
 class ClassStream:
+    """What `partial_fit` carries from one chunk to the next."""
+
     classes: list[Any]
     statistics: ClassStatistics
 

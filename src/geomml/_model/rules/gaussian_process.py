@@ -27,6 +27,8 @@ MOST_GROWTH = 0.05  # Once the points have grown by this share, the cells are ch
 
 @dataclass(frozen=True)
 class ProcessSettings:
+    """The variances of the kernel's two parts and of the noise. Trends are multiplied by `trend_unit`."""
+
     smooth: float
     rough: float
     noise: float  # 0 if the process was learned on the log odds of two classes

@@ -45,7 +45,7 @@ class Probabilities(Calibration):
     """
 
     coefficients: Floats = field(default_factory=lambda: _FOR_SHARES[1])
-    floor: float = FLOOR
+    floor: float = FLOOR  # added to a score before its logarithm is taken
     is_modelled: bool = False  # whether the scores are probabilities already
 
     @classmethod

@@ -37,9 +37,8 @@ class Intervals(Calibration):
     knots: Floats = field(default_factory=lambda: np.ones(1))  # scores less the origin
     heights: Floats = field(default_factory=lambda: np.zeros(1))
     sides: Floats = field(default_factory=lambda: np.ones(2))  # factors of the size, for the lower and the upper bound
-    drift: Floats = field(
-        default_factory=lambda: np.array([1.0, 0.0])
-    )  # an older model's factor and shift for its scores
+    # An older model multiplies its scores by the first of these, and adds the second.
+    drift: Floats = field(default_factory=lambda: np.array([1.0, 0.0]))
     keeps_sign: bool = False  # whether results are kept from going negative when no stored value is
 
     @classmethod

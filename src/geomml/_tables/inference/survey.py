@@ -14,6 +14,7 @@ from geomml._files.options import (
     MOST_INDICATORS,
     REGRESSION,
     UNLABELLED,
+    NoColumns,
     ReadOptions,
     TableError,
     counted,
@@ -209,7 +210,7 @@ class Surveyor:
         set_aside = {names[i]: "time" if i == self.time else role for i, role in sorted(found.aside.items())}
         if not found.used:
             reasons = ", ".join(f"{quoted(name)}: {reason}" for name, reason in list(set_aside.items())[:8])
-            raise TableError(
+            raise NoColumns(
                 f"{table.name} has no column to learn from beside the label ({reasons or 'it has one column'}). "
                 f"Check {option('sep')}, or keep a column with {option('numeric')}, {option('categorical')} or "
                 f"{option('text')}."
