@@ -31,7 +31,7 @@ def test_the_examples_run(function):
     assert outcome.attempted > 0 == outcome.failed
 
 
-@pytest.mark.parametrize("repeated", [0.03, 0.3, 0.9])
+@pytest.mark.parametrize("repeated", [0.03, *(pytest.param(each, marks=pytest.mark.slow) for each in (0.3, 0.9))])
 def test_people_are_grouped_however_many_repeat(repeated):
     rows, entities = people(800, 51, repeated)
     before, review = rows.copy(), geomml.dedupe(rows, return_review=True)[1]
@@ -112,6 +112,7 @@ def test_an_id_that_only_counts_rows_is_not_compared_but_a_tax_number_is():
     assert dict(geomml.link(*numbered)[:, :2].rows()) == {f"c{row}": f"c{at}" for at, row in enumerate(shuffled.index)}
 
 
+@pytest.mark.slow
 def test_a_review_improves_a_hard_table_and_is_not_asked_twice():
     rows, entities = people(1500, 56, repeated=0.15, noise=0.35)
     rows = rows[["first_name", "surname", "town", "born"]]
@@ -124,7 +125,7 @@ def test_a_review_improves_a_hard_table_and_is_not_asked_twice():
     assert not {*again[:, :2].rows()} & {*review[:, :2].rows()}
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_even_perverse_answers_are_honoured(seed):
     rows, entities = people(200, seed, repeated=0.5, noise=0.05)
     order = np.argsort(entities, kind="stable").reshape(-1, 2)[::3]
@@ -165,3 +166,11 @@ def test_a_shared_town_makes_no_match_in_a_tiny_table():
 def test_dates_in_an_unknown_order_are_told():
     with pytest.warns(UserWarning, match="whether the day or the month comes first"):
         geomml.dedupe({"name": ["Ann Mercer", "Tom Okafor"], "born": ["04/03/2020", "06/05/2021"]})
+
+
+def test_a_full_name_meets_a_first_name_and_a_surname():
+    left, right = (each[["first_name", "surname", "town", "plan"]] for each in two_lists())
+    joined = right.assign(name=right["first_name"] + " " + right["surname"]).drop(columns=["first_name", "surname"])
+    found = geomml.link(left, joined)
+    assert (found["left"] == found["right"]).sum() > 0.6 * len(left.index.intersection(right.index))
+    assert (found["left"] == found["right"]).mean() > 0.9

@@ -18,6 +18,7 @@ def points(n, d, seed=0):
     return pd.DataFrame(np.random.default_rng(seed).normal(size=(n, d))).add_prefix("x")
 
 
+@pytest.mark.slow
 def test_changed_digits_come_first(folder):
     (X, y), rng = load_digits(return_X_y=True), np.random.default_rng(5)
     changed, labels = rng.choice(len(y), 90, replace=False), y.copy()
@@ -59,7 +60,7 @@ def test_a_wrong_value(folder):
     assert "41" in run("audit t.csv --label label").stdout
 
 
-@pytest.mark.parametrize("width", [1, 2, 8, 60])
+@pytest.mark.parametrize("width", [1, 2, 8, pytest.param(60, marks=pytest.mark.slow)])
 def test_no_label_gives_duplicates_and_outliers_and_few_by_chance(width, folder):
     frame = points(1500, width)
     frame.loc[70, "x0"], frame.loc[900] = 9999, frame.loc[5]
@@ -92,3 +93,10 @@ def test_a_clump_of_odd_rows_cannot_hide_and_no_row_vouches_for_itself(folder):
     assert listed >= set(range(1, 20)) and len(listed) < 23
     geomml.save(model, "m")
     np.testing.assert_array_equal(geomml.load("m").novelty(frame), model.novelty(frame))
+
+
+def test_an_id_that_repeats_and_columns_that_are_ignored(folder):
+    frame = points(60, 5).assign(who=[f"p{row % 20}" for row in range(60)])
+    frame.iloc[9, :4] = frame.iloc[3, :4]
+    (group,) = audited(frame, "--no-label --id who --ignore 5")["duplicates"]
+    assert group == {"rows": [4, 10], "ids": ["p3", "p9"], "distance": 0}

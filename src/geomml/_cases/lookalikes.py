@@ -1,4 +1,9 @@
-"""Rank a model's rows by their likeness to a few given ones."""
+"""Rank a model's rows by their likeness to a few given ones.
+
+In the space of a model with no label, S is the covariance of the given rows, and D the mean outer product of the steps
+from their mean to all rows. The metric is S⁻¹ #½ D, with a ridge on each. A row's score is the logarithm of its mean
+kernel to the given rows over that to a sample of others, plus the logarithm of its personalised PageRank.
+"""
 
 from dataclasses import replace
 

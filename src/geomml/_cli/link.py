@@ -73,6 +73,7 @@ def _run(
     from geomml._files.write import write_file
     from geomml._jobs.linking.api import linkage_of, read_tables
     from geomml._jobs.linking.review import check_holds_no_answers, review_table
+    from geomml._jobs.linking.wording import cautions, summary
 
     flags.check_outputs([output, review, report], [*files, *known])
     for path in (output, review):
@@ -88,8 +89,8 @@ def _run(
         result = linkage.result()
     notices(text for table in tables for text in table.notices)
     _announce_columns(linkage, is_chosen=bool(on))
-    notice(linkage.summary(), "Found")
-    notices(linkage.cautions("--review FILE"), "Warning")
+    notice(summary(linkage), "Found")
+    notices(cautions(linkage, "--review FILE"), "Warning")
     notices(write_table([result], output))
     if output is not None:
         notice(f"{output}: {counted(result.height, 'pair' if len(files) == 2 else 'row')}.", "Wrote")
@@ -107,8 +108,10 @@ def _run(
 
 def _announce_columns(linkage: "Linkage", *, is_chosen: bool) -> None:
     from geomml._jobs.linking.columns import pairing_name
+    from geomml._jobs.linking.linkage import MOST_FIELDS
 
-    notice(f"Compared {listed([pairing_name(each) for each in linkage.pairings], 12)}.")
+    most = f"the {MOST_FIELDS} most varied of " * (len(linkage.pairings) > MOST_FIELDS)
+    notice(f"Compared {most}{listed([pairing_name(each) for each in linkage.pairings], 12)}.")
     for side, table in enumerate(() if is_chosen else linkage.tables):
         paired = {each[side] for each in linkage.pairings if all(each)} | table.unused
         if alone := [name for name in table.cells if name not in paired]:

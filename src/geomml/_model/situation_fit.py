@@ -1,4 +1,10 @@
-"""Weigh and calibrate the members for later rows and for new groups, on the folds that hold out such rows."""
+"""Weigh and calibrate the members for later rows and for new groups, on the folds that hold out such rows.
+
+On each fold the held-out rows' target encodings are fitted again, and one quickly trained booster stands in for the
+boosted member. There are few folds, so the weights are drawn towards a prior that favours the ordinary members. If the
+history holds a year but the folds do not, the season cannot be tested. Its member is then weighed by how well the
+latest level agrees with that of a year before. Probabilities are calibrated by the weight of the mean.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace

@@ -13,6 +13,7 @@ from geomml._core.text import shortened
 from geomml._jobs.linking.groups import best_by_row
 from geomml._jobs.linking.linkage import Linkage
 from geomml._jobs.linking.review import side_by_side
+from geomml._jobs.linking.wording import cautions, summary
 from geomml._report.templates import templates
 
 N_BINS, N_PAIRS, MOST_COLUMNS, MOST_LINES, MOST_CHARACTERS = 20, 10, 15, 10, 120
@@ -31,8 +32,8 @@ def render_linkage(linkage: Linkage) -> str:
         .get_template("linkage.html")
         .render(
             names=[Path(table.name).name for table in linkage.tables],
-            summary=linkage.summary(),
-            cautions=linkage.cautions("--review FILE"),
+            summary=summary(linkage),
+            cautions=cautions(linkage, "--review FILE"),
             shares=sorted(linkage.shares.items(), key=lambda item: -item[1])[:MOST_COLUMNS],
             counts=np.bincount(bins, minlength=N_BINS).tolist(),
             threshold=float(expit(linkage.threshold)),

@@ -1,6 +1,6 @@
 """Find the groups that `dedupe` would, and join rows that are equal even if they may be so by chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,7 +20,8 @@ class Duplicates:
 
 def duplicates(raw: RawTable, table: Table) -> Duplicates:
     """`table` was read from `raw`. Its label is not compared, so that copies with different labels are found."""
-    records = read_records(raw, table.options, unused=[table.schema.label])
+    unused = [table.schema.label, table.options.id or "", *table.options.ignore]
+    records = read_records(raw, replace(table.options, id=None, ignore=()), unused=unused)
     linkage = linkage_of([records], table.options, None, False, ())
     (found, probabilities), rows = linkage.groups, table.row_numbers - 1
     groups = np.unique(joined(found, linkage.copy_of)[rows], return_inverse=True)[1]
@@ -35,6 +36,5 @@ def joined(first: Ints, second: Ints | None) -> Ints:
     if second is None:
         return first
     start = first.max() + 1
-    return np.unique(
-        components(np.array([first, start + second]), start + second.max() + 1)[first], return_inverse=True
-    )[1]
+    groups = components(np.array([first, start + second]), start + second.max() + 1)
+    return np.unique(groups[first], return_inverse=True)[1]

@@ -15,6 +15,7 @@ from geomml._jobs.linking.columns import paired_columns
 from geomml._jobs.linking.linkage import Linkage
 from geomml._jobs.linking.records import Records, read_records
 from geomml._jobs.linking.review import review_table
+from geomml._jobs.linking.wording import cautions
 from geomml._tables.read import open_source, options_from
 
 READING = "id", "ignore", "missing", "sep", "decimal", "encoding", "header", "skip_rows", "sheet", "keep_footer"
@@ -118,5 +119,5 @@ def _frames(
     sources: list[Any], options: ReadOptions, known: Any, many: bool, on: list[str], return_review: bool
 ) -> tuple[pl.DataFrame, pl.DataFrame | None, list[str]]:
     linkage = linkage_of(tables := read_tables(sources, options), options, known, many, on)
-    notices = [text for table in tables for text in table.notices] + linkage.cautions(option("return_review", True))
+    notices = [text for table in tables for text in table.notices] + cautions(linkage, option("return_review", True))
     return linkage.result(), review_table(linkage) if return_review else None, notices

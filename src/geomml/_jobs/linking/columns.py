@@ -17,6 +17,7 @@ from geomml._tables.inference.dates import DAY_FIRST, form_shown, seconds_of, wr
 from geomml._tables.inference.labels import find_column, named_columns
 
 LEAST_SHARED_WORDS = 0.3  # An unpaired column is used if this share of its words occurs in the other table.
+NAME_LENGTH = 7  # Values that are this long on average are taken for names, however few they are.
 Pairing = tuple[str | None, ...]  # a column's name in each table, or None where that table lacks it
 
 
@@ -40,9 +41,8 @@ class CodedColumn:
     @property
     def has_names(self) -> bool:
         """Whether it holds names, codes or other free text, rather than amounts or a few short categories."""
-        return self.is_text and (
-            len(self.values) > FEW_CATEGORIES or self.values.str.len_chars().to_numpy().mean() >= 7
-        )
+        is_varied = len(self.values) > FEW_CATEGORIES
+        return self.is_text and (is_varied or self.values.str.len_chars().to_numpy().mean() >= NAME_LENGTH)
 
 
 def paired_columns(tables: Sequence[Records], on: Sequence[str]) -> list[Pairing]:
@@ -96,7 +96,7 @@ def _chosen_pairing(tables: Sequence[Records], entry: str) -> Pairing:
 
 def _shares_words(cells: pl.Series, other: Records, names: list[str]) -> bool:
     def words_of(column: pl.Series) -> pl.Series:
-        return normalised(column.cast(pl.String)).str.extract_all(r"\w{3,}").explode(empty_as_null=True).drop_nulls()
+        return normalised(column.cast(pl.String).unique()).str.join(" ").str.extract_all(r"\w{3,}")[0]
 
     own = words_of(cells).unique()
     shared = own.is_in(pl.concat([words_of(other.cells[name]) for name in names]).unique().implode())

@@ -9,11 +9,13 @@ import polars as pl
 from scipy import sparse
 
 from geomml._core.arrays import Floats, Ints, row_blocks, sums_by
+from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.threads import share_out
 from geomml._jobs.linking.columns import CodedColumn
 from geomml._jobs.linking.tokens import bins, trigrams, words
 
 LEAST_WEIGHT = 0.3  # Even a token that every row has weighs this much.
+MOST_CHARACTERS, VIEWED_CHARACTERS = 300, 100  # of a cell, for comparing it in its column and in the whole row
 
 
 class TokenVectors:
@@ -43,14 +45,20 @@ class Field:
     column: CodedColumn
     codes: Ints
     counts: Floats  # of each value
-    vectors: TokenVectors  # of each value
+    seed: int  # It places the bins of a column of amounts.
 
     @staticmethod
     def of(column: CodedColumn, rows: Ints, seed: int) -> "Field":
         codes = column.codes[rows]
-        counts = sums_by(codes[codes >= 0], None, len(column.values))
-        tokens = trigrams(column.values) if column.is_text else bins(_positions(column.values.to_numpy()), seed)
-        return Field(column, codes, counts, TokenVectors(tokens, counts))
+        return Field(column, codes, sums_by(codes[codes >= 0], None, len(column.values)), seed)
+
+    @cached_property
+    def vectors(self) -> TokenVectors:
+        """One for each value."""
+        values = self.column.values
+        if self.column.is_text:
+            return TokenVectors(trigrams(values.str.slice(0, MOST_CHARACTERS)), self.counts)
+        return TokenVectors(bins(_positions(values.to_numpy()), self.seed), self.counts)
 
     @property
     def surprises(self) -> Floats:
@@ -91,7 +99,6 @@ VIEWS: dict[str, Callable[[pl.Series], sparse.csr_array]] = {
     "codes": _model_codes,
     "numbers": lambda texts: words(texts.str.extract_all(r"\d+").list.join(" ")),
 }
-VIEWED_CHARACTERS = 100
 
 
 def view_vectors(fields: Sequence[Field], view: str) -> TokenVectors:

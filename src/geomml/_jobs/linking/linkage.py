@@ -10,12 +10,11 @@ from scipy.special import expit
 from geomml._core.arrays import Floats, Ints, row_blocks
 from geomml._core.runtime.caching import cached_property
 from geomml._core.runtime.memory import check_fits
-from geomml._files.options import TableError, counted, listed, option
+from geomml._files.options import TableError, listed, option
 from geomml._jobs.linking.answers import Answers, correction
 from geomml._jobs.linking.columns import Pairing, coded_columns
 from geomml._jobs.linking.comparisons import Comparisons
 from geomml._jobs.linking.copies import Copies
-from geomml._jobs.linking.evidence import SMALL_TABLE
 from geomml._jobs.linking.fields import Field
 from geomml._jobs.linking.groups import best_by_row, merged_groups, partners
 from geomml._jobs.linking.probabilities import Scores, scored
@@ -24,8 +23,7 @@ from geomml._jobs.linking.records import Records
 MOST_FIELDS = 40  # Of more columns, those whose values vary most are compared.
 BYTES_PER_ROW, BYTES_PER_CELL = 2000, 200
 DOUBTFUL = np.log(4)  # A row whose best pair has log odds within this of 0 is in doubt.
-SURE = np.log(19)  # A small table gets a caution unless all its matches have at least these log odds.
-# With fewer rows in doubt for each matched one, the threshold counts as settled. The second caps that ratio.
+# The threshold is settled if the rows in doubt, for each matched row, are fewer than the first. The second is a cap.
 LITTLE_DOUBT, MOST_DOUBT = 0.15, 1.5
 # The prior standard deviations of what answers add to the log odds: a constant, and two kinds of slope.
 OFFSET_SPREAD, SLOPE_SPREAD, DIFFERENCE_SPREAD = 1.0, 0.15, 1.2
@@ -106,12 +104,6 @@ class Linkage:
             return self.groups[0][self.pairs[0]] == self.groups[0][self.pairs[1]]
         return np.bincount(self.taken, minlength=len(self.log_odds)) > 0
 
-    @property
-    def n_doubtful(self) -> int:
-        """The number of rows, of the left table or the only one, whose best pair may well go either way."""
-        best = best_by_row(self.pairs, self.log_odds, len(self.copy_of))[: len(self.tables[0])]
-        return int((np.abs(best) < DOUBTFUL).sum())
-
     def side(self, number: int, pairs: Ints) -> tuple[Records, Ints]:
         """Return the table of some pairs' left or right rows, and those rows' positions in it."""
         table = min(number, len(self.tables) - 1)
@@ -122,45 +114,11 @@ class Linkage:
         return {name: table.ids.gather(rows) for name, (table, rows) in sides.items()}
 
     def result(self) -> pl.DataFrame:
+        """Return the table that `link` or `dedupe` gives."""
         if len(self.tables) == 1:
             return pl.DataFrame({"id": self.tables[0].ids, "group": self.groups[0] + 1, "probability": self.groups[1]})
         taken = self.taken[np.argsort(self.pairs[0, self.taken], stable=True)]
         return pl.DataFrame(self.ids(taken) | {"probability": expit(self.log_odds[taken])})
-
-    def summary(self) -> str:
-        """Say in a sentence or two what was found."""
-        n_answers = int(np.isinf(self.log_odds).sum())
-        honoured = f" That includes your {counted(n_answers, 'answer')}." * bool(n_answers)
-        if len(self.tables) == 2:
-            lone = [
-                counted(len(table) - len(np.unique(rows)), "row")
-                for table, rows in (self.side(n, self.taken) for n in (0, 1))
-            ]
-            found = counted(len(self.taken), "match", "matches")
-            return f"{found}, which leaves {lone[0]} on the left and {lone[1]} on the right without one.{honoured}"
-        sizes = np.bincount(self.groups[0])
-        groups, rows = counted(int((sizes > 1).sum()), "group"), counted(int(sizes[sizes > 1].sum()), "row")
-        left = f"One row of each group would leave {len(sizes):,} of the {len(self.copy_of):,}."
-        return (f"{groups} of duplicates, with {rows}. {left}" if sizes.max() > 1 else "No duplicates.") + honoured
-
-    def cautions(self, review: str) -> list[str]:
-        """Say what the data left open. `review` is how the caller asks for pairs to review."""
-        told = []
-        if self.doubt and self.n_doubtful:
-            told.append(
-                f"The data do not settle where matches end, and {counted(self.n_doubtful, 'row')} could go either way. "
-                f"Only pairs with a probability over {expit(self.threshold):.0%} were matched. To settle more, answer "
-                f"the pairs from {review}, and give them to {option('known')}."
-            )
-        if len(self.copy_of) <= SMALL_TABLE and (self.log_odds[self.is_matched] < SURE).any() and not told:
-            told.append(f"So few rows can hardly show which values are rare. Check the matches, or use {review}.")
-        # Equal rows that a person parted need no word.
-        is_parted = (self.log_odds > -np.inf) & ~self.is_matched & np.equal(*self.copy_of[self.pairs])
-        if apart := int(np.count_nonzero(is_parted & (self.log_odds <= self.threshold))):
-            told.append(
-                f"Left {counted(apart, 'row')} apart from an equal row, since such common values can agree by chance."
-            )
-        return told
 
 
 def distinct_rows(

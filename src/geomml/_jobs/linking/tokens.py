@@ -7,13 +7,12 @@ from scipy import sparse
 from geomml._core.arrays import Floats, Ints
 
 TOKEN_BITS = 21
-MOST_CHARACTERS = 300  # Only this much of each cell is compared.
 N_SCALES = 12  # A number falls in one bin at each of this many widths, each half of the one before.
 
 
 def normalised(texts: pl.Series) -> pl.Series:
     """Drop case, accents and punctuation, so that "O'Brien, José" becomes "obrien jose" and "LC-200" "lc200"."""
-    texts = texts.str.slice(0, MOST_CHARACTERS).str.normalize("NFKD").str.to_lowercase()
+    texts = texts.str.normalize("NFKD").str.to_lowercase()
     texts = texts.str.replace_all(r"[\u0300-\u036f\p{Cf}]", "").str.replace_all(r"\b[-/.'’]\b", "")
     return texts.str.replace_all(r"[\W_]+", " ").str.strip_chars()
 

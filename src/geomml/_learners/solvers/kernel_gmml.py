@@ -2,6 +2,13 @@
 
 D is how much the fit varies in each direction, and S how much it would by chance. Every other quantity is likewise
 multiplied by the ratio of what the fit shows to what chance would, which is MacKay's update.
+
+| What is updated                     | By                                          | With a prior that      |
+|-------------------------------------|---------------------------------------------|------------------------|
+| The variances of the kernel's parts | αᵀKα ÷ tr(CK), for their part of K          | columns are alike      |
+| Each column's weight                | its own ratio of D to S                     | columns weigh alike    |
+| Each ramp's slope                   | its own excess of D over S                  | columns are straight   |
+| The directions                      | the geometric mean of the off-diagonal part | columns are not mixed  |
 """
 
 from collections.abc import Sequence

@@ -1,4 +1,18 @@
-"""LocalGMML: GMML's closed form, repeated on each row's neighbours. docs/method.md gives the recipe."""
+"""LocalGMML: GMML's closed form, repeated on each row's neighbours.
+
+With n rows and d columns, step(S, D) is S⁻¹ #½ D after each matrix is scaled to trace 1, shrunk off its diagonal and
+given a ridge. L starts as the step of the all-pairs S and D. Then each round does this:
+
+1. Draw anchor rows, and find each one's nearest rows in its class and in other classes, passing over near-copies.
+2. Weigh a neighbour at squared distance g by exp(−g/τ), where τ follows the spacing of rows near the anchor. `hit` is
+   the own class's share of the weight, and `miss` is the rest.
+3. Sum the differences' outer products into S and D, with each anchor weighted by miss^1.5 · hit^0.75.
+4. Multiply L by a power of step(S, D). The power shrinks from round to round, and in each direction by as much as the
+   anchors disagree.
+
+For a continuous target, an anchor's nearest rows are taken whatever their values. One whose value differs by g counts
+s = exp(−g² / (2 · mean g²)) in S, and 1 − s in D.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,16 @@
-"""MatchGMML: GMML's closed form, repeated against each query's nearest wrong documents, for the cosine."""
+"""MatchGMML: GMML's closed form, repeated against each query's nearest wrong documents, for the cosine.
+
+Let shrink(M, ρ) = d · M / tr M + ρI.
+
+1. Start from LᵀL = shrink(Σ vvᵀ, 2)⁻¹, where v is a query less its document.
+2. Map the rows and scale them to unit length. For each match, find the 5 nearest wrong documents. Each has the odds
+   exp(20 · (its cosine − the match's)), and so a softmax weight w; the match weighs their sum. Do the same from the
+   query to other queries, and from the document to other documents. Those rivals, and rows of the corpus, have 0.1
+   taken off their cosine. Records that are linked, at any remove, are never rivals.
+3. S sums w vvᵀ over the matches, and D over the rivals. Each pair also adds w (1 − cosine)(xxᵀ + yyᵀ) to the other
+   side, where x and y are its rows. That makes D − S the gradient of the softmax loss, lengths included.
+4. Multiply L by a factor of shrink(S, ½)⁻¹ #½ shrink(D, ½), and go back to 2.
+"""
 
 from collections import deque
 from collections.abc import Iterator

@@ -1,4 +1,8 @@
-"""Fit the backups, which predict later rows without the time, and rows of new groups without the group."""
+"""Fit the backups, which predict later rows without the time, and rows of new groups without the group.
+
+For later rows they are trees on recent rows without the time or the season, and trees on all dates with the season. For
+new groups they are trees that stop early on whole groups. A model that has no trees gets linear backups.
+"""
 
 from dataclasses import dataclass, replace
 

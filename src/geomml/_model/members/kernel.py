@@ -1,4 +1,8 @@
-"""The kernel member: the Gaussian process that KernelGMML learns, or else another rule under its metric."""
+"""The kernel member: the Gaussian process that KernelGMML learns, or else another rule under its metric.
+
+Leave-one-out errors only show how far intervals can narrow. They do not weigh the member, since they leak through
+target encodings.
+"""
 
 import numpy as np
 

@@ -2,6 +2,8 @@
 
 It works like a valuer who takes the prices of similar houses and adjusts each for how it differs. Nothing is solved in
 advance, so an added row affects predictions at once.
+
+Weights from kriging did no better than these, and cost a solve for each row.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,8 @@
-"""Kernel ridge regression on the cases' outcomes: class shares, or values."""
+"""Kernel ridge regression on the cases' outcomes: class shares, or values.
+
+With r the distance over the mean distance, the kernel is exp(−r/2) or (1 + r) exp(−r). More than a few thousand rows
+are solved in overlapping k-means cells.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
