@@ -12,6 +12,7 @@ pytestmark = pytest.mark.usefixtures("plants")
 QUICK = "compare plants.csv --label kind --methods euclidean,gmml --no-baselines"
 
 
+@pytest.mark.slow
 def test_results_go_to_standard_output_and_notices_to_standard_error():
     result = run("compare plants.csv --label kind")
     verdict, rivals, classes, methods, last = (part.splitlines() for part in result.stdout.split("\n\n"))

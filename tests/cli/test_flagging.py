@@ -54,6 +54,7 @@ def test_flags_need_two_classes(plants, label, cause):
     assert cause in " ".join(run("predict m plants.csv --top 0.1", 1).stderr.split())
 
 
+@pytest.mark.slow
 def test_the_report_counts_what_each_choice_catches(rare):
     run("compare t.csv --label kind --methods gmml --no-baselines --report r.html")
     section = Path("r.html").read_text("utf-8").partition("How many rows to flag")[2].partition("</table>")[0]

@@ -47,6 +47,7 @@ def long_job(plants):
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(long_job):
     with subprocess.Popen(long_job, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         assert process.stdout.readline().startswith(b"id,neighbor_1")
@@ -72,6 +73,7 @@ def test_an_interruption_leaves_no_traceback_and_no_file(plants, number, output)
 
 
 @posix_only
+@pytest.mark.slow
 def test_a_progress_bar_shows_at_a_terminal(plants):
     screen, terminal = os.openpty()
     words, shown = [*GEOMML, "compare", "plants.csv", "--label", "kind", "--folds", "2"], b""

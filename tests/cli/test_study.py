@@ -12,6 +12,7 @@ from geomml._jobs.comparison.study import GRID, score_split
 from tests.support import blobs, run
 
 
+@pytest.mark.slow
 def test_without_voice_the_other_tables_run(folder, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(folder))
     result = run("study --repeats 2 --out results --json")

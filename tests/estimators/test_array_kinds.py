@@ -132,6 +132,7 @@ def test_gradients_flow_through_transform():
 @pytest.mark.parametrize("kind", [GMML, LocalGMML, PairGMML, PairITML])
 @pytest.mark.parametrize("shape", [(60, 4), (12, 30)])
 @pytest.mark.parametrize("library", ["torch", "jax.numpy", "jax.numpy bfloat16", "xarray"])
+@pytest.mark.slow
 def test_narrow_floats_and_other_libraries(kind, shape, library):
     module = pytest.importorskip(library.split()[0])
     X, y = blobs(*shape)

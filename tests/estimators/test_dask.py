@@ -43,6 +43,7 @@ def test_arrays(client, offset, tolerance, label_chunks):
 
 
 @pytest.mark.parametrize("n_components", [None, 2])
+@pytest.mark.slow
 def test_local_gmml_is_the_same_where_the_sample_holds_every_row(client, n_components):
     model = LocalGMML(n_components=n_components).fit(da.from_array(X, (CHUNKS, 4)), da.from_array(Y, 1100))
     assert_same_metric(model, LocalGMML(n_components=n_components).fit(X, Y), 1e-4)

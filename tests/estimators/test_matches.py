@@ -139,6 +139,7 @@ def test_unusable_documents(documents, message):
 
 
 @pytest.mark.parametrize("kind", ["npy", "parquet"])
+@pytest.mark.slow
 def test_the_command_from_vectors_to_an_export(kind, folder):
     (queries, documents), corpus = matches(), matches(300, seed=2)[1]
     for name, rows in (("q", queries), ("d", documents), ("c", np.r_[corpus, documents[:50]])):

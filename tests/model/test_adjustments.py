@@ -38,6 +38,7 @@ def total_of(entry):
 
 
 @each_rule
+@pytest.mark.slow
 def test_amounts_are_those_of_the_true_price(settings):
     (X, y), new = homes(), homes(15, seed=1)[0].assign(pool=0.0)
     model, errors = geomml.MetricRegressor(**settings).fit(X, y), []
@@ -122,6 +123,7 @@ def test_a_unanimous_vote_has_a_finite_account():
 
 @pytest.mark.filterwarnings("ignore:(Set aside|Filled in)")
 @pytest.mark.parametrize("metric", ["local-gmml", "kernel-gmml", "boosted-gmml"])
+@pytest.mark.slow
 def test_every_kind_of_column_is_explained_by_its_own_name(metric):
     orders = order_table()
     X = orders.drop(columns="late").assign(vector=list(np.random.default_rng(0).normal(size=(len(orders), 3))))

@@ -33,6 +33,7 @@ MODELS = {
 
 @each_runner
 @pytest.mark.parametrize("name", MODELS)
+@pytest.mark.slow
 def test_an_export_gives_what_transform_gives(runner, name, folder):
     model, rows = MODELS[name](), pd.concat([PLANTS, NEW])[COLUMNS]
     geomml.save(model, "m")
@@ -58,6 +59,7 @@ def test_an_estimator_saved_from_python_shows_its_cases_values(folder):
         assert list(case["values"].values()) == pytest.approx(X.iloc[case["id"]].tolist())
 
 
+@pytest.mark.slow
 def test_fit_chooses_trees_but_not_for_a_model_without_rows(folder):
     X, values = steps()
     X.assign(y=values).to_csv("t.csv", index=False)

@@ -48,6 +48,7 @@ def model():
 
 
 @pytest.mark.parametrize("n", [1, 12, 60, 2000])
+@pytest.mark.slow
 def test_rows_like_the_training_rows_raise_no_alarm(model, n):
     for rows in [TRAIN[:n], *(homes(n, seed) for seed in range(1, 8))]:
         assert not model.drift(rows)["drifted"].any()
@@ -147,6 +148,7 @@ def test_a_code_for_a_missing_value_is_flagged_and_novel(model):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize(("usual", "other"), [(0, 3), ("open", "closed")])
+@pytest.mark.slow
 def test_a_constant_column_that_changes_is_flagged_and_novel(usual, other):
     model = geomml.fit(TRAIN[["area", "noise", "price"]].assign(gate=usual), "price")
     assert (model.novelty(NEW.assign(gate=other)) == 1).all() and model.novelty(NEW.assign(gate=usual)).mean() < 0.7

@@ -50,6 +50,7 @@ def model(request):
 
 
 @pytest.mark.parametrize(("filters", "passes"), FILTERS, ids=[str(each[0]) for each in FILTERS])
+@pytest.mark.slow
 def test_the_search_is_exact(model, filters, passes):
     found, entries = model.neighbors(NEW, 4, **filters), model.explain(NEW[:8], 4, **filters)
     gaps = cdist(
@@ -147,6 +148,7 @@ def test_an_estimator_without_ids_keeps_no_category_of_refused_rows(folder):
     assert model.neighbors(X[:1].assign(town="Yonder"), 1, same="town")["label_1"].to_list() == [1.0]
 
 
+@pytest.mark.slow
 def test_the_command_leaves_gaps(folder):
     SOLD.to_csv("sold.csv", index=False)
     NEW.to_csv("new.csv", index=False)

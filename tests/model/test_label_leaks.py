@@ -35,6 +35,7 @@ def leak(encoded, labels):
 
 
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.slow
 def test_the_stored_encodings_tell_nothing_of_labels_that_are_noise(change):
     model = MetricClassifier("local-gmml").fit(X, Y)
     # Without their out-of-fold encodings, the same rows do show their labels.

@@ -41,6 +41,7 @@ def test_every_way_to_fit_gives_the_same_answers(plants, method, kind, label):
         assert_allclose(getattr(model, ask)(new), expected, rtol=1e-9)
 
 
+@pytest.mark.slow
 def test_the_score_that_a_comparison_picks_does_not_reach_its_model():
     rng = np.random.default_rng(0)
     y = rng.random(400) < 0.15
@@ -69,6 +70,7 @@ def test_both_doors_warn_of_an_amount_in_another_unit(fit):
 
 
 @pytest.mark.parametrize("n_rows", [300, 2500])
+@pytest.mark.slow
 def test_an_interval_far_beyond_the_training_range_comes_with_a_warning(n_rows):
     X = np.random.default_rng(0).random((n_rows, 2))
     model = MetricRegressor().fit(X, 10 * X[:, 0] + (X[:, 1] > 0.5))
@@ -143,6 +145,7 @@ def test_a_message_names_an_option_as_its_caller_spelled_it(plants):
     assert "--same" in run("explain m plants.csv --same nope", status=1).stderr
 
 
+@pytest.mark.slow
 def test_arrays_load_neither_the_readers_libraries_nor_old_modules():
     code = (
         "import sys, geomml; X, y = geomml.datasets.load('iris'); geomml.MetricClassifier().fit(X, y).predict(X);"

@@ -111,6 +111,7 @@ def test_within_takes_kilometres():
         assert len(ids) == min(5, (own <= 1.5).sum())
 
 
+@pytest.mark.slow
 def test_comparables_are_nearer_and_more_alike_than_the_nearest_points():
     shown, nearest = ids_of(model().neighbors(NEW)), model().kneighbors(NEW)[1]
     lengths = [np.median(np.take_along_axis(km(NEW, HOMES), ids, axis=1)) for ids in (shown, nearest)]

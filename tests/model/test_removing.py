@@ -23,6 +23,7 @@ def smooth_and_stepped(n):
 
 @pytest.mark.parametrize("task", ["values", "classes", "balanced"])
 @pytest.mark.parametrize("rule", ["vote", "kernel", "adjusted", "blend"])
+@pytest.mark.slow
 def test_adding_and_removing_gives_the_first_answers(rule, task):
     X, y = smooth_and_stepped(900)
     settings = {"metric": "boosted-gmml"} if rule == "blend" else {"rule": rule}
@@ -69,6 +70,7 @@ def secret_orders():
 
 
 @pytest.mark.parametrize("method", ["local-gmml", "kernel-gmml", "boosted-gmml", "no label", "estimator"])
+@pytest.mark.slow
 def test_the_file_holds_nothing_that_only_they_had(method, folder):
     orders = secret_orders()
     X = orders.drop(columns="late")

@@ -239,6 +239,7 @@ def test_a_pipeline_is_saved_and_the_command_applies_it(output, plants):
 @pytest.mark.filterwarnings("ignore:Set aside")
 @pytest.mark.parametrize("between", ["passthrough", geomml.GMML()], ids=str)
 @pytest.mark.parametrize("label", ["kind", "plot", "height"])
+@pytest.mark.slow
 def test_a_saved_pipeline_does_all_that_the_commands_model_does(between, label, folder):
     old, new = (plant_table(n, seed).assign(plot=np.arange(n) % 3 * 10 - 5, flat=1) for n, seed in ((90, 0), (12, 1)))
     columns, last = ["id", "width", "leaves", "soil", "flat"], geomml.MetricClassifier()

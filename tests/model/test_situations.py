@@ -92,6 +92,7 @@ def test_one_year_of_a_season_is_expected_to_repeat():
     assert abs(np.mean(MetricRegressor().fit(X[past], y[past]).predict(X[~past]) - y[~past])) < 12
 
 
+@pytest.mark.slow
 def test_an_interval_widens_with_the_distance(rising):
     model, X, _, past = rising
     dates = X["sold"][past].max() + pd.to_timedelta([7, 70, 700, 7000], "D")
@@ -149,6 +150,7 @@ def test_one_stray_date_is_not_the_end_of_the_training_rows(stray):
     ],
     ids=["named", "unnamed", "periods", "a level"],
 )
+@pytest.mark.slow
 def test_dates_in_the_index_are_a_date_column(indexed):
     X, y, past = sales(lambda day: 0.2 * day, n_rows=300)
     model = MetricRegressor().fit(indexed(X[past]), y[past])
@@ -202,6 +204,7 @@ def test_situations_survive_saving_adding_and_removing(tmp_path):
 
 
 @pytest.mark.parametrize("metric", ["auto", "local-gmml"])
+@pytest.mark.slow
 def test_intervals_hold_for_new_patients_and_stay_narrow_for_known_ones(metric):
     (X, y), (new, truth) = visits(150, 7), visits(400, 1, 1000)
     known = np.arange(len(y)) % 7 == 0

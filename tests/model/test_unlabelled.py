@@ -25,6 +25,7 @@ def test_fit_gives_the_command_s_model(method, plants):
         np.testing.assert_allclose(geomml.fit(*given, method=method, id="id").predict_proba(NEW), expected, atol=1e-9)
 
 
+@pytest.mark.slow
 def test_each_column_counts_as_its_weight_says():
     X = order_table().drop(columns=["id", "late"]).assign(vector=list(np.random.default_rng(0).normal(size=(900, 9))))
     for name in X:

@@ -38,6 +38,7 @@ def test_checks_that_scikit_learn_does_not_run_itself(check):
 
 @pytest.mark.parametrize("target", ["classes", "continuous"])
 @pytest.mark.parametrize("case", AWKWARD)
+@pytest.mark.slow
 def test_awkward_tables_work(case, target):
     X, y = AWKWARD[case]
     model = BoostedGMML(target)

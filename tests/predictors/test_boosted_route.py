@@ -90,6 +90,7 @@ def test_adjusted_cases_against_a_loop(target):
 
 @each_target
 @pytest.mark.parametrize("rule", ["adjusted", "blend", "vote", "kernel"])
+@pytest.mark.slow
 def test_a_model_is_saved_whole_and_takes_rows(target, rule, folder):
     model, y = fitted(target, rule), LABELS[target]
     geomml.save(model, "m")

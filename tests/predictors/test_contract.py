@@ -23,6 +23,7 @@ def answers(model, X):
 
 
 @estimator_checks.parametrize_with_checks([MetricClassifier(), MetricRegressor(), geomml.MetricNeighbors()])
+@pytest.mark.slow
 def test_estimator_checks(estimator, check):
     check(estimator)
 

@@ -55,6 +55,7 @@ def test_auto_ranks_rare_events_as_well_as_the_kernel(seed):
 
 @pytest.mark.parametrize(("offset", "scale"), [(1e8, 1), (-3e6, 1), (0, 1e25), (0, 1e-30)])
 @pytest.mark.parametrize("metric", ["euclidean", "auto"])
+@pytest.mark.slow
 def test_units_do_not_spoil_a_table_that_is_held_in_float32(offset, scale, metric, monkeypatch):
     monkeypatch.setattr(training, "FLOAT64_CELLS", 100)
     X, values = noisy(700)

@@ -39,6 +39,7 @@ def answers(model, rows=X[600:]):
 
 
 @each_target
+@pytest.mark.slow
 def test_all_members_are_saved_and_take_and_lose_rows(target, folder):
     model, y = with_all_members(target), LABELS[target]
     expected, before = answers(model), model.score(X[600:], y[600:])
@@ -51,6 +52,7 @@ def test_all_members_are_saved_and_take_and_lose_rows(target, folder):
 
 
 @each_target
+@pytest.mark.slow
 def test_an_explanation_gives_each_members_part(target):
     told = with_all_members(target).explain(X[600:620])
     assert all(f"{name} (weight 0.20)" in str(told) for name in NAMES)
@@ -79,6 +81,7 @@ def test_an_original_class_can_go():
 
 
 @pytest.mark.parametrize("n_rows", [300, 900])
+@pytest.mark.slow
 def test_a_smooth_table_goes_to_the_kernels_and_still_shows_cases(n_rows):
     rows = np.random.default_rng(0).normal(size=(n_rows + 300, 4))
     y = np.sin(rows @ [1, 1, -1, 0.5])
@@ -108,6 +111,7 @@ def test_bent_columns_are_the_sums_of_their_ramps():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_rows_of_one_event_do_not_leak_through_their_encodings():
     """Each event has three rows, whose encodings hold each other's labels. A kernel can learn to read those back."""
     rng = np.random.default_rng(0)

@@ -166,6 +166,7 @@ def test_the_baselines_get_the_same_columns():
 
 
 @pytest.mark.parametrize("flags", ["--method local-gmml", "--method gmml -k 3", "--stream"])
+@pytest.mark.slow
 def test_a_metric_alone_holds_no_rare_word_or_value(folder, flags):
     frame = ORDERS.copy()
     frame.loc[:2, ["shop", "gift", "note"]] = ["qqshop", "qqgift", "ask for qqname"]
@@ -246,6 +247,7 @@ def test_exports_equal_transform(saved):
 
 
 @pytest.mark.parametrize("kind", ["chinese", "codes", "night", "large category", "tick box of ones"])
+@pytest.mark.slow
 def test_the_recipe_reads_each_kind_as_the_model_does(folder, kind):
     column, y = columns_that_tell(np.random.default_rng(0), 400)[kind]
     frame = pd.DataFrame({"told": column, "more": np.random.default_rng(1).normal(size=400)})

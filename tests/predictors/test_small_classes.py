@@ -63,6 +63,7 @@ def test_a_small_distant_class_is_predicted_there_and_nowhere_else(fit, size, ar
     np.testing.assert_allclose(model.predict_proba(X[600:]).sum(axis=1), 1)
 
 
+@pytest.mark.slow
 def test_ten_distinct_rows_among_thousands_are_found():
     rng = np.random.default_rng(0)
     X, y = noisy(rng, 4000, 2)

@@ -24,6 +24,7 @@ def coverage_by_fifth(model, y):
 @each_metric
 @pytest.mark.parametrize("sign", [1, -1])
 @pytest.mark.filterwarnings("ignore:.*unlike all")
+@pytest.mark.slow
 def test_intervals_hold_for_dear_items_as_for_cheap(metric, sign):
     y = sign * np.exp(11 + 0.7 * X[:, 0] + 0.4 * X[:, 1] + 0.25 * NOISE)
     fifths = coverage_by_fifth(MetricRegressor(metric).fit(X[:1000], y[:1000]), y)
@@ -31,6 +32,7 @@ def test_intervals_hold_for_dear_items_as_for_cheap(metric, sign):
 
 
 @each_metric
+@pytest.mark.slow
 def test_a_count_with_many_zeros_is_never_negative(metric):
     y = np.random.default_rng(2).poisson(np.where(X[:, 0] > 0.3, 8 * np.exp(0.5 * X[:, 1]), 0)).astype(float)
     model = MetricRegressor(metric).fit(X[:1000], y[:1000])
@@ -43,6 +45,7 @@ def test_a_count_with_many_zeros_is_never_negative(metric):
 
 @each_metric
 @pytest.mark.parametrize("wild", [999999, -1e12])
+@pytest.mark.slow
 def test_one_wild_value_harms_only_its_neighbourhood(metric, wild):
     y = 50 + 10 * X[:, 0] + NOISE
     with pytest.warns(UserWarning, match=re.escape(f"counts {wild:.12g} as")):

@@ -67,6 +67,7 @@ def test_an_upgraded_model_saves_again(path, tmp_path):
 
 
 @pytest.mark.parametrize(("version", "commit"), COMMITS.items())
+@pytest.mark.slow
 def test_later_pickles_load(version, commit):
     expected = LATER_ANSWERS[version] | json.loads((PICKLES / f"{commit}.json").read_text())
     with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):

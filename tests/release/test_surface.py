@@ -29,6 +29,7 @@ def today(tmp_path_factory):
 
 
 @pytest.mark.parametrize("part", ["names", "keys"])
+@pytest.mark.slow
 def test_nothing_is_gone(released, today, part):
     assert set(released[part]) - set(today[part]) <= REMOVED
 

@@ -122,6 +122,7 @@ def test_every_limit_fires_within_5_seconds_and_500_megabytes(folder):
         assert (seconds < 5, peak < 500) == (True, True), (name, seconds, peak)
 
 
+@pytest.mark.slow
 def test_reading_changes_nothing_in_the_process_and_loads_little(folder):
     frame = plant_table().assign(remark=["x" * 200_000, *[""] * 89])
     frame.to_csv("t.csv", index=False)

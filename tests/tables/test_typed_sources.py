@@ -76,6 +76,7 @@ def test_an_old_workbook():
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas, pa.table, lambda frame: frame.to_dict("list")])
+@pytest.mark.slow
 def test_declared_types_hold_and_every_notice_reaches_the_warnings(library):
     frame = PLANTS.drop(columns="kind").assign(day=np.arange(N), level=7, zone=["NA", "null", "?"] * 30)
     comparison = geomml.compare(library(frame), ["null", "NA", "nan"] * 30, ["euclidean"])
@@ -87,6 +88,7 @@ def test_declared_types_hold_and_every_notice_reaches_the_warnings(library):
         assert told in warnings
 
 
+@pytest.mark.slow
 def test_the_command_tells_each_thing_once():
     PLANTS.to_csv("t.csv", index=False)
     assert run("compare t.csv --label kind --methods euclidean").stderr.count("'id' (identifier)") == 1

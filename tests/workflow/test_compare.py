@@ -122,6 +122,7 @@ def test_bad_requests(settings, message, iris):
 
 
 @pytest.mark.parametrize(("n_rows", "n_classes"), [(20, 2), (48, 2), (90, 9)])
+@pytest.mark.slow
 def test_boosting_can_split_a_small_table(n_rows, n_classes):
     y = np.arange(n_rows) % n_classes
     X = np.random.default_rng(0).normal(size=(n_rows, 3)) + 12 * y[:, None]

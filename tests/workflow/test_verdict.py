@@ -37,6 +37,7 @@ def customers(n, seed=0):
     return X, np.where(rng.random(n) < expit(1.5 * X[:, 0] - 2.7), "yes", "no")
 
 
+@pytest.mark.slow
 def test_a_rare_class_cannot_be_ignored():
     write(*customers(900))
     result = run(f"{QUICK} --save m")
@@ -56,6 +57,7 @@ def test_a_rare_class_cannot_be_ignored():
 
 
 @pytest.mark.parametrize("column", ["patient_id", "ward_code", None])
+@pytest.mark.slow
 def test_many_rows_of_one_patient(column):
     rng, patient = np.random.default_rng(0), np.arange(480) // 8
     X, y = rng.normal(size=(60, 8))[patient] + rng.normal(0, 0.1, (480, 8)), rng.choice(["ill", "well"], 60)[patient]
