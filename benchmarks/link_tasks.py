@@ -15,7 +15,7 @@ MOST_ROWS = 5000  # in a variation
 
 @dataclass(frozen=True)
 class Task:
-    source: str  # Tasks from one source are held out together.
+    source: str
     variation: str
     rows: pd.DataFrame  # of both tables, the left one's first
     entities: np.ndarray

@@ -6,7 +6,6 @@ one of the clump, so a row is also measured against the nearest row of each of m
 """
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from geomml._columns.ranks import RankMap
 from geomml._core.arrays import Floats, row_blocks
@@ -23,10 +22,11 @@ MOST_REFERENCE_ROWS = 4000
 class Outliers:
     def __init__(self, store: Store, space: Space) -> None:
         points, last = store.live_points, space.stages[-1] if space.stages else None
-        self._ranks, self._scales = last if isinstance(last, RankMap) else None, np.ones(points.shape[1])
+        self._ranks = last if isinstance(last, RankMap) else None
         # The rank map draws outlying values in, so it is undone. Each column keeps the spread that it had.
-        self._scales = _spreads(points) / np.maximum(_spreads(self.placed(points)), 1e-300)
-        self.search, rng = ExactSearch(self.placed(points)), np.random.default_rng(0)
+        unranked = self._unranked(points)
+        self._scales = _spreads(points) / np.maximum(_spreads(unranked), 1e-300)
+        self.search, rng = ExactSearch(unranked * self._scales), np.random.default_rng(0)
         rows, size = self.search.rows, min(SAMPLE_ROWS, len(points))
         self._samples = rows[np.concatenate([rng.choice(len(rows), size, replace=False) for _ in range(N_SAMPLES)])]
         self._rounding = 1e-7 * float(_spreads(rows).sum())
@@ -36,19 +36,15 @@ class Outliers:
 
     def placed(self, points: Floats) -> Floats:
         """Move points from the model's space to the one in which remoteness is measured."""
-        placed = points.astype(float)
-        for column, (knots, values) in enumerate(
-            zip(self._ranks.knots, self._ranks.values, strict=True) if self._ranks else ()
-        ):
-            if len(knots) > 2:
-                placed[:, column] = np.interp(placed[:, column], values, knots)
-        return placed * self._scales
+        return self._unranked(points) * self._scales
 
     def distances(self, points: Floats) -> Floats:
         """Return each point's mean distance to the samples, to the small samples, and to its nearest neighbours.
 
         A point that equals a stored row is taken to be that row, which then does not count as its neighbour.
         """
+        from scipy.spatial.distance import cdist  # Every model loads this module, and most need no SciPy.
+
         rows, means = self.placed(points), np.empty((len(points), 3))
         nearest = self.search.nearest(rows, min(SPACING_NEIGHBORS + 1, len(self.search.rows)))[1]
         is_equal = nearest <= self._rounding
@@ -65,6 +61,14 @@ class Outliers:
     def novelty(self, distances: Floats) -> Floats:
         """Return the share of the stored rows that are less remote than rows at these `distances`."""
         return 1 - np.searchsorted(self._usual_rarities, self._rarities(distances), "right") / len(self.usual)
+
+    def _unranked(self, points: Floats) -> Floats:
+        unranked = points.astype(float)
+        if self._ranks is not None:
+            for column, (knots, values) in enumerate(zip(self._ranks.knots, self._ranks.values, strict=True)):
+                if len(knots) > 2:
+                    unranked[:, column] = np.interp(unranked[:, column], values, knots)
+        return unranked
 
     def _rarities(self, distances: Floats) -> Floats:
         """Return the share of stored rows that are as far out, by whichever of the three distances makes that least."""

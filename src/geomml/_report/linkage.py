@@ -10,7 +10,6 @@ from scipy.special import expit
 
 from geomml._core.arrays import Ints
 from geomml._core.text import shortened
-from geomml._jobs.linking.groups import best_by_row
 from geomml._jobs.linking.linkage import Linkage
 from geomml._jobs.linking.review import side_by_side
 from geomml._jobs.linking.wording import cautions, summary
@@ -21,8 +20,7 @@ Marked = list[tuple[str, bool]]  # the pieces of a text, and whether each differ
 
 
 def render_linkage(linkage: Linkage) -> str:
-    odds, is_matched = linkage.log_odds, linkage.is_matched
-    best = best_by_row(linkage.pairs, odds, len(linkage.copy_of))
+    odds, is_matched, best = linkage.log_odds, linkage.is_matched, linkage.best
     bins = (expit(best[: len(linkage.tables[0])]) * N_BINS).astype(int).clip(max=N_BINS - 1)
     # A pair that is not its rows' best says more about its rivals than about the threshold.
     (shown,) = (np.isfinite(odds) & (odds == best[linkage.pairs]).all(axis=0)).nonzero()

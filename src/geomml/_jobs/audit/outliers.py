@@ -21,7 +21,7 @@ def outliers(table: Table) -> list[dict[str, Any]]:
         return []
     with silenced():
         model = MetricNeighbors().fit(table)._fitted
-    scores, points, names = model.outliers, model.space(table.features), table.schema.feature_names
+    scores, points, names = model.outliers, model.members[0].points, table.schema.feature_names
     distances, (low, usual, high) = scores.distances(points), np.quantile(scores.usual, [0.25, 0.5, 0.75], axis=0)
     fences = np.maximum(high + FENCE * (high - low), np.maximum(LEAST_RATIO * usual, LEAST_DISTANCES))
     (rows,) = (distances > fences).any(axis=1).nonzero()

@@ -1,6 +1,5 @@
 """A person's answers to whether pairs are the same: read them, and learn from them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -37,7 +36,7 @@ def read_answers(known: Any, tables: Sequence[Records]) -> Answers:
     answers: dict[tuple[int, int], bool] = {}
     names = [name for table in tables for name in table.ids.cast(pl.String)] if known is not None else []
     for source in () if known is None else known if is_several else [known]:
-        raw = open_source(os.fspath(source) if is_path(source) else source, ReadOptions(task=UNLABELLED))
+        raw = open_source(source, ReadOptions(task=UNLABELLED))
         for pair, is_same in _answers_in(raw, tables):
             if answers.setdefault(pair, is_same) != is_same:
                 raise TableError(

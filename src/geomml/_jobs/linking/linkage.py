@@ -82,6 +82,11 @@ class Linkage:
         return self.doubt / (2 + 2 * self.doubt) if len(self.tables) == 1 else 0.0
 
     @cached_property
+    def best(self) -> Floats:
+        """The log odds of each row's likeliest pair."""
+        return best_by_row(self.pairs, self.log_odds, len(self.copy_of))
+
+    @cached_property
     def taken(self) -> Ints:
         """The numbers of the matched pairs of two tables."""
         return partners(self.pairs, self.log_odds, self.many)
@@ -92,9 +97,8 @@ class Linkage:
         n_rows = len(self.copy_of)
         groups, weakest = merged_groups(self.pairs, self.log_odds, n_rows, self.threshold)
         _, first, groups, sizes = np.unique(groups, return_index=True, return_inverse=True, return_counts=True)
-        best = best_by_row(self.pairs, self.log_odds, n_rows)
         # The rows at a group's core are as sure as their best pair.
-        odds = np.where(sizes[groups] > 1, np.minimum(weakest, best), -best)
+        odds = np.where(sizes[groups] > 1, np.minimum(weakest, self.best), -self.best)
         return np.argsort(np.argsort(first))[groups], expit(odds)
 
     @cached_property

@@ -96,8 +96,8 @@ class Scores:
     has_valley: bool  # whether few pairs lie between the matches and the rest
 
 
-def scored(compared: Comparisons, many: bool, coefficients: Sequence[Coefficients] = ()) -> Scores:
-    coefficients = coefficients or (TWO_TABLES if compared.n_left else ONE_TABLE)
+def scored(compared: Comparisons, many: bool) -> Scores:
+    coefficients = TWO_TABLES if compared.n_left else ONE_TABLE
     evidence, metric = deque(rounds(compared, many, coefficients), 1).pop()
     assert metric is not None
     log_odds = log_odds_of(evidence, coefficients, N_ROUNDS)

@@ -5,7 +5,6 @@ from scipy.special import expit
 
 from geomml._files.options import counted, option
 from geomml._jobs.linking.evidence import SMALL_TABLE
-from geomml._jobs.linking.groups import best_by_row
 from geomml._jobs.linking.linkage import DOUBTFUL, Linkage
 
 SURE = np.log(19)  # A small table gets a caution unless all its matches have at least these log odds.
@@ -30,7 +29,7 @@ def summary(linkage: Linkage) -> str:
 
 def cautions(linkage: Linkage, review: str) -> list[str]:
     """Say what the data left open. `review` is how the caller asks for pairs to review."""
-    best = best_by_row(linkage.pairs, linkage.log_odds, len(linkage.copy_of))[: len(linkage.tables[0])]
+    best = linkage.best[: len(linkage.tables[0])]
     told, n_doubtful = [], int((np.abs(best) < DOUBTFUL).sum())
     if linkage.doubt and n_doubtful:
         told.append(
