@@ -128,10 +128,8 @@ class ReadsTables(ClassNamePrefixFeaturesOutMixin, Estimator):
         features = replace(features, numeric=np.array(features.numeric))  # The caller may go on to change X.
         schema = sparse_columns.schema if sparse_columns else Schema.of_numbers(matrix.shape[1], self._column_names)
         with_gaps = [schema.numeric[j] for j in np.flatnonzero(np.isnan(features.numeric.sum(axis=0)))]
-        schema, ids = (
-            replace(schema, task=UNLABELLED, with_gaps=with_gaps),
-            RowIds.of(np.arange(len(features)), index_of(X)),
-        )
+        schema = replace(schema, task=UNLABELLED, with_gaps=with_gaps)
+        ids = RowIds.of(np.arange(len(features)), index_of(X))
         return TrainingData(features, schema, ValueTarget(np.zeros(len(features))), Classes.of(), ids), sparse_columns
 
 

@@ -18,10 +18,8 @@ PREDICTED_ROWS, LEAST_PREDICTED, TOTAL_PREDICTED = 1000, 50, 40_000
 
 def drift_report(model: Model, parts: Iterable[Features]) -> dict[str, Any]:
     """Return what `geomml drift --json` prints."""
-    training, sample = (
-        TrainingSample(model.rows.values("drift")[model.rows.drawn(COMPARED_ROWS)]),
-        RowSample(COMPARED_ROWS),
-    )
+    training = TrainingSample(model.rows.values("drift")[model.rows.drawn(COMPARED_ROWS)])
+    sample = RowSample(COMPARED_ROWS)
     for features in parts:
         sample.note(features)
     shifts, drifted = training.shifts(new := sample.rows)

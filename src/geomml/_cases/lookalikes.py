@@ -58,10 +58,8 @@ def _unsupervised_space(model: Model) -> tuple[Space, Floats]:
     """Return an unsupervised map and the stored rows under it, since a supervised metric ignores most columns."""
     if not model.has_label:
         return model.space, model.predictor.members[0].points
-    features, schema = (
-        replace(model.rows.values("lookalikes"), cross_fitted=None),
-        replace(model.schema, task=UNLABELLED),
-    )
+    features = replace(model.rows.values("lookalikes"), cross_fitted=None)
+    schema = replace(model.schema, task=UNLABELLED)
     data = TrainingData(features, schema, ValueTarget(np.zeros(len(features))), Classes.of(), model.rows.ids)
     training = Training(data, FitSettings("euclidean", np.random.default_rng(0), rule="plain"))
     return training.columns, training.rows

@@ -40,10 +40,8 @@ class Encoder:
         """Encode rows. Stored rows keep their out-of-fold target encodings, and others use those fitted on all rows."""
         if (own := features.cross_fitted) is None:
             return _side_by_side([step.transform(features) for step in self.steps])
-        outputs, is_new = (
-            [step.transform(features) for step in self.steps if not step.learns_from_labels],
-            np.isnan(own[:, 0]),
-        )
+        outputs = [step.transform(features) for step in self.steps if not step.learns_from_labels]
+        is_new = np.isnan(own[:, 0])
         if is_new.any():
             own = own.copy()
             own[is_new] = np.hstack([step.transform(features[is_new]) for step in self.learned_steps])

@@ -105,10 +105,8 @@ class Vocabulary:
             row.discard(None)
             rows.append(row)
         sizes = np.fromiter(map(len, rows), np.intp, len(rows))
-        found, owners = (
-            np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum()),
-            np.arange(len(rows)).repeat(sizes),
-        )
+        found = np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum())
+        owners = np.arange(len(rows)).repeat(sizes)
         weights = self.rarity.take(found)
         return weights / np.sqrt(sums_by(owners, weights**2))[owners], found, np.append(0, sizes.cumsum())
 

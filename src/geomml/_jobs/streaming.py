@@ -180,16 +180,12 @@ def fit_stream(table: StreamedTable, estimator: MetricPredictor) -> Any:
         METHODS[method].new_learner(estimator.random_state, estimator.n_components).set_output(transform="default")
     )
     learner.fit(Summary.of_parts(summaries), None)
-    classes, space = (
-        Classes(schema.typed_labels(survey.classes), survey.classes),
-        Space(encoder, stages_of(learner), "euclidean"),
-    )
+    classes = Classes(schema.typed_labels(survey.classes), survey.classes)
+    space = Space(encoder, stages_of(learner), "euclidean")
     if settings.metric_only:
         forget_stream(learner)
-        shares, scoring = (
-            space.importances(learner, len(schema.feature_names)),
-            checked_scoring(settings.scoring, len(sizes)),
-        )
+        shares = space.importances(learner, len(schema.feature_names))
+        scoring = checked_scoring(settings.scoring, len(sizes))
         model = Model(settings.method, schema, space, classes, scoring=scoring, importances=shares)
     else:
         parts = list(zip(*stored, strict=True))

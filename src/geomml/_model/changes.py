@@ -76,10 +76,8 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
     used, first, point_of_row = np.unique(old.point_of_row[kept], return_index=True, return_inverse=True)
     points, n_fitted = [member.points[used] for member in model.members], int((kept < old.n_fitted).sum())
     members = [replace(each, rule=each.rule.without_classes(lost, old.target)) for each in model.members]
-    novelty, repeats = (
-        replace(predictor.novelty, ranges=None, most_missing=0, lone_range=0.0),
-        _repeats_among(model, used),
-    )
+    novelty = replace(predictor.novelty, ranges=None, most_missing=0, lone_range=0.0)
+    repeats = _repeats_among(model, used)
     model = replace(model, classes=model.classes[np.delete(np.arange(len(model.classes)), lost)])
     rows = StoredRows(
         *(

@@ -44,11 +44,9 @@ def _predictor(embedding: Space, cases: Any, rule: Any, calibration: Any, spacin
 
 def table_model(encoder: Encoder, embedding: Space, distance: str, predictor: Any = None, **rest: Any) -> Any:
     """The map, the rows' identifiers and their values stood beside the predictor, and not within it."""
-    ids, originals, space = (
-        rest.pop("ids", None),
-        rest.pop("originals", None),
-        Space(encoder, embedding.stages, distance),
-    )
+    ids = rest.pop("ids", None)
+    originals = rest.pop("originals", None)
+    space = Space(encoder, embedding.stages, distance)
     if predictor is not None:
         ids = ids.to_numpy() if hasattr(ids, "to_numpy") else ids  # A pickle of version 1 holds a polars Series.
         last = 0 if ids is None else max(rest["training_rows"], len(ids) if ids.dtype.hasobject else int(ids.max()))

@@ -45,10 +45,8 @@ class _HashingForest(Forest):
         bits += np.arange(1, X.shape[1] + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)  # SplitMix64
         for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
             bits = (bits ^ bits >> np.uint64(shift)) * np.uint64(factor)
-        by_key, keys = (
-            dict(zip(self.keys.tolist(), self.folds.tolist(), strict=True)),
-            (bits ^ bits >> np.uint64(31)).sum(axis=1),
-        )
+        by_key = dict(zip(self.keys.tolist(), self.folds.tolist(), strict=True))
+        keys = (bits ^ bits >> np.uint64(31)).sum(axis=1)
         return np.array([by_key.get(key, -1) for key in keys.view(np.int64).tolist()], np.int8)
 
 
@@ -94,21 +92,15 @@ def upgraded_state(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     schema = getattr(reading, "schema", reading) or Schema.of_numbers(
         estimator.n_features_in_, own.get("feature_names_in_")
     )
-    classes, metric, shares = (
-        Classes.of(own.pop("classes_", None)),
-        own.get("metric", "boosted-gmml"),
-        own.pop("feature_importances_", None),
-    )
+    classes = Classes.of(own.pop("classes_", None))
+    metric = own.get("metric", "boosted-gmml")
+    shares = own.pop("feature_importances_", None)
     task, scoring = (CLASSES, "accuracy") if len(classes) else (REGRESSION, "r2")
-    schema, sparse_columns = (
-        replace(schema, task=task, label_type=classes.label_type),
-        None if isinstance(reading, Schema) else reading,
-    )
-    method, size, _ = (
-        metric if isinstance(metric, str) else type(metric).__name__,
-        own.pop("n_neighbors_", 0),
-        own.pop("rule_", None),
-    )
+    schema = replace(schema, task=task, label_type=classes.label_type)
+    sparse_columns = None if isinstance(reading, Schema) else reading
+    method = metric if isinstance(metric, str) else type(metric).__name__
+    size = own.pop("n_neighbors_", 0)
+    _ = own.pop("rule_", None)
     outline = Model(method, schema, fitted, classes, None, scoring, size, sparse_columns=sparse_columns)
     model = _model(outline, fitted, own.get("metric_"), own.get("class_weight"))
     # An array's stored importances are kept, since earlier releases computed them in other ways.
@@ -132,10 +124,8 @@ def _model(outline: Model, fitted: Any, learner: Any, class_weight: Any = None) 
     features = old.originals or recovered(space, old.points[old.point_of_row])
     if features is not None and has_no_encoder:
         space = replace(space, encoder=Encoder.of_numbers(np.nan_to_num(features.numeric).mean(axis=0, dtype=float)))
-    columns, own = (
-        Space(space.encoder, space.stages[:n_shared], "euclidean"),
-        replace(space, encoder=None, stages=space.stages[n_shared:]),
-    )
+    columns = Space(space.encoder, space.stages[:n_shared], "euclidean")
+    own = replace(space, encoder=None, stages=space.stages[n_shared:])
     if features is not None and forest is not None:
         features = replace(features, folds=forest.folds_of(columns(features)))
     count = len(old.point_of_row)

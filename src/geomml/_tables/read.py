@@ -36,10 +36,8 @@ from geomml._tables.inference.survey import Survey, Surveyor
 from geomml._tables.schemas import Schema
 from geomml._tables.table import Table
 
-_NAMING_ONE, _NAMING_MANY = (
-    ("label", "group", "id", "time"),
-    ("numeric", "categorical", "date", "text", "ignore", "places"),
-)
+_NAMING_ONE = ("label", "group", "id", "time")
+_NAMING_MANY = ("numeric", "categorical", "date", "text", "ignore", "places")
 _SYNONYMS = {"dates": "date", "place": "places"}
 
 
@@ -138,10 +136,8 @@ def without_outlying_values(table: Table, describe_row: Callable[[int], str] = l
     bounds = bounds_by_name(numeric, table.codes, schema, table.options)
     if not bounds:
         return table
-    schema, numeric = (
-        replace(schema, bounds=schema.bounds | bounds),
-        numeric.copy(order="K") if table.in_memory else numeric,
-    )
+    schema = replace(schema, bounds=schema.bounds | bounds)
+    numeric = numeric.copy(order="K") if table.in_memory else numeric
     notices = [*table.notices, *blank_outlying_values(numeric, schema, describe_row)]
     return replace(table, schema=schema, features=replace(table.features, numeric=numeric), notices=notices)
 

@@ -193,10 +193,8 @@ def _read_trees(text: str, n_leaves: int) -> tuple[Ints, Ints, Floats, Floats, F
     is_split = is_leaf[:, 1:]
     # LightGBM numbers leaf l as the child ~l, which indexes these values from the end.
     values = np.hstack([field("internal_value", float, is_split), field("leaf_value", float, is_leaf)[:, ::-1]])
-    children, trees = (
-        np.dstack([field("left_child", int, is_split), field("right_child", int, is_split)]),
-        np.arange(len(values)),
-    )
+    children = np.dstack([field("left_child", int, is_split), field("right_child", int, is_split)])
+    trees = np.arange(len(values))
     changes = (values[trees[:, None, None], children] - values[:, : n_leaves - 1, None]) * is_split[:, :, None]
     # Rows that go left keep their leaf number, so a split applies to the number of the leftmost leaf below it.
     leftmost = np.where(is_split, children[:, :, 0], -1)

@@ -55,11 +55,9 @@ class Evidence:
     constant = 1.0
 
     def __init__(self, compared: Comparisons, similarities: Floats, earlier: Floats, many: bool) -> None:
-        self.similarity, self.cosine, self.rankings = (
-            similarities,
-            compared.cosines,
-            Rankings.of(compared.pairs, similarities),
-        )
+        self.similarity = similarities
+        self.cosine = compared.cosines
+        self.rankings = Rankings.of(compared.pairs, similarities)
         self._compared, self._pairs, self._earlier = compared, compared.pairs, earlier
         n_left, n_rows = compared.n_left, compared.n_rows
         self._sides = [0] if many else [0, 1]

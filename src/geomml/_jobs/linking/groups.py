@@ -56,11 +56,9 @@ def merged_groups(pairs: Ints, log_odds: Floats, n_rows: int, threshold: float) 
         # A mean hardly exceeds its parts, so a group with no link above the threshold is finished.
         is_kept = is_open[ends].all(axis=0) & (ends[0] != ends[1])
         keys, places = np.unique((ends.min(axis=0) * n_rows + ends.max(axis=0))[is_kept], return_inverse=True)
-        ends, sums, counts = (
-            np.array(np.divmod(keys, n_rows)),
-            sums_by(places, sums[is_kept]),
-            sums_by(places, counts[is_kept]),
-        )
+        ends = np.array(np.divmod(keys, n_rows))
+        sums = sums_by(places, sums[is_kept])
+        counts = sums_by(places, counts[is_kept])
         sizes = np.bincount(groups, minlength=n_rows)[ends]
         lacking = LACKING_WEIGHT * (sizes.min(axis=0) * sizes.max(axis=0).clip(max=EXPECTED_PAIRS) - counts).clip(0)
         means = (sums + LACKING_LOG_ODDS * lacking) / (counts + lacking)

@@ -42,10 +42,8 @@ class Factor:
         from scipy.linalg import get_lapack_funcs
 
         # A small noise would be lost in float32.
-        dtype, extra = (
-            np.float64 if np.quantile(noises, 0.1) < FLOAT32_NOISE * kernel.diagonal().mean() else kernel.dtype,
-            0.0,
-        )
+        dtype = np.float64 if np.quantile(noises, 0.1) < FLOAT32_NOISE * kernel.diagonal().mean() else kernel.dtype
+        extra = 0.0
         for _ in range(12):
             shifted = kernel.astype(dtype)
             shifted.flat[:: len(shifted) + 1] += np.minimum(noises, 1e12) + extra

@@ -66,11 +66,7 @@ def itml_objective(similar: PairSet, dissimilar: PairSet, bounds: tuple[float, f
 
 
 def solve_itml(
-    similar: PairSet,
-    dissimilar: PairSet,
-    bounds: tuple[float, float],
-    gamma: float,
-    stop: Stopping,
+    similar: PairSet, dissimilar: PairSet, bounds: tuple[float, float], gamma: float, stop: Stopping
 ) -> Solution:
     objective = itml_objective(similar, dissimilar, bounds, gamma)
     # The similar pairs set most of the curvature, and in these variables it is about even.

@@ -80,14 +80,7 @@ def lmnn_objective(rows: Floats, targets: Ints, impostors: Ints, push: float, ro
     return objective
 
 
-def solve_lmnn(
-    rows: Floats,
-    codes: Ints,
-    targets: Ints,
-    push: float,
-    stop: Stopping,
-    ridge: float = 0.0,
-) -> Solution:
+def solve_lmnn(rows: Floats, codes: Ints, targets: Ints, push: float, stop: Stopping, ridge: float = 0.0) -> Solution:
     # With the targets fixed the problem is the same in any coordinates, so take well-conditioned ones.
     steps = (rows[targets] - rows[:, None, :]).reshape(-1, rows.shape[1])
     noise = ridge * squared_norms(steps).mean()

@@ -15,11 +15,7 @@ from geomml._learners.supervision.pairs import Pairs, PairSet
 
 
 def learn_lsml(
-    quadruplets: Pairs,
-    gamma: float,
-    prior: str | Array,
-    n_components: int | None,
-    stop: Stopping,
+    quadruplets: Pairs, gamma: float, prior: str | Array, n_components: int | None, stop: Stopping
 ) -> Learned:
     start = prior_for(prior, quadruplets).factor()
     rows = quadruplets.all_rows @ start.T

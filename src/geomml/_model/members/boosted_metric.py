@@ -62,10 +62,8 @@ class BoostedMetric:
         factor = (CLASS_TREND_WEIGHT if data.n_classes else VALUE_TREND_WEIGHT) / (total_spread(trends) or 1)
         learned /= total_spread(outputs @ learned.T) or 1
         matrix = block_diag(factor * np.eye(forest.n_trends), np.vstack([learned, np.diag(scales)[is_weak]]))
-        space, is_pooled = (
-            Space(None, [forest, DenseMap(matrix)], "euclidean", shares),
-            data.n_classes < cases.target.n_classes,
-        )
+        space = Space(None, [forest, DenseMap(matrix)], "euclidean", shares)
+        is_pooled = data.n_classes < cases.target.n_classes
         return cls(space, tree_folds, None if is_pooled else (base, unit / factor))
 
 

@@ -21,10 +21,8 @@ def prior_rows(scores: ValidationScores) -> float | None:
     if len(np.unique(points[n_others > 0])) < LEAST_POINTS:
         return None
     outcomes, weights, target = scores.validation.outcomes, scores.validation.weights, scores.validation.target
-    totals, one_copy = (
-        np.column_stack([sums_by(points, weights * each)[points] for each in outcomes.T]),
-        weights / np.maximum(copies, 1),
-    )
+    totals = np.column_stack([sums_by(points, weights * each)[points] for each in outcomes.T])
+    one_copy = weights / np.maximum(copies, 1)
     rest = np.where(n_others > 0, sums_by(points, weights)[points] - one_copy, np.inf)
     steps = (totals - one_copy[:, None] * outcomes) / np.maximum(rest, 1e-300)[:, None] - scores.expected
     n_others, before = np.maximum(n_others, 0)[:, None], target.losses(scores.expected)
