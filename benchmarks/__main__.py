@@ -9,7 +9,14 @@ from pathlib import Path
 from benchmarks.measure import Unavailable
 
 SUITES = sorted(path.stem for path in Path(__file__).with_name("suites").glob("[a-z]*.py"))
-README_FIGURES = ["raw_tables.first_split", "dated_tables", "arena", "search.normal_rows", "linking", "outliers"]
+# The benchmarks behind docs/benchmarks.md.
+DOCUMENTED = """
+    raw_tables.without_trees raw_tables.banking raw_tables.first_split boosted predictors.tables predictors.letter
+    predictors.fashion arena dated_tables linking outliers
+    search.tables_against_rivals search.flights search.normal_rows search.banking search.changes search.against_hnsw
+    matches.products accuracy.every_table local.against_nca local.letter local.fashion local.banking
+    gmml.against_one_product geodesic.errors large peer.lmnn peer.itml_on_the_same_pairs drop_in.closed_forms cases
+""".split()  # noqa: SIM905
 
 
 def main() -> int:
@@ -17,9 +24,9 @@ def main() -> int:
     parser.add_argument(
         "names",
         nargs="*",
-        default=README_FIGURES,
+        default=DOCUMENTED,
         metavar="SUITE[.BENCHMARK]",
-        help=f"from {', '.join(SUITES)}, or all. By default, those behind the README's figures.",
+        help=f"from {', '.join(SUITES)}, or all. By default, those behind docs/benchmarks.md.",
     )
     parser.add_argument(
         "--data",

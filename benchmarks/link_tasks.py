@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.people import people
-from geomml._jobs.linking.groups import components
+from geomml._core.stats.labels import components
 
 MOST_ROWS = 5000  # in a variation
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.link_tasks import Task
 from benchmarks.measure import Unavailable
-from geomml._jobs.linking.groups import components
+from geomml._core.stats.labels import components
 
 
 class Model(NamedTuple):

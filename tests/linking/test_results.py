@@ -9,6 +9,7 @@ import pytest
 import geomml
 from benchmarks.link_tasks import Task
 from benchmarks.people import people
+from tests.support import ROOT
 
 pytestmark = pytest.mark.filterwarnings("ignore:The data do not settle", "ignore:So few rows")
 
@@ -174,3 +175,26 @@ def test_a_full_name_meets_a_first_name_and_a_surname():
     found = geomml.link(left, joined)
     assert (found["left"] == found["right"]).sum() > 0.6 * len(left.index.intersection(right.index))
     assert (found["left"] == found["right"]).mean() > 0.9
+
+
+@pytest.mark.parametrize("n_rows", [30, 600])
+@pytest.mark.parametrize("column", ["town", "plan"])
+def test_a_row_with_only_a_common_value_matches_no_one(n_rows, column):
+    rows = people(n_rows, 52)[0].assign(town=lambda rows: rows["town"].mask(rows.index % 6 == 0, "Leeds"))
+    sparse = pd.DataFrame({column: rows[column].mode()[:1]}).reindex(columns=rows.columns).astype(object)
+    groups = geomml.dedupe(pd.concat([rows, sparse], ignore_index=True))["group"]
+    assert (groups == groups[-1]).sum() == 1
+    assert 5 not in geomml.link(pd.concat([rows[:5], sparse], ignore_index=True), rows)["left"]
+
+
+def test_a_row_with_only_a_rare_value_still_finds_its_match():
+    rows = people(600, 52, repeated=0)[0].dropna(subset="email", ignore_index=True)
+    found = geomml.link(pd.concat([rows[:200], rows[["email"]][300:301]]), rows)
+    assert (300, 300) in found.select("left", "right").rows()
+
+
+def test_the_readme_gives_what_linking_its_airports_finds():
+    found = geomml.link(*(ROOT / f"examples/airports/{name}.csv" for name in ("ourairports", "openflights")))
+    text, n_equal = (ROOT / "README.md").read_text("utf-8"), (found["left"] == found["right"]).sum()
+    assert f"finds {len(found)} pairs" in text
+    assert f"{n_equal} of the 82" in text

@@ -7,6 +7,7 @@ import pytest
 
 from geomml import read_table
 from geomml._files import delimited, source
+from geomml._files.dialect import find_dialect
 from tests.support import plant_table, run
 from tests.tables.sources import write_sheet
 
@@ -169,3 +170,28 @@ def test_text_that_only_resembles_vectors_or_libsvm():
     ages = read("age,kind\n" + "[0-10),a\n[10-20),b\n[20-30],a\n" * 9)
     assert ages.schema.categorical == {"age": ["[0-10)", "[10-20)", "[20-30]"]}
     assert read("10:30 11:45 1.5 a\n12:10 13:00 2.5 b\n" * 9, 4).details["format"] == "text"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name\nAnn Mercer\nTom Okafor\nLi Wei\nAnn Mercer\n",
+        "full name\nAnn Mercer\nTom Okafor\nLi Wei\nAnn Mercer\n",
+        "address\n14 Mill Road\n2 Castle Lane\n88 Queen Street\n",
+        "name of firm\nAcme Tools Ltd\nBirch\nZenith Paper Mills\nHale and Sons\nNorth Dairy\nOak Hill Farm\n",
+    ],
+)
+def test_spaces_do_not_split_one_column_of_words(text):
+    assert find_dialect(text, None, ()).separator == ","
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("sky wind play\nsunny weak no\nrain strong yes\nrain weak yes\n", ()),
+        ("sky play\nsunny no\nrain yes\nrain yes\n", ["play"]),
+        ("Plants\nheight kind\n1.5 fern\n2.5 moss\n3.5 moss\n4 fern\n", ()),
+    ],
+)
+def test_spaces_do_split_a_table_of_words(text, expected):
+    assert find_dialect(text, None, expected).separator == " "

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import announced, check_table_output
+from geomml._cli.files import announced, check_table_output, write_table
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import shortened
 from geomml._files.options import ReadOptions, counted
@@ -31,7 +31,6 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
     Each label is judged by a model that saw neither its row nor that row's duplicates. With no label, it lists
     duplicates and outliers.
     """
-    from geomml._files.write import write_file
     from geomml._jobs.audit.findings import as_frame, findings_of, read_for_audit
     from geomml._tables.read import open_source
 
@@ -43,7 +42,7 @@ def audit(file: str, output: Path | None, no_label: bool, as_json: bool, seed: i
         findings = findings_of(raw, table, seed, progress)
     if output is not None:
         frame = as_frame(findings)
-        notices(write_file([frame], output))
+        notices(write_table([frame], output))
         notice(f"{output}: {counted(frame.height, 'finding')}.", "Wrote")
     if len(findings["suspects"]) > HARD_TO_TELL * len(table.codes):
         notice(

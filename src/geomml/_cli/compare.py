@@ -7,9 +7,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import read_and_announce, save_and_announce
-from geomml._cli.messages import fail, notice, notices, progress_bar, say, say_json, say_table
-from geomml._core.runtime.atomic import atomic_write
+from geomml._cli.files import read_and_announce, save_and_announce, write_page
+from geomml._cli.messages import fail, notices, progress_bar, say, say_json, say_table
 from geomml._core.text import command_line, printable
 from geomml._files.options import ReadOptions
 
@@ -131,9 +130,7 @@ def compare(
         repeated = {name: settings[name] for name in REPEATED if settings[name] is not None}
         repeated |= {} if settings["baselines"] else {"baselines": False}
         page = render_page(comparison, *origin.repeat_lines([*comparison.diagnostics.methods], repeated), next_command)
-        with atomic_write(report) as output:
-            output.write(page.encode())
-        notice(str(report), "Wrote")
+        write_page(page, report)
     if save is not None and comparison.recommended is not None:
         save_and_announce(comparison.fit_model(metric_only=metric_only), save)
     if as_json:

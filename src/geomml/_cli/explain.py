@@ -9,9 +9,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import open_model
+from geomml._cli.files import open_model, write_page
 from geomml._cli.messages import notice, notices, progress_bar, say, say_json
-from geomml._core.runtime.atomic import atomic_write
 from geomml._files.options import ReadOptions, counted
 
 if TYPE_CHECKING:
@@ -77,9 +76,7 @@ def explain(
         from geomml._report.templates import render_explanations
 
         page = render_explanations(entries, Path(file).name, Path(model).name, loaded.schema.label)
-        with atomic_write(report) as output:
-            output.write(page.encode())
-        notice(f"{report}. It shows training rows, so share it as you would the data.", "Wrote")
+        write_page(page, report, ". It shows training rows, so share it as you would the data.")
     if as_json:
         say_json({"rows": entries})
     else:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from geomml._cli.messages import notice, notices
-from geomml._core.runtime.atomic import errors_naming
+from geomml._core.runtime.atomic import atomic_write, errors_naming
 from geomml._core.text import printable
 from geomml._files.options import ReadOptions, counted, listed, quoted
 
@@ -66,6 +66,12 @@ def write_table(frames: Iterable["pl.DataFrame"], output: Path | None) -> list[s
         written = write_csv(frames, _Screen() if sys.stdout.isatty() else sys.stdout.buffer)
         sys.stdout.flush()
     return written
+
+
+def write_page(page: str, path: Path, remark: str = "") -> None:
+    with atomic_write(path) as file:
+        file.write(page.encode())
+    notice(f"{path}{remark}", "Wrote")
 
 
 class _Screen(io.BytesIO):

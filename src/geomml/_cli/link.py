@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from geomml._cli import flags
-from geomml._cli.files import check_table_output, write_table
+from geomml._cli.files import check_table_output, write_page, write_table
 from geomml._cli.messages import notice, notices, progress_bar
-from geomml._core.runtime.atomic import atomic_write
 from geomml._files.options import UNLABELLED, ReadOptions, counted, listed
 
 if TYPE_CHECKING:
@@ -70,7 +69,6 @@ def _run(
     report: Path | None,
     options: ReadOptions,
 ) -> None:
-    from geomml._files.write import write_file
     from geomml._jobs.linking.api import linkage_of, read_tables
     from geomml._jobs.linking.review import check_holds_no_answers, review_table
     from geomml._jobs.linking.wording import cautions, summary
@@ -95,15 +93,13 @@ def _run(
     if output is not None:
         notice(f"{output}: {counted(result.height, 'pair' if len(files) == 2 else 'row')}.", "Wrote")
     if review is not None:
-        notices(write_file([pairs := review_table(linkage)], review))
+        notices(write_table([pairs := review_table(linkage)], review))
         way = f" Put yes or no under 'same', and run again with --known {review}." * bool(pairs.height)
         notice(f"{review}: {counted(pairs.height, 'pair')} to review.{way}", "Wrote")
     if report is not None:
         from geomml._report.linkage import render_linkage
 
-        with atomic_write(report) as file:
-            file.write(render_linkage(linkage).encode())
-        notice(f"{report}.", "Wrote")
+        write_page(render_linkage(linkage), report)
 
 
 def _announce_columns(linkage: "Linkage", *, is_chosen: bool) -> None:

@@ -37,8 +37,6 @@ def open_delimited(source: Source, encoding: str, options: ReadOptions, expected
     first = text.partition("\n")[0].strip('" ').casefold()
     is_one_column = options._is_value and [first] == [name.casefold() for name in expected]
     dialect = find_dialect(text, options.sep or ("," if is_one_column else None), expected)
-    if dialect.separator == " " and options._holds_names and not options.sep:
-        dialect = Dialect(",")
     check_fields(text, dialect, source.name)
     records = [(skip + line + 1, list(map(str.strip, row))) for line, row in dialect.records(text, strict=False)]
     empty = {number: len(row) for number, row in records if not any(row)}

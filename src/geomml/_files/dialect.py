@@ -122,4 +122,17 @@ def _merit(dialect: Dialect, text: str, expected: Sequence[str]) -> float:
     leftovers = sum(any(mark in cell for mark in ";\t|") or cell.endswith(",") for cell in cells)
     names = {name for name in expected if not looks_numeric(name)}
     named = any(len(row) == width and names.intersection(map(str.strip, row)) for row in rows[:10])
-    return 2 * count / len(rows) + named / 2 + (sum(map(looks_numeric, cells)) - leftovers) / len(cells)
+    n_numbers = sum(map(looks_numeric, cells))
+    if dialect.separator == " " and not named and 2 * n_numbers < len(cells) and _are_phrases(rows, width, n_numbers):
+        return 0
+    return 2 * count / len(rows) + named / 2 + (n_numbers - leftovers) / len(cells)
+
+
+def _are_phrases(rows: list[Row], width: int, n_numbers: int) -> bool:
+    """Whether rows that spaces cut mostly into words are really one column, such as a list of names or addresses."""
+    body = rows[len(rows) // 3 :]
+    if sum(len(row) != width for row in body) > max(0.03 * len(body), 1):
+        return True
+    # One word above the rows is their heading, unless a row of words follows it as the header of some numbers.
+    has_one_heading = len(rows[0]) == 1 and (not n_numbers or any(map(looks_numeric, rows[1])))
+    return has_one_heading or (width == 2 and not n_numbers)

@@ -59,7 +59,6 @@ class ReadOptions:
     # This one is no flag. For a model's new rows, it says whether a text is a known value of a column.
     _is_value: Callable[[str, str], bool] | None = None
     _labels_follow: bool = False  # Nor is this one. It says that the labels will be given apart from the table.
-    _holds_names: bool = False  # Nor this, which says that spaces are part of the values, unless `sep` says otherwise.
 
     @property
     def has_outcome(self) -> bool:

@@ -79,14 +79,9 @@ def removed(model: Model, positions: Ints, *, have_successors: bool = False) -> 
     novelty = replace(predictor.novelty, ranges=None, most_missing=0, lone_range=0.0)
     repeats = _repeats_among(model, used)
     model = replace(model, classes=model.classes[np.delete(np.arange(len(model.classes)), lost)])
+    weights = _reweighted(model, target, old.weights[kept], old.copies[kept])
     rows = StoredRows(
-        *(
-            point_of_row,
-            target,
-            _reweighted(model, target, old.weights[kept], old.copies[kept]),
-            old.copies[kept],
-            repeats,
-        ),
+        *(point_of_row, target, weights, old.copies[kept], repeats),
         ids=old.ids[kept],
         features=old.features and old.features[kept],
         n_fitted=n_fitted,
@@ -141,9 +136,7 @@ def _with_rows(
             each.rule.refitted(store) if first_added is None else each.rule.extended(store, first_added)
             for each, store in zip(model.members, stores, strict=True)
         ]
-    members = [
-        replace(each, points=own, rule=rule) for each, own, rule in zip(model.members, points, rules, strict=True)
-    ]
+    members = [each.holding(own, rule) for each, own, rule in zip(model.members, points, rules, strict=True)]
     novelty = model.predictor.novelty
     novelty = replace(novelty, spacings=stores[0].own_spacings()) if measures_spacings else novelty
     return replace(model, fitted_predictor=replace(model.predictor, rows=rows, members=members, novelty=novelty))

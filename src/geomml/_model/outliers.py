@@ -63,12 +63,10 @@ class Outliers:
         return 1 - np.searchsorted(self._usual_rarities, self._rarities(distances), "right") / len(self.usual)
 
     def _unranked(self, points: Floats) -> Floats:
-        unranked = points.astype(float)
-        if self._ranks is not None:
-            for column, (knots, values) in enumerate(zip(self._ranks.knots, self._ranks.values, strict=True)):
-                if len(knots) > 2:
-                    unranked[:, column] = np.interp(unranked[:, column], values, knots)
-        return unranked
+        if self._ranks is None:
+            return points.astype(float)
+        # A constant column has one knot, from which the inverse could not give another value.
+        return np.where([len(knots) > 2 for knots in self._ranks.knots], self._ranks.inverted(points), points)
 
     def _rarities(self, distances: Floats) -> Floats:
         """Return the share of stored rows that are as far out, by whichever of the three distances makes that least."""

@@ -1,4 +1,4 @@
-"""Class labels of any hashable kind, as codes from 0."""
+"""Class labels of any hashable kind, and connected sets of rows, as codes from 0."""
 
 from contextlib import suppress
 from typing import Any
@@ -50,6 +50,13 @@ def by_first_appearance(codes: Ints) -> Ints:
     first = np.full(int(codes.max()) + 1, len(codes))
     first[codes[::-1]] = np.arange(len(codes))[::-1]
     return np.argsort(np.argsort(first, kind="stable"))[codes]
+
+
+def components(pairs: Ints, n_rows: int) -> Ints:
+    """Number the sets of rows that are connected by these pairs, which have the shape (2, pairs)."""
+    from scipy.sparse import coo_array, csgraph  # Every model loads this module, and most need no SciPy.
+
+    return csgraph.connected_components(coo_array((np.ones(len(pairs[0])), pairs), (n_rows, n_rows)), directed=False)[1]
 
 
 def is_missing(label: Any) -> bool:

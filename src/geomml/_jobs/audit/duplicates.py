@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.stats.labels import components
 from geomml._files.cells import RawTable
 from geomml._jobs.linking.api import linkage_of
-from geomml._jobs.linking.groups import components
 from geomml._jobs.linking.records import read_records
 from geomml._tables.table import Table
 

@@ -13,6 +13,7 @@ from geomml._columns.step import TrainingRows
 from geomml._columns.text import fit_sketches
 from geomml._core.arrays import Floats, Ints
 from geomml._core.runtime.forking import needs_polars
+from geomml._core.stats.labels import components
 from geomml._core.text import command_line
 from geomml._files.options import TableError, option, quoted
 from geomml._jobs.comparison.splits import Splits
@@ -59,8 +60,6 @@ def leak_warnings(splits: Splits, reported: str | None = None) -> list[str]:
 
 def near_copy_groups(table: Table) -> tuple[str, Ints] | None:
     """Return a text column whose near-copies tend to share a label, and each row's group of near-copies, if any."""
-    from scipy.sparse import coo_array, csgraph
-
     n_rows = len(table.codes)
     for name, texts in zip(table.schema.text, table.features.texts, strict=True) if n_rows > LEAST_ROWS else ():
         distinct, first, codes = np.unique(texts, return_index=True, return_inverse=True)
@@ -75,8 +74,7 @@ def near_copy_groups(table: Table) -> tuple[str, Ints] | None:
             len(np.unique(starts)) > LEAST_COPIED * len(distinct)
             and _agreement(table, first[starts], first[ends]) > 0.5
         ):
-            links = coo_array((np.ones(len(starts)), (starts, ends)), (len(distinct),) * 2)
-            groups = csgraph.connected_components(links, directed=False)[1][codes]
+            groups = components(np.array([starts, ends]), len(distinct))[codes]
             if np.bincount(groups).max() < n_rows / 4:
                 return name, groups
     return None

@@ -9,10 +9,10 @@ import polars as pl
 from scipy.special import expit
 
 from geomml._core.arrays import Floats, Ints
+from geomml._core.stats.labels import components
 from geomml._files.cells import RawTable
 from geomml._files.frames import has_names, is_path
 from geomml._files.options import UNLABELLED, ReadOptions, TableError, listed, option, quoted
-from geomml._jobs.linking.groups import components
 from geomml._jobs.linking.records import Records
 from geomml._tables.inference.labels import find_column
 from geomml._tables.read import open_source

@@ -1,7 +1,6 @@
 """`geomml.link` and `geomml.dedupe`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -86,7 +85,7 @@ def linkage_of(tables: Sequence[Records], options: ReadOptions, known: Any, many
 
 def read_tables(sources: Sequence[Any], options: ReadOptions) -> list[Records]:
     """Read one table or two. A column that `options` names need be in only one of them."""
-    raws = [open_source(_as_table(source), replace(options, _holds_names=True)) for source in sources]
+    raws = [open_source(_as_table(source), options) for source in sources]
     for raw, side in zip(raws, ("left", "right") * (len(raws) - 1), strict=False):
         raw.name = f"the {side} table" if raw.in_memory else raw.name
     return [read_records(raw, options, others=[other.names for other in raws if other is not raw]) for raw in raws]

@@ -13,6 +13,8 @@ from geomml._jobs.linking.fields import VIEWS, Field, row_products, row_vectors,
 LEAST_KNOWN = 0.005  # A difference is left out of the metric unless it is known for this share of the pairs.
 WHOLE_ROW = "the whole row"
 RANDOM_PAIRS = 40_000
+UNSEEN_STRANGERS = 0.3  # So many strangers are expected to have a value that only the pair is seen to have.
+SPARSE = 0.5  # A row is sparse if its filled columns have less than this share of the usual row's entropy.
 # Agreement on a column is at one of six levels: below each of these cosines, above the last, or exact.
 LEVEL_COSINES, EXACT, UNKNOWN = (0.15, 0.35, 0.55, 0.75), 5, 6
 USUAL_LEVELS, USUAL_PAIRS = np.array([0.03, 0.04, 0.06, 0.07, 0.1, 0.7]), 60  # a prior for matches, and its weight
@@ -29,7 +31,7 @@ class Comparisons:
     levels: Ints  # of shape (fields, pairs)
     agreements: Floats  # the surprise of all the values that the rows share
     disagreements: Floats  # and of those that they do not
-    conflicts: dict[str, Floats]  # for each of the `VIEWS`, the share of the shorter row's tokens that the other lacks
+    conflicts: dict[str, Floats]  # for letters and numbers, the share of the shorter row's that the other lacks
 
     @staticmethod
     def of(fields: Sequence[Field], n_left: int) -> "Comparisons":
@@ -55,11 +57,12 @@ class Comparisons:
             for each in [cosine, cosine**2 * np.minimum(surprise / log_rows, 1)] + [containment] * field.column.is_text:
                 add(field.column.name, each)
         texts = [field for field in fields if field.column.is_text]
-        conflicts = dict.fromkeys(VIEWS, 1 - cosines)
+        conflicts = dict.fromkeys(("letters", "numbers"), 1 - cosines)
         for view in VIEWS if texts else ():
             for each in (both := view_vectors(texts, view).similarities(first, second)):
                 add(WHOLE_ROW, each)
-            conflicts[view] = np.nan_to_num(1 - both[1]).astype(np.float16)
+            if view in conflicts:
+                conflicts[view] = np.nan_to_num(1 - both[1]).astype(np.float16)
         totals = agreements, disagreements, conflicts
         return Comparisons(fields, n_left, pairs, cosines, np.array(kinds), owners, levels, *totals)
 
@@ -82,10 +85,23 @@ class Comparisons:
             in_matches = np.bincount(levels, weights, UNKNOWN + 1)[:UNKNOWN]
             in_matches = in_matches + USUAL_PAIRS * (0.85 * USUAL_LEVELS + 0.15 * by_chance)
             in_matches /= in_matches.sum()
-            by_value = np.log(in_matches[EXACT] * (field.counts.sum() + 1) / (np.maximum(field.counts - 2, 0) + 0.3))
+            by_value = np.log(in_matches[EXACT] * (field.counts.sum() + 1) / _strangers(field))
             by_level = np.append(np.log(in_matches / by_chance), 0)
             odds += np.where(levels == EXACT, by_value[field.codes[self.pairs[0]]], by_level[levels])
         return odds
+
+    @cached_property
+    def sparse_ceilings(self) -> Floats:
+        """The highest log odds that each pair's values can support if either row is sparse, and otherwise infinity.
+
+        A row that holds only a town conflicts with no one who lives there, but is unlikely to be any one of them.
+        """
+        entropies, odds = np.zeros(self.n_rows), np.full(self.n_rows, -np.log(self.n_rows), np.float32)
+        for field in self.fields:
+            entropies += field.entropy * (field.codes >= 0)
+            odds += np.append(np.log(self.n_rows / _strangers(field)), 0)[field.codes]
+        usual = min(np.median(table) for table in np.split(entropies, [self.n_left]) if len(table))
+        return np.where(entropies < SPARSE * usual, odds, np.inf)[self.pairs].min(axis=0)
 
     @cached_property
     def _levels_at_random(self) -> list[Floats]:
@@ -101,3 +117,8 @@ def _levels(codes: Ints, cosines: Floats) -> Ints:
     return np.select(
         [np.isnan(cosines), codes[0] == codes[1]], [UNKNOWN, EXACT], np.searchsorted(LEVEL_COSINES, cosines)
     )
+
+
+def _strangers(field: Field) -> Floats:
+    """Return how many rows have each value, apart from a pair that agrees on it."""
+    return np.maximum(field.counts - 2, 0) + UNSEEN_STRANGERS

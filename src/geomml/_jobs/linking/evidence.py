@@ -160,10 +160,10 @@ class Evidence:
         return (graph @ graph).sorted_indices()[*self._pairs] / (others + 0.5)
 
     @property
-    def ceiling(self) -> Floats | float:
+    def ceiling(self) -> Floats:
         """The highest log odds to believe. Among numbers and categories alone, some rows stand out by pure chance."""
         has_ceiling = not (self._compared.n_left or any(field.column.has_names for field in self._compared.fields))
-        return self._independent_log_odds if has_ceiling else np.inf
+        return np.minimum(self._compared.sparse_ceilings, self._independent_log_odds if has_ceiling else np.inf)
 
     @cached_property
     def _independent_log_odds(self) -> Floats:

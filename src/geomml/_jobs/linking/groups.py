@@ -1,10 +1,9 @@
 """Decide which pairs are taken: partners in two tables, or groups within one."""
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from geomml._core.arrays import Floats, Ints, sums_by
+from geomml._core.stats.labels import components
 
 # When groups are merged, a pair's log odds are clipped to this range, since two true duplicates can differ much.
 LOG_ODDS_RANGE = -1.5, 8.0
@@ -33,11 +32,6 @@ def partners(pairs: Ints, log_odds: Floats, many: bool) -> Ints:
             taken.append(number)
             used.update((left,) if many else (left, right))
     return np.array(taken, np.intp)
-
-
-def components(pairs: Ints, n_rows: int) -> Ints:
-    """Number the sets of rows that these pairs connect."""
-    return connected_components(sparse.coo_array((np.ones(pairs.shape[1]), pairs), (n_rows, n_rows)), directed=False)[1]
 
 
 def merged_groups(pairs: Ints, log_odds: Floats, n_rows: int, threshold: float) -> tuple[Ints, Floats]:

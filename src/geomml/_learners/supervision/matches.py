@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from geomml._core.arrays import Floats, Ints, sums_by, unit_rows
 from geomml._core.runtime.caching import cached_property
 from geomml._core.stats.coordinates import Coordinates
 from geomml._core.stats.distinct import row_keys
+from geomml._core.stats.labels import components
 from geomml._core.stats.moments import Moments
 from geomml._learners.supervision.base import Supervision, solves_in_span
 from geomml._neighbors.exact import ExactSearch
@@ -30,8 +30,7 @@ def linked(queries: Floats, documents: Floats) -> tuple[Ints, Ints, Ints, Ints]:
         for rows in (queries, documents)
     )
     links = np.unique(np.column_stack([left, right]), axis=0)
-    size, ends = len(first_queries) + len(first_documents), (links[:, 0], links[:, 1] + len(first_queries))
-    families = connected_components(sparse.coo_array((np.ones(len(links)), ends), (size, size)), directed=False)[1]
+    families = components(np.add(links, [0, len(first_queries)]).T, len(first_queries) + len(first_documents))
     return first_queries, first_documents, links, families[links[:, 0]]
 
 

@@ -5,7 +5,7 @@ are solved in overlapping k-means cells.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
@@ -53,7 +53,7 @@ class KernelRule(CellRule):
         return rule
 
     def refitted(self, store: Store) -> Self:
-        return replace(self.of(store, (self.shape, self.ridge)))
+        return self.of(store, (self.shape, self.ridge))
 
     def scores(self, queries: Queries) -> Floats:
         store, points, scores = queries.store, queries.points, np.empty((len(queries), self.means.shape[1]))
