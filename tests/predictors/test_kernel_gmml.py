@@ -214,3 +214,14 @@ def test_the_command_fits_and_exports_it(flags, folder):
     assert_allclose(recipe.transform(np.load("m.npz"), table), expected, atol=1e-8)
     inputs = {each.name: table[each.name].to_numpy(float) for each in session.get_inputs()}
     assert_allclose(session.run(None, inputs)[0], expected, atol=1e-8)
+
+
+@pytest.mark.parametrize(("n_rows", "noise"), [(5, 0.3), (301, 0.3), (301, 1e-5)])
+def test_the_posterior_holds_the_inverse_of_the_kernel(n_rows, noise):
+    rng = np.random.default_rng(0)
+    points, targets = rng.normal(size=(n_rows, 20)).astype(np.float32), rng.normal(size=(n_rows, 1))
+    kernel = Kernel.of(points, points[:, :2] / 10, 1.0, 0.2).total
+    posterior = Posterior.of(kernel, np.full(n_rows, noise), targets)
+    inverse = np.linalg.inv(kernel + noise * np.eye(n_rows))
+    np.testing.assert_allclose(posterior.half_inverse + posterior.half_inverse.T, inverse, atol=1e-4)
+    np.testing.assert_allclose(posterior.coefficients, inverse @ targets, atol=1e-3)

@@ -156,10 +156,13 @@ def _trained(
 
 def _start(data: TreeData, kept: np.ndarray, share: float) -> tuple[Floats, Floats]:
     """Return the linear model that boosting starts from: `share` of the way from the best constant to a ridge fit."""
-    rows, weights = data.rows[kept], data.weights[kept]
-    given = rows - (centre := weights @ rows / weights.sum()), data.labels[kept], data.n_classes, weights
-    constant, _ = linear_trend(*given, np.inf)
-    bases, slopes = linear_trend(*given, LINEAR_RIDGE if share else np.inf)
+    labels, weights = data.labels[kept], data.weights[kept]
+    constant, _ = linear_trend(np.empty((len(labels), 0)), labels, data.n_classes, weights, np.inf)
+    if not share:
+        return constant, np.zeros((len(constant), data.rows.shape[1]))
+    rows = data.rows[kept]
+    centre = weights @ rows / weights.sum()
+    bases, slopes = linear_trend(rows - centre, labels, data.n_classes, weights, LINEAR_RIDGE)
     return constant + share * (bases - constant - slopes @ centre), share * slopes
 
 

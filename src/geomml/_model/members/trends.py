@@ -13,6 +13,7 @@ from geomml._model.members.ramps import Ramps
 from geomml._model.rules.trend import TrendRule
 from geomml._model.space import Space
 from geomml._model.validation.scores import Fold, ValidationScores
+from geomml._tables.features import Features
 from geomml._trees.growing import RANDOM_SPLITS, TreeData, grow_forest
 from geomml._trees.losses import MOST_LINEAR_CELLS, linear_trend
 
@@ -71,7 +72,11 @@ class AdditiveCandidate(TrendCandidate):
         return self._fitted(np.zeros(len(self._data[0].labels)))
 
     def _points_without(self, out: Floats) -> Floats:
-        return self.training.points(self._fitted(out))
+        training, held_out = self.training, self.training.cases.point_of_case[out > 0]
+        own = self._fitted(out)(Features.of_numbers(training.rows[held_out]), training.dtype)
+        points = np.zeros((len(training.rows), own.shape[1]), own.dtype)  # No rule here looks at the other points.
+        points[held_out] = own
+        return points
 
     def _fitted(self, out: Floats) -> Space:
         data, ramps, width = self._data[0], self._ramps, len(self._ramps.edges)
