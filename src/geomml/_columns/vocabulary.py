@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from hashlib import blake2b
-from itertools import chain, pairwise
+from itertools import chain, pairwise, repeat
 from typing import Self
 
 import numpy as np
@@ -22,6 +22,7 @@ from geomml._files.options import MOST_CHARACTERS
 MOST_JUDGED_TEXTS = 20_000  # Terms are counted in a sample of this many distinct texts.
 MOST_CACHED_WORDS, LONGEST_CACHED_WORD = 20_000, 100
 PUNCTUATION = ".,;:!?\"'()[]{}。、“”‘’«»"
+UNKNOWN = -1  # None would order a set, and so round its sums, differently in each process.
 WHOLE = "\t"  # This marks the term that stands for a whole text.
 
 
@@ -100,9 +101,9 @@ class Vocabulary:
         positions, known, rows = self.positions, self._known_words, []
         for text in texts:
             words = _words(text[: self.most_characters])
-            row = set(map(positions.get, _phrases(words)))
+            row = set(map(positions.get, _phrases(words), repeat(UNKNOWN)))
             row.update(*[known.get(word) or self._of_word(word) for word in words])
-            row.discard(None)
+            row.discard(UNKNOWN)
             rows.append(row)
         sizes = np.fromiter(map(len, rows), np.intp, len(rows))
         found = np.fromiter(chain.from_iterable(rows), np.int32, sizes.sum())
@@ -111,12 +112,12 @@ class Vocabulary:
         return weights / np.sqrt(sums_by(owners, weights**2))[owners], found, np.append(0, sizes.cumsum())
 
     @cached_property
-    def _known_words(self) -> dict[str, frozenset[int | None]]:
+    def _known_words(self) -> dict[str, frozenset[int]]:
         """A cache of the positions of each word's terms, which stops growing at `MOST_CACHED_WORDS`."""
         return {}
 
-    def _of_word(self, word: str) -> frozenset[int | None]:
-        found = frozenset(map(self.positions.get, _terms_of_word(word)))
+    def _of_word(self, word: str) -> frozenset[int]:
+        found = frozenset(map(self.positions.get, _terms_of_word(word), repeat(UNKNOWN)))
         has_room = len(self._known_words) < MOST_CACHED_WORDS and len(word) <= LONGEST_CACHED_WORD
         return self._known_words.setdefault(word, found) if has_room else found
 
