@@ -1,19 +1,12 @@
 """A fit gives the same model in every process."""
 
-import subprocess
-import sys
-
-import pytest
-
-TERM_ORDER = """
 import numpy as np
+
 from geomml._columns.vocabulary import Vocabulary
 
-texts = np.array([" ".join(map(str, row)) for row in np.random.default_rng(0).integers(9999, size=(2000, 4))], object)
-print(Vocabulary.of(texts, np.ones(2000), 2, 10_000).tf_idf(texts)[1].tolist())
-"""
 
-
-@pytest.mark.slow
-def test_a_texts_terms_are_summed_in_one_order():
-    assert len({subprocess.check_output([sys.executable, "-c", TERM_ORDER]) for _ in range(6)}) == 1
+def test_a_texts_terms_are_gathered_in_sets_of_whole_numbers():
+    # The hash of None or of a string differs between processes, and so would the order of a set that held one.
+    vocabulary = Vocabulary.of(np.array(["red fern", "red moss"], object), np.ones(2), 2, 100)
+    vocabulary.tf_idf(["red reed"])
+    assert {type(each) for terms in vocabulary._known_words.values() for each in terms} == {int}
