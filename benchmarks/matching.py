@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse.csgraph import connected_components
+
+from geomml._core.stats.labels import components
 
 SHARPNESS, EPOCHS = 20, (5, 20, 80)
 
@@ -19,9 +19,7 @@ class Matches:
     def folds(self, seed: int = 0) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Two halves of the links, each way round. Records that are linked stay together."""
         size, ends = len(self.queries) + len(self.documents), (self.links[:, 0], self.links[:, 1] + len(self.queries))
-        family = connected_components(sparse.coo_array((np.ones(len(self.links)), ends), (size, size)), directed=False)[
-            1
-        ]
+        family = components(np.array(ends), size)
         half = np.random.default_rng(seed).permutation(size)[family[self.links[:, 0]]] % 2 == 0
         yield self.links[half], self.links[~half]
         yield self.links[~half], self.links[half]

@@ -136,7 +136,10 @@ def _with_rows(
             each.rule.refitted(store) if first_added is None else each.rule.extended(store, first_added)
             for each, store in zip(model.members, stores, strict=True)
         ]
-    members = [each.holding(own, rule) for each, own, rule in zip(model.members, points, rules, strict=True)]
+    members = [
+        replace(each, points=own, rule=replace(rule))  # type: ignore[type-var]  # The copy drops cached matrices.
+        for each, own, rule in zip(model.members, points, rules, strict=True)
+    ]
     novelty = model.predictor.novelty
     novelty = replace(novelty, spacings=stores[0].own_spacings()) if measures_spacings else novelty
     return replace(model, fitted_predictor=replace(model.predictor, rows=rows, members=members, novelty=novelty))

@@ -1,7 +1,6 @@
 """One fitted member of a model: a space, the stored points in it, and a rule."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 from geomml._core.arrays import Floats
 from geomml._model.rules.base import Rule
@@ -24,7 +23,3 @@ class Member:
     def scores(self, queries: Queries) -> Floats:
         scores, step = self.rule.scores(queries), self.probability_map
         return scores if step is None else step.of_scores(scores, queries.rows.mean_outcome)
-
-    def holding(self, points: Floats, rule: Rule) -> Self:
-        """Return the member with other points, and with a copy of this rule that lacks the matrices cached on it."""
-        return replace(self, points=points, rule=replace(rule))  # type: ignore[type-var]

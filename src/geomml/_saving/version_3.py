@@ -100,7 +100,7 @@ def upgraded_state(estimator: Any, state: dict[str, Any]) -> dict[str, Any]:
     sparse_columns = None if isinstance(reading, Schema) else reading
     method = metric if isinstance(metric, str) else type(metric).__name__
     size = own.pop("n_neighbors_", 0)
-    _ = own.pop("rule_", None)
+    own.pop("rule_", None)
     outline = Model(method, schema, fitted, classes, None, scoring, size, sparse_columns=sparse_columns)
     model = _model(outline, fitted, own.get("metric_"), own.get("class_weight"))
     # An array's stored importances are kept, since earlier releases computed them in other ways.

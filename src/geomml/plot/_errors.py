@@ -52,8 +52,8 @@ def calibration(comparison: Comparison, ax: Axes | None = None) -> Axes:
         )
         ax.set_ylabel("share of rows that were")
     else:
-        said = _probabilities(diagnostics.judged).max(axis=1)
-        happened = _probabilities(diagnostics.judged).argmax(axis=1) == truth
+        probabilities = _probabilities(diagnostics.judged)
+        said, happened = probabilities.max(axis=1), probabilities.argmax(axis=1) == truth
         ax.set(xlabel="probability given to the likeliest class", ylabel="share of rows that were")
     # Equal probabilities stay in one group, or their order in the file would show as a trend.
     count = int(np.clip(len(said) // 30, 2, 10))
